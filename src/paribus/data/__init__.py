@@ -1,0 +1,1 @@
+"""Tables, columns, features and grids, whatever container they come in."""

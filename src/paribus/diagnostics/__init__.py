@@ -1,0 +1,1 @@
+"""Where a curve should not be trusted, and what shape it has."""

@@ -1,0 +1,83 @@
+"""The one tree format that every reader produces and every kernel consumes."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+class Unreadable(Exception):
+    """A fast engine cannot serve this model. The message is the reason, shown to the user."""
+
+
+@dataclass(frozen=True, eq=False)
+class Forest:
+    """Trees whose leaves add up to the model's margins, as flat arrays over the nodes of all trees.
+
+    A row goes left at a numeric split when ``x <= threshold``, at a split on levels when the bit of
+    its code is set, and at either by `missing_left` when x is NaN. Readers bend each library's own
+    rules into this one, through the thresholds or through `encode`.
+    """
+
+    column: np.ndarray  # int32 (nodes,): the column tested; -1 at a leaf or an unreachable node
+    threshold: np.ndarray  # float64 (nodes,)
+    left: np.ndarray  # int32 (nodes,): numbered across trees; ignored at a leaf
+    right: np.ndarray  # int32 (nodes,)
+    missing_left: np.ndarray  # bool (nodes,)
+    level_set: np.ndarray  # int32 (nodes,): a row of `level_bits`; -1 for a numeric split
+    level_bits: np.ndarray  # uint32 (sets, words): bit c % 32 of word c // 32 sends code c left
+    value: np.ndarray  # float64 (nodes, width): what a leaf adds to `width` adjacent margins
+    roots: np.ndarray  # int32 (trees,)
+    first_margin: np.ndarray  # int32 (trees,): the first of the margins that the tree adds to
+    base: np.ndarray  # float64 (margins,)
+    n_columns: int
+    # From what the model's `predict` takes to the (rows, n_columns) float32 or float64 values that its
+    # splits compare: an array in any memory order, or a sparse matrix for sparse input. A column split
+    # by level holds codes below 32 * words, or NaN. It is picklable, treats each column alone, keeps the
+    # columns' order, never writes to its input, and refuses the values that `predict` refuses.
+    encode: Callable[[Any], Any]
+    boosted: bool  # rather than averaged
+
+    def __post_init__(self) -> None:
+        # Kernels do not check bounds, so nothing may reach them that this has not passed.
+        nodes, trees = len(self.column), len(self.roots)
+        layout = {
+            "column": (np.int32, (nodes,)),
+            "threshold": (np.float64, (nodes,)),
+            "left": (np.int32, (nodes,)),
+            "right": (np.int32, (nodes,)),
+            "missing_left": (np.bool_, (nodes,)),
+            "level_set": (np.int32, (nodes,)),
+            "level_bits": (np.uint32, (len(self.level_bits), self.level_bits.shape[-1])),
+            "value": (np.float64, (nodes, self.value.shape[-1])),
+            "roots": (np.int32, (trees,)),
+            "first_margin": (np.int32, (trees,)),
+            "base": (np.float64, (self.base.size,)),
+        }
+        for name, (dtype, shape) in layout.items():
+            array = np.require(getattr(self, name), dtype, ["C", "W", "A"])
+            _expect(array.shape == shape, f"{name} has shape {array.shape}, not {shape}")
+            object.__setattr__(self, name, array)
+        _expect(trees > 0 and nodes > 0, "there are no trees")
+        _expect(_within(self.column, -1, self.n_columns), "a split tests a column that does not exist")
+        _expect(_within(self.level_set, -1, len(self.level_bits)), "a split's levels do not exist")
+        last_start = len(self.base) - self.value.shape[1]
+        _expect(_within(self.first_margin, 0, last_start + 1), "a tree adds to an output that does not exist")
+        splits = np.flatnonzero(self.column >= 0)
+        entered = np.concatenate([self.roots, self.left[splits], self.right[splits]])
+        _expect(_within(entered, 0, nodes), "a split leads to a node that does not exist")
+        # With one way into each node, no walk from a root can loop.
+        seen = np.zeros(nodes, bool)
+        seen[entered] = True
+        _expect(np.count_nonzero(seen) == len(entered), "a node has two parents")
+        _expect(np.isfinite(self.value.sum() + self.base.sum()), "a leaf is not a finite number")
+
+
+def _within(indices: np.ndarray, low: int, high: int) -> bool:
+    return bool(indices.min() >= low and indices.max() < high)
+
+
+def _expect(holds: Any, fault: str) -> None:
+    if not holds:
+        raise Unreadable(f"the model's trees are damaged: {fault}")

@@ -1,0 +1,1 @@
+"""What the methods return: frozen, picklable and free of the model."""

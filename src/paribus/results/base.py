@@ -1,0 +1,157 @@
+"""What every result shares: a record of how it was computed, a table, a plot and a printed form."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass, fields, replace
+from html import escape
+from importlib import import_module
+from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+
+import numpy as np
+
+from paribus.data.features import unknown_name
+
+if TYPE_CHECKING:
+    import pandas as pd
+    from matplotlib.figure import Figure
+
+Scale = Literal["response", "link"]
+Value = TypeVar("Value")
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a result was computed."""
+
+    model: str
+    engine: str
+    scale: Scale
+    quantity: str  # "prediction", "probability", "score", "log-odds", "log of prediction" or "margin"
+    outputs: tuple[Hashable, ...]
+    of_classes: bool  # the outputs are classes, so a label reads "probability of >50K"
+    n_rows: int  # the rows used; fewer than `total_rows` when they were sampled
+    total_rows: int
+    weights: str | None = None  # the weight column's name, or "weights"
+    offset: str | None = None
+    random_state: int = 0
+    fallback: str | None = None  # why a faster engine was passed over
+    notes: tuple[str, ...] = ()  # short remarks for a plot's footer: "one value only"
+
+    def noting(self, *notes: str, **changes: Any) -> Self:
+        return replace(self, notes=(*self.notes, *notes), **changes)
+
+    def describe(self, output: Hashable | None = None) -> str:
+        """What the values are: "probability of >50K", "log-odds"."""
+        if output is None and len(self.outputs) == 1:
+            output = self.outputs[0]
+        named = output is not None and (self.of_classes or len(self.outputs) > 1)
+        return f"{self.quantity} of {output}" if named else self.quantity
+
+    def __str__(self) -> str:
+        sampled = self.n_rows < self.total_rows
+        parts = [
+            f"a sample of {self.n_rows:,} of {self.total_rows:,} rows (seed {self.random_state})"
+            if sampled
+            else f"{self.n_rows:,} row{'s' * (self.n_rows != 1)}"
+        ]
+        if self.weights:
+            parts.append("weighted" if self.weights == "weights" else f"weighted by {self.weights}")
+        if self.offset:
+            parts.append("with an offset" if self.offset == "offset" else f"offset by {self.offset}")
+        return "; ".join([", ".join(parts), *self.notes])
+
+
+class Result(ABC):
+    """Subclasses are frozen dataclasses with a `provenance`."""
+
+    provenance: Provenance
+
+    def __post_init__(self) -> None:
+        for item in fields(self):  # type: ignore[arg-type]
+            value = getattr(self, item.name)
+            if isinstance(value, np.ndarray):
+                value.flags.writeable = False
+
+    @property
+    def engine(self) -> str:
+        return self.provenance.engine
+
+    @property
+    def scale(self) -> Scale:
+        return self.provenance.scale
+
+    @property
+    def outputs(self) -> tuple[Hashable, ...]:
+        return self.provenance.outputs
+
+    @property
+    def n_rows(self) -> int:
+        return self.provenance.n_rows
+
+    @property
+    def fallback(self) -> str | None:
+        """Why the `predict` engine served a model that a faster one was tried on."""
+        return self.provenance.fallback
+
+    @property
+    def notes(self) -> tuple[str, ...]:
+        return self.provenance.notes
+
+    @abstractmethod
+    def to_frame(self) -> "pd.DataFrame":
+        """The numbers as a tidy pandas frame."""
+
+    @abstractmethod
+    def _summary(self) -> tuple[str, "pd.DataFrame"]:
+        """A title and a short table, for printing."""
+
+    def plot(self, **options: Any) -> "Figure":
+        """Draw the result and return the matplotlib Figure. The manual's reference lists the options."""
+        # The only import that points up the layers: late, so that computing never loads matplotlib.
+        figure: Figure = import_module("paribus.plots").plot(self, **options)
+        return figure
+
+    def _heading(self, title: str) -> str:
+        return f"{title}: {self.provenance.describe()}; {self.provenance}; {self.engine} engine"
+
+    def __repr__(self) -> str:
+        title, table = self._summary()
+        return f"{self._heading(title)}\n{table.to_string(index=False, max_rows=30, float_format='{:.4g}'.format)}"
+
+    def _repr_html_(self) -> str:
+        title, table = self._summary()
+        body = table.to_html(index=False, max_rows=30, float_format="{:.4g}".format)
+        return f"<p>{escape(self._heading(title))}</p>{body}"
+
+
+class ByFeature(Mapping[Any, Value]):
+    """A read-only mapping whose keys are features, or tuples of features in any order."""
+
+    def __init__(self, items: Mapping[Any, Value], *, any_order: bool = False) -> None:
+        self._items = dict(items)
+        self._spellings = {frozenset(key): key for key in self._items} if any_order else {}
+
+    def __getitem__(self, key: Any) -> Value:
+        if isinstance(key, tuple):
+            key = self._spellings.get(frozenset(key), key)
+        if key not in self._items:
+            raise KeyError(unknown_name(key, self._items, "this result"))
+        return self._items[key]
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._items)
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return repr(self._items)
+
+
+def tidy(columns: Mapping[str, Any], shape: tuple[int, ...]) -> "pd.DataFrame":
+    """A frame with a row for each cell of `shape`, from columns that broadcast to it."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {name: np.broadcast_to(np.asarray(values), shape).ravel() for name, values in columns.items()}
+    )

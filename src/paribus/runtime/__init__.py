@@ -1,0 +1,1 @@
+"""Threads, progress bars, compilation and size limits."""
