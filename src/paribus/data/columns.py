@@ -1,10 +1,11 @@
 """One column of a table, in a form that no longer depends on its container."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, replace
 from datetime import UTC, tzinfo
 from functools import cached_property
-from typing import Literal
+from numbers import Real
+from typing import Any, Literal
 
 import numpy as np
 
@@ -21,6 +22,7 @@ class Column:
     ordered: bool = False
     whole: bool = False  # its dtype holds only integers, though gaps may have made `data` floats
     zone: tzinfo | None = None
+    marker: object = np.nan  # how a column of objects spells missing: encoders tell None from NaN
 
     def __len__(self) -> int:
         return len(self.data)
@@ -29,7 +31,9 @@ class Column:
     def kind(self) -> Kind:
         if self.levels is not None:
             return "level"
-        return "date" if self.data.dtype.kind == "M" else "duration" if self.data.dtype.kind == "m" else "number"
+        return (
+            "date" if self.data.dtype.kind == "M" else "duration" if self.data.dtype.kind == "m" else "number"
+        )
 
     @cached_property
     def missing(self) -> np.ndarray:
@@ -42,9 +46,47 @@ class Column:
         return self.holding(self.data[rows])
 
     def with_missing_last(self) -> "Column":
-        data = self.data.astype(np.float64) if self.kind == "number" and self.data.dtype.kind != "f" else self.data
+        data = (
+            self.data.astype(np.float64)
+            if self.kind == "number" and self.data.dtype.kind != "f"
+            else self.data
+        )
         gap = -1 if self.kind == "level" else np.nan if self.kind == "number" else "NaT"
         return self.holding(np.append(data, np.array(gap, data.dtype)))
+
+    def like(self, values: Iterable[Any]) -> "Column":
+        """A column of the same kind that holds these values, given as users know them."""
+        items = list(values)
+        gaps = np.array([is_missing(item) for item in items], bool)
+        present = [item for item, gap in zip(items, gaps, strict=True) if not gap]
+        if self.levels is not None:
+            levels = list(dict.fromkeys([*self.levels, *present]))
+            code = {level: number for number, level in enumerate(levels)}
+            data = np.full(len(items), -1, np.int32)
+            data[~gaps] = [code[item] for item in present]
+            return replace(self, data=data, levels=objects(levels))
+        if self.kind == "number":
+            numbers = np.array(present)
+            if numbers.dtype.kind in "US":
+                raise ValueError("they are text")
+            if numbers.dtype.kind in "iu" and not gaps.any():
+                return self.holding(numbers)
+            data = np.full(len(items), np.nan)
+            data[~gaps] = numbers
+            return self.holding(data)
+        data = np.full(len(items), "NaT", self.data.dtype)
+        data[~gaps] = [self._ticks(item) for item in present]
+        return self.holding(data)
+
+    def _ticks(self, value: Any) -> np.generic:
+        import pandas as pd
+
+        if isinstance(value, Real) and not isinstance(value, np.timedelta64):
+            raise ValueError("they are bare numbers")
+        if self.kind == "duration":
+            return pd.Timedelta(value).to_numpy()
+        moment = pd.Timestamp(value)
+        return (moment if moment.tz else moment.tz_localize(self.zone)).to_numpy()
 
     def floats(self) -> np.ndarray:
         """Numbers, codes or clock ticks as float64, with NaN for missing."""
@@ -64,7 +106,12 @@ class Column:
         return self.data
 
 
-def objects(items: object) -> np.ndarray:
+def is_missing(value: Any) -> bool:
+    """None, NaN, NaT or pandas' NA."""
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)
+
+
+def objects(items: Iterable[Any]) -> np.ndarray:
     """A flat array of Python objects, even where the items are tuples."""
-    listed = items.tolist() if isinstance(items, np.ndarray) else list(items)  # type: ignore[call-overload]
+    listed = items.tolist() if isinstance(items, np.ndarray) else list(items)
     return np.fromiter(listed, object, len(listed))

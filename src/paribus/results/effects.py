@@ -67,7 +67,9 @@ class Effect(Result):
         if len(self.axes) > 1:
             raise ValueError(f"{self.label} is a surface, and only a curve has a pattern.")
         individual = [None] * len(self.values) if self.individual is None else self.individual
-        return tuple(find_pattern(self.axes[0], *curve) for curve in zip(self.values, individual, strict=True))
+        return tuple(
+            find_pattern(self.axes[0], *curve) for curve in zip(self.values, individual, strict=True)
+        )
 
     @property
     def pattern(self) -> Pattern:
@@ -97,7 +99,8 @@ class Effect(Result):
         parts = [tidy(means, self.values.shape)]
         if self.groups:
             parts += [
-                group.to_frame(individual=False).assign(group=str(label)) for label, group in self.groups.items()
+                group.to_frame(individual=False).assign(group=str(label))
+                for label, group in self.groups.items()
             ]
         if self.individual is not None and self.rows is not None and individual is not False:
             curves = {**places, "output": outputs[..., None], "value": self.individual}

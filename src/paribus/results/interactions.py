@@ -42,13 +42,17 @@ class Interactions(Result):
         entries = [("total", "all", self.total, self.total_numerator)]
         for statistic in ("overall", "pairwise", "threeway", "pd_importance"):
             numerators = getattr(self, f"{statistic}_numerator")
-            entries += [(statistic, self.label(k), v, numerators[k]) for k, v in getattr(self, statistic).items()]
+            entries += [
+                (statistic, self.label(k), v, numerators[k]) for k, v in getattr(self, statistic).items()
+            ]
         rows = [
             (statistic, features, output, value, numerator, np.sqrt(numerator))
             for statistic, features, values, numerators in entries
             for output, value, numerator in zip(self.outputs, values, numerators, strict=True)
         ]
-        return pd.DataFrame(rows, columns=["statistic", "feature", "output", "value", "numerator", "strength"])
+        return pd.DataFrame(
+            rows, columns=["statistic", "feature", "output", "value", "numerator", "strength"]
+        )
 
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
         table = self.to_frame().query("statistic != 'pd_importance'").drop(columns="numerator")

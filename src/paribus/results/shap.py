@@ -56,7 +56,9 @@ class ShapValues(Result):
         """A row for each feature, output and row explained."""
         frames = []
         for place, (feature, column) in enumerate(zip(self.features, self.data, strict=True)):
-            errors = {} if self.standard_error is None else {"standard_error": self.standard_error[..., place]}
+            errors = (
+                {} if self.standard_error is None else {"standard_error": self.standard_error[..., place]}
+            )
             columns = {
                 "feature": objects([feature.name]),
                 "row": self.row_indices,

@@ -1,0 +1,139 @@
+"""How a feature's weight is spread over its values."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from paribus.data.axes import Feature
+from paribus.data.columns import Column, objects
+from paribus.data.features import feature_column
+from paribus.data.rows import Block, Dataset
+
+# A column that shows no more distinct values than this in the sample is counted over all rows.
+FEW_VALUES = 1_000
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Distributions of blocks add up to that of their rows together. Rows of no weight are left out."""
+
+    values: Column  # distinct and ascending, or the levels in use; none missing
+    weights: np.ndarray
+    missing: float
+
+    @classmethod
+    def of(cls, column: Column, weights: np.ndarray | None) -> "Distribution":
+        if column.levels is not None:
+            totals = np.bincount(column.data + 1, weights, len(column.levels) + 1).astype(float)
+            used = np.flatnonzero(totals[1:]).astype(np.int32)
+            return cls(column.holding(used), totals[1:][used], totals[0])
+        if not len(column):
+            return cls(column, np.zeros(0), 0.0)
+        order = None if weights is None else np.argsort(column.data)
+        data = np.sort(column.data) if order is None else column.data[order]
+        count = len(data) - (np.count_nonzero(np.isnan(data)) if np.isnan(data[-1]) else 0)  # gaps sort last
+        bounds = np.flatnonzero(np.concatenate([[count > 0], data[1:count] != data[: max(count - 1, 0)]]))
+        if weights is None:
+            return cls(column.holding(data[bounds]), np.diff(bounds, append=float(count)), len(data) - count)
+        weights = weights[order]
+        totals = np.add.reduceat(weights[:count], bounds) if count else np.zeros(0)
+        return cls(column.holding(data[bounds[totals > 0]]), totals[totals > 0], weights[count:].sum())
+
+    def __add__(self, other: "Distribution") -> "Distribution":
+        if not len(other.values) or not len(self.values):
+            kept = self if len(self.values) else other
+            marker = (self if self.missing else other).values.marker
+            return replace(
+                kept, values=replace(kept.values, marker=marker), missing=self.missing + other.missing
+            )
+        ours, theirs = self.values, other.values
+        if ours.levels is not None and theirs.levels is not None and list(ours.levels) != list(theirs.levels):
+            levels = list(dict.fromkeys([*ours.levels, *theirs.levels]))
+            merged = replace(ours, levels=objects(levels if ours.ordered else sorted(levels, key=_sort_key)))
+            ours, theirs = merged.like(ours.values()), merged.like(theirs.values())
+        joined = replace(ours if self.missing else theirs, data=np.concatenate([ours.data, theirs.data]))
+        total = Distribution.of(joined, np.concatenate([self.weights, other.weights]))
+        return replace(total, missing=self.missing + other.missing)
+
+    @cached_property
+    def cumulative(self) -> np.ndarray:
+        """(values + 1,): the weight below each value, then all of it."""
+        return np.concatenate([[0.0], np.cumsum(self.weights)])
+
+    def only(self, kept: np.ndarray | slice) -> "Distribution":
+        return Distribution(self.values.take(kept), self.weights[kept], self.missing)
+
+    def finite(self) -> "Distribution":
+        data = self.values.data
+        infinite = data.dtype.kind == "f" and len(data) and np.isinf(data[[0, -1]]).any()
+        return self.only(np.isfinite(data)) if infinite else self
+
+    def ranks(self, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+        """Which values are the type-1 quantiles: the first at which the weight so far reaches each share."""
+        targets = np.asarray(shares) * self.cumulative[-1] * (1 - 1e-12)  # so that rounding skips no value
+        return np.minimum(np.searchsorted(self.cumulative[1:], targets), len(self.weights) - 1)
+
+    def weight_between(self, cuts: np.ndarray) -> np.ndarray:
+        """(cuts - 1,): the weight in each of the bins [first, second], (second, third], ..."""
+        ranks = np.searchsorted(self.values.data, cuts, side="right")
+        ranks[0] = np.searchsorted(self.values.data, cuts[0])
+        return np.diff(self.cumulative[ranks])
+
+
+def _sort_key(level: object) -> tuple[bool, object]:
+    return isinstance(level, str), level
+
+
+Reader = Callable[[Block], Column]
+
+
+def _feature_reader(feature: Feature, block: Block) -> Column:
+    return feature_column(block.table, feature, keep=False)
+
+
+def survey(data: Dataset, features: Sequence[Feature]) -> list[Distribution]:
+    """Each feature's distribution. In a long table, that of many distinct values comes from the sample."""
+    readers = [partial(_feature_reader, feature) for feature in features]
+    return survey_columns(data, readers, [None if f.as_levels else f.positions[0] for f in features])
+
+
+def survey_columns(
+    data: Dataset, readers: Sequence[Reader], positions: Sequence[int | None]
+) -> list[Distribution]:
+    """As `survey`, for any columns. One without a position in the table is counted in full."""
+    sample = data.sample
+    rough = [Distribution.of(read(sample), sample.weights) for read in readers]
+    if len(sample) == data.n_rows:
+        return rough
+    # A sample can miss a rare level or a single gap, so those are counted over all rows.
+    gaps_only = [
+        position if found.values.levels is None and len(found.values) > FEW_VALUES else None
+        for position, found in zip(positions, rough, strict=True)
+    ]
+    weight, exact = data.add_up(partial(_count, readers, gaps_only), None)
+    scale = weight / max(sample.group_weights().sum(), np.finfo(float).tiny)
+    return [
+        full if position is None else Distribution(part.values, part.weights * scale, full.missing)
+        for position, part, full in zip(gaps_only, rough, exact, strict=True)
+    ]
+
+
+def _count(
+    readers: Sequence[Reader], gaps_only: Sequence[int | None], _: None, block: Block
+) -> tuple[float, list[Distribution]]:
+    nothing = Column(None, np.zeros(0))
+    counts = []
+    for read, position in zip(readers, gaps_only, strict=True):
+        if position is None:
+            counts.append(Distribution.of(read(block), block.weights))
+        else:
+            gaps = read(block).missing if block.table.may_have_gaps(position) else slice(0)
+            weight = (
+                np.count_nonzero(block.index[gaps] >= 0)
+                if block.weights is None
+                else block.weights[gaps].sum()
+            )
+            counts.append(Distribution(nothing, np.zeros(0), float(weight)))
+    return block.group_weights().sum(), counts

@@ -1,0 +1,80 @@
+"""What every container can do."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from paribus.data.columns import Column, objects
+
+Rows = np.ndarray | slice
+FLAGS = objects([False, True])
+
+
+class Table(ABC):
+    def __init__(self, native: Any, names: Sequence[Hashable]) -> None:
+        self.native = native
+        self.names = names
+        self._columns: dict[int, Column] = {}
+
+    def __len__(self) -> int:
+        return int(self.native.shape[0])
+
+    def column(self, position: int) -> Column:
+        """Read a column, and keep it for the next use."""
+        if position not in self._columns:
+            self._columns[position] = self.read(position)
+        return self._columns[position]
+
+    def may_have_gaps(self, position: int) -> bool:
+        """False only if the column has no missing value; quicker than reading it."""
+        return True
+
+    def fingerprints(self, positions: Sequence[int]) -> np.ndarray:
+        """A 64-bit hash of each row's values in some columns. It is the sum of the columns' own hashes."""
+        total = np.zeros(len(self), np.uint64)
+        for position in positions:
+            total += scramble(self.read(position).data, position)
+        return total
+
+    @abstractmethod
+    def read(self, position: int) -> Column: ...
+
+    @abstractmethod
+    def take(self, rows: Rows) -> "Table": ...
+
+    @abstractmethod
+    def select(self, positions: Sequence[int]) -> "Table": ...
+
+    @abstractmethod
+    def edited(self, rows: np.ndarray, columns: Mapping[int, Column]) -> Any:
+        """A new container of these rows, with some columns replaced. Dtypes stay, if they hold the values."""
+
+
+def scramble(data: np.ndarray, salt: int | np.ndarray) -> np.ndarray:
+    """The SplitMix64 finaliser of each value's bits."""
+    bits = np.ascontiguousarray(data).view(f"u{data.itemsize}").astype(np.uint64)
+    bits += (np.array(salt, np.uint64, ndmin=1) + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
+        bits ^= bits >> np.uint64(shift)
+        bits *= np.uint64(factor)
+    return bits ^ (bits >> np.uint64(31))
+
+
+def holds(dtype: np.dtype, numbers: np.ndarray) -> bool:
+    """Whether a numeric dtype can take these numbers without truncating any."""
+    if dtype.kind == "f" or numbers.dtype == dtype or not numbers.size:
+        return True
+    limits = np.iinfo(dtype)
+    return bool(limits.min <= numbers.min() and numbers.max() <= limits.max and (numbers % 1 == 0).all())
+
+
+def refuse_unknown_levels(column: Column, known: Sequence[Any]) -> None:
+    assert column.levels is not None
+    allowed = set(known)
+    unknown = [code for code, level in enumerate(column.levels) if level not in allowed]
+    if unknown and (used := np.intersect1d(unknown, column.data)).size:
+        raise ValueError(
+            f"{column.levels[used[0]]!r} is not a level of {column.name!r}, whose dtype has {list(known)[:20]}."
+        )

@@ -1,0 +1,122 @@
+"""pandas frames, read directly: their extension dtypes must reach the model unchanged."""
+
+import datetime
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.data.columns import Column, objects
+from paribus.data.tables.base import FLAGS, Rows, Table, holds, refuse_unknown_levels
+
+_NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+
+
+def read_series(series: pd.Series) -> Column:
+    column = _read(series)
+    if series.dtype == object and column.missing.any():
+        return replace(column, marker=series.iloc[column.missing.argmax()])
+    return column
+
+
+def _read(series: pd.Series) -> Column:
+    name, dtype = series.name, series.dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        codes = series.array.codes.astype(np.int32)
+        return Column(name, codes, objects(dtype.categories), ordered=bool(dtype.ordered))
+    if dtype.kind == "b":
+        return Column(name, series.astype("Int32").to_numpy(np.int32, na_value=-1), FLAGS, ordered=True)
+    if dtype.kind in "iuf":
+        whole = dtype.kind != "f"
+        if isinstance(dtype, np.dtype) or isinstance(dtype, pd.SparseDtype):
+            return Column(name, np.ascontiguousarray(series.to_numpy()), whole=whole)
+        if series.hasnans:
+            return Column(
+                name,
+                series.to_numpy(np.float64 if whole else dtype.numpy_dtype, na_value=np.nan),
+                whole=whole,
+            )
+        return Column(name, series.to_numpy(dtype.numpy_dtype), whole=whole)
+    content = pd.api.types.infer_dtype(series) if dtype.kind in "OM" else None
+    if content in _NUMBERS:
+        numbers = series.astype(object).where(series.notna(), np.nan).to_numpy(np.float64)
+        return Column(name, numbers, whole=content == "integer")
+    if dtype.kind == "M" or content in ("date", "datetime"):
+        moments = pd.DatetimeIndex(series)
+        return Column(name, (moments.tz_convert(None) if moments.tz else moments).to_numpy(), zone=moments.tz)
+    if dtype.kind == "m":
+        return Column(name, pd.TimedeltaIndex(series).to_numpy())
+    try:
+        codes, levels = pd.factorize(series, sort=True)
+    except TypeError as error:
+        raise TypeError(
+            f"Column {name!r} holds values that are neither numbers, dates nor levels."
+        ) from error
+    return Column(name, codes.astype(np.int32), objects(levels), ordered=content == "boolean")
+
+
+def write_series(column: Column, like: pd.Series) -> Any:
+    """An array of the column's values in the dtype of `like`."""
+    dtype = like.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind == "O":
+        return _write_objects(column, like)
+    if column.levels is not None:
+        if isinstance(dtype, pd.CategoricalDtype):
+            refuse_unknown_levels(column, dtype.categories.tolist())
+            codes = np.append(dtype.categories.get_indexer(pd.Index(column.levels.tolist())), -1)
+            return pd.Categorical.from_codes(codes[column.data], dtype=dtype, validate=False)
+        if isinstance(dtype, np.dtype):
+            return column.levels.astype(dtype)[column.data]
+        return pd.array(column.levels, dtype=dtype).take(column.data, allow_fill=True)
+    if column.kind != "number":
+        moments = pd.Series(column.data)
+        return (
+            (moments.dt.tz_localize("UTC").dt.tz_convert(column.zone) if column.zone else moments)
+            .astype(dtype)
+            .array
+        )
+    if isinstance(dtype, np.dtype):
+        return column.data.astype(dtype if holds(dtype, column.data) else np.float64, copy=False)
+    if dtype.kind in "iu" and not holds(
+        getattr(dtype, "numpy_dtype", np.dtype(int)), column.data[~column.missing]
+    ):
+        dtype = "Float64"
+    return pd.Series(column.data).astype(dtype).array
+
+
+def _write_objects(column: Column, like: pd.Series) -> np.ndarray:
+    if column.kind == "date":
+        moments = pd.DatetimeIndex(column.data, tz="UTC").tz_convert(column.zone)
+        plain_dates = any(type(value) is datetime.date for value in like.dropna().head(1))
+        values = objects(moments.date if plain_dates else moments)
+    elif column.whole and holds(np.dtype(np.int64), column.data[~column.missing]):
+        values = np.where(column.missing, 0, column.data).astype(np.int64).astype(object)
+    else:
+        values = column.values().astype(object)
+    values[column.missing] = column.marker
+    return values
+
+
+class PandasTable(Table):
+    def __init__(self, frame: pd.DataFrame) -> None:
+        super().__init__(frame, frame.columns.tolist())
+
+    def read(self, position: int) -> Column:
+        return read_series(self.native[self.names[position]])
+
+    def take(self, rows: Rows) -> Table:
+        return PandasTable(self.native.iloc[rows] if isinstance(rows, slice) else self.native.take(rows))
+
+    def select(self, positions: Sequence[int]) -> Table:
+        return PandasTable(self.native.iloc[:, list(positions)])
+
+    def edited(self, rows: np.ndarray, columns: Mapping[int, Column]) -> pd.DataFrame:
+        frame = self.native.take(rows)
+        frame.index = pd.RangeIndex(len(rows))
+        for position, column in columns.items():
+            values = write_series(column, self.native[self.names[position]])
+            # A series, because pandas would infer a new dtype from a bare array of objects.
+            frame.isetitem(position, pd.Series(values, dtype=object) if values.dtype == object else values)
+        return frame

@@ -1,0 +1,102 @@
+"""Running tasks on threads, in order, with a progress bar and a prompt Ctrl-C."""
+
+import os
+import sys
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any, TypeVar
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+_QUIET_SECONDS = 1.5
+# A cap on threads from whoever runs us, such as a Dask worker that already has one task on each.
+thread_cap: ContextVar[int | None] = ContextVar("thread_cap", default=None)
+_in_progress: ContextVar[bool] = ContextVar("in_progress", default=False)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """None is every usable core, and a negative number counts back from that, as in scikit-learn."""
+    if n_jobs is None or n_jobs < 0:
+        n_jobs = max(_usable_cores() + 1 + (n_jobs or -1), 1)
+    return min(n_jobs, thread_cap.get() or n_jobs)
+
+
+def _usable_cores() -> int:
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    allowed = os.environ.get("OMP_NUM_THREADS", "")  # which joblib and batch systems set for their workers
+    return min(cores, int(allowed)) if allowed.isdigit() and int(allowed) else cores
+
+
+def run(work: Callable[[Task], Outcome], tasks: Sequence[Task], threads: int) -> Iterator[Outcome]:
+    """Yield each task's outcome in order, so that sums do not depend on which thread was quicker."""
+    if threads <= 1 or len(tasks) <= 1:
+        yield from map(work, progress(tasks))
+        return
+    # A pool of its own for each call: a shared one would hang after a fork.
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="paribus")
+    waiting: deque[Future[Outcome]] = deque()
+    started = 0
+    try:
+        for _ in progress(tasks):
+            while started < len(tasks) and len(waiting) <= 2 * threads:  # bounds the outcomes held
+                waiting.append(pool.submit(work, tasks[started]))
+                started += 1
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def progress(tasks: Sequence[Task]) -> Iterator[Task]:
+    """Iterate, with a bar on a terminal once the work proves long. Only the outermost loop draws one."""
+    watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
+    main = threading.current_thread() is threading.main_thread()
+    if len(tasks) < 2 or not (watched and main) or _in_progress.get():
+        yield from tasks
+        return
+    _in_progress.set(True)
+    bar, start = None, time.monotonic()
+    try:
+        for done, task in enumerate(tasks, 1):
+            yield task
+            if bar is not None:
+                bar.update()
+            elif time.monotonic() - start > _QUIET_SECONDS:
+                from tqdm import tqdm
+
+                layout = "paribus {percentage:3.0f}%|{bar}| {remaining} left"
+                bar = tqdm(total=len(tasks), initial=done, leave=False, bar_format=layout)
+    finally:
+        _in_progress.set(False)
+        if bar is not None:
+            bar.close()
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+_limiting = threading.Lock()
+
+
+@contextmanager
+def single_threaded_blas() -> Iterator[None]:
+    """Keep BLAS from starting threads beneath ours."""
+    # The setting is the whole process's, so only one caller at a time may change and restore it.
+    if not _limiting.acquire(blocking=False):
+        yield
+        return
+    try:
+        with _thread_pools().limit(limits=1):
+            yield
+    finally:
+        _limiting.release()
