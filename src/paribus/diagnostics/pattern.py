@@ -1,0 +1,254 @@
+"""A curve's shape, in a word and in a sentence."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from paribus.data.axes import Axis
+from paribus.data.columns import Column
+from paribus.diagnostics.words import only_value, round_between, spell
+
+Shape = Literal["flat", "linear", "monotonic", "plateau", "step", "u-shaped", "inverted-u", "irregular"]
+Direction = Literal["increasing", "decreasing"]
+
+_ROUNDING = 1e-12  # of the values' size
+_NEGLIGIBLE = 0.01  # of the predictions' standard deviation
+_RARE = 0.005  # of the weight
+# Shares of the curve's height:
+_SWING = 0.2  # a smaller move back is a wiggle
+_DRIFT = 0.1  # the most that a flat stretch may climb
+# Shares of the curve's width:
+_STRETCH = 0.2  # the shortest flat stretch
+_SUDDEN = 0.1  # the widest step
+
+
+@dataclass(frozen=True)
+class Pattern:
+    """The shape of a curve. `str()` gives it as a sentence."""
+
+    kind: Shape
+    sentence: str
+    direction: Direction | None = None
+    turning_point: Any = None  # where it steps, turns, or meets its flat stretch, in the feature's units
+    against: float | None = None  # the share of ICE curves that move against the mean
+
+    def __str__(self) -> str:
+        return self.sentence
+
+
+@dataclass(frozen=True)
+class _Curve:
+    """The points in rising order, with both coordinates scaled to [0, 1]."""
+
+    points: Column
+    x: np.ndarray
+    y: np.ndarray
+    levels: bool
+    steps: bool
+
+    def place(self, x: float) -> tuple[Any, str]:
+        """A round value near this share of the width, and the words for it."""
+        nearest = int(np.abs(self.x - x).argmin())
+        data = self.points.data
+        if self.levels or len(data) <= 12:
+            value = only_value(self.points.take(slice(nearest, nearest + 1)))
+            if self.levels or len(spell(value)) <= 5 or self.points.kind != "number":
+                return value, spell(value)
+        shares = np.clip([x - 0.005, x + 0.005], 0, 1)
+        if data.dtype.kind in "iu":
+            low, high = (int(data[0]) + round((int(data[-1]) - int(data[0])) * share) for share in shares)
+        else:
+            low, high = data[0] + (data[-1] - data[0]) * shares
+        if self.points.whole:
+            low, high = round(low), round(high)
+        value = only_value(round_between(self.points, low, high))
+        return value, f"about {spell(value)}"
+
+    def even(self) -> tuple[np.ndarray, np.ndarray]:
+        """The curve as it is drawn, at even steps."""
+        x = np.linspace(0, 1, 201)
+        return x, self.y[np.searchsorted(self.x, x, "right") - 1] if self.steps else np.interp(
+            x, self.x, self.y
+        )
+
+
+def find_pattern(
+    axis: Axis, values: np.ndarray, individual: np.ndarray | None = None, *, scale: float | None = None
+) -> Pattern:
+    """The shape of `values` (grid,), the mean of `individual` (curves, grid).
+
+    `scale` is the standard deviation of the predictions; a curve that is negligible beside it is flat.
+    """
+    values = np.asarray(values, float)
+    x = axis.column.floats()
+    usable = np.flatnonzero(np.isfinite(x) & np.isfinite(values))
+    order = usable[np.unique(axis.column.data[usable], return_index=True)[1]]
+    y = values[order]
+    noise = max(_ROUNDING * np.abs(y).max(initial=0), _NEGLIGIBLE * (scale or 0))
+    if len(y) < 2:
+        pattern = Pattern("flat", "Flat: there is only one value" if len(y) else "Flat: there are no values")
+    elif np.ptp(y) <= noise:
+        pattern = Pattern("flat", "Flat")
+    elif not axis.ordered:
+        pattern = _extremes(axis.values[order], y, axis.weights[order], noise)
+    else:
+        levels = axis.kind == "level"
+        x = np.arange(len(y), dtype=float) if levels else _distances(axis.column.data[order])
+        pattern = _shape(
+            _Curve(axis.column.take(order), x / x[-1], (y - y.min()) / np.ptp(y), levels, axis.steps)
+        )
+    aside = _missing_aside(y, values[-1], noise) if axis.has_missing and len(y) else ""
+    against = None
+    if individual is not None and len(individual):
+        against = 0.0 if pattern.kind == "flat" else _against(y, individual[:, order])
+    return replace(pattern, sentence=f"{pattern.sentence}{aside}.", against=against)
+
+
+def _distances(data: np.ndarray) -> np.ndarray:
+    # Large integers are subtracted before they become floats, and small ones after, or they would overflow.
+    wide = data if data.itemsize == 8 else data.astype(float)
+    return (wide - wide[0]).astype(float)
+
+
+def _missing_aside(y: np.ndarray, value: float, noise: float) -> str:
+    margin = max(_SWING * np.ptp(y), noise)
+    if value > y.max() + margin:
+        return "; higher where the value is missing"
+    return "; lower where the value is missing" if value < y.min() - margin else ""
+
+
+def _against(mean: np.ndarray, curves: np.ndarray) -> float:
+    """The share of curves whose regression on the mean slopes down."""
+    centred = mean - mean.mean()
+    slopes = (curves - curves.mean(axis=1, keepdims=True)) @ centred / (centred @ centred)
+    return float(np.mean(slopes < -1e-3))
+
+
+def _extremes(levels: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float) -> Pattern:
+    common = weights >= min(_RARE, 0.5 / len(y)) * weights.sum()
+    if np.ptp(y[common]) <= noise:
+        common[:] = True
+    high, low = (spell(levels[common][pick(y[common])]) for pick in (np.argmax, np.argmin))
+    caveat = "" if np.ptp(y[common]) == np.ptp(y) else ", rare levels aside"
+    return Pattern("irregular", f"Highest for {high} and lowest for {low}{caveat}")
+
+
+def _shape(curve: _Curve) -> Pattern:
+    turns = _turns(curve.y)
+    if len(turns) == 2:
+        return _one_way(curve, rising=curve.y[turns[1]] > curve.y[turns[0]])
+    if len(turns) == 3:
+        valley = curve.y[turns[1]] < curve.y[turns[0]]
+        value, words = curve.place(_bottom(curve.x, curve.y if valley else 1 - curve.y, *turns))
+        if valley:
+            return Pattern("u-shaped", f"Falls to a low at {words}, then rises", None, value)
+        return Pattern("inverted-u", f"Rises to a peak at {words}, then falls", None, value)
+    high, low = (curve.place(curve.x[index])[1] for index in (curve.y.argmax(), curve.y.argmin()))
+    return Pattern("irregular", f"Goes up and down, highest at {high} and lowest at {low}")
+
+
+def _turns(y: np.ndarray) -> list[int]:
+    """The ends of the swings that are more than wiggles."""
+    turns: list[int] = []
+    low = high = heading = 0
+    for index, value in enumerate(y):
+        low, high = index if value < y[low] else low, index if value > y[high] else high
+        if heading <= 0 and value - y[low] > _SWING:
+            turns.append(low)
+            heading, high = 1, index
+        elif heading >= 0 and y[high] - value > _SWING:
+            turns.append(high)
+            heading, low = -1, index
+    return [*turns, high if heading > 0 else low]
+
+
+def _bottom(x: np.ndarray, y: np.ndarray, start: int, lowest: int, end: int) -> float:
+    """The middle of a valley's floor, which wiggles move less than they do its lowest point."""
+    floor = start + np.flatnonzero(y[start : end + 1] <= y[lowest] + 0.03)
+    middle = np.abs(x - (x[floor[0]] + x[floor[-1]]) / 2).argmin()
+    return float(x[middle if y[middle] <= y[lowest] + 0.05 else lowest])
+
+
+def _one_way(curve: _Curve, rising: bool) -> Pattern:
+    from scipy.optimize import isotonic_regression
+
+    direction: Direction = "increasing" if rising else "decreasing"
+    verb = "rises" if rising else "falls"
+    if len(curve.x) == 2:
+        first, last = curve.place(0)[1], curve.place(1)[1]
+        return Pattern("monotonic", f"{'Higher' if rising else 'Lower'} at {last} than at {first}", direction)
+    curve = curve if rising else replace(curve, y=1 - curve.y)
+    x, y = curve.even()
+    trend = isotonic_regression(y).x
+    start, end = _ramp(x, y)
+    off_line = np.abs(y - np.polyval(np.polyfit(x, y, 1), x))
+    if np.sqrt(np.mean(off_line**2)) < 0.035 and off_line.max() < 0.15:
+        return Pattern("linear", f"{verb.capitalize()} in a roughly straight line", direction)
+    if (jump := _jump(curve)) is not None:
+        value, words = jump
+        return Pattern(
+            "step", f"Steps {'up' if rising else 'down'} {words}, otherwise nearly flat", direction, value
+        )
+    start = _flat_until(x, trend, start)
+    end = 1 - _flat_until(x, -trend[::-1], 1 - end)
+    (first, since), (last, until) = curve.place(start), curve.place(end)
+    if start > 0 and end < 1:
+        return Pattern("plateau", f"Flat until {since}, {verb} until {until}, then flat", direction, last)
+    if end < 1:
+        return Pattern("plateau", f"{verb.capitalize()} until {until}, then flat", direction, last)
+    if start > 0:
+        return Pattern("plateau", f"Flat until {since}, then {verb}", direction, first)
+    early, middle, late = np.diff(trend[[0, 67, 133, 200]])
+    pace = ""
+    if early > 1.5 * late and early > middle:
+        pace = ", faster at first"
+    elif late > 1.5 * early and late > middle:
+        pace = ", faster towards the end"
+    overall = " overall" if (np.maximum.accumulate(curve.y) - curve.y).max() > 0.05 else ""
+    return Pattern("monotonic", f"{verb.capitalize()}{overall}{pace}", direction)
+
+
+def _jump(curve: _Curve) -> tuple[Any, str] | None:
+    """Where a rising curve makes nearly all of its climb at once, if it does."""
+    x, y = curve.x, curve.y
+    before = np.cumsum(y)[:-1] / np.arange(1, len(y))
+    after = np.cumsum(y[::-1])[-2::-1] / np.arange(len(y) - 1, 0, -1)
+    last = int(np.argmax((after - before) ** 2 * np.arange(1, len(y)) * np.arange(len(y) - 1, 0, -1)))
+    middle = x[last + 1] if curve.steps else (x[last] + x[last + 1]) / 2
+    first = min(np.searchsorted(x, middle - _SUDDEN / 2, "right"), last + 1)
+    second = max(np.searchsorted(x, middle + _SUDDEN / 2), last + 1)
+    if first == 0 or second >= len(x):
+        # At an end of the range, only a leap between neighbouring points tells a step from a steep slope.
+        first = second = last + 1
+    sides = y[:first], y[second:]
+    if max(map(np.ptp, sides)) > _SWING or sides[1][0] - sides[0][-1] < 0.75:
+        return None
+    if curve.steps or not (curve.levels or x[last + 1] - x[last] > 0.03):
+        value, words = curve.place(middle)
+        return value, f"at {words}"
+    (_, low), (value, high) = curve.place(x[last]), curve.place(x[last + 1])
+    return value, f"between {low} and {high.removeprefix('about ')}"
+
+
+def _ramp(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The two corners of the flat, rising, flat line that fits best."""
+    knots = x[::4]
+    for _ in range(2):
+        starts, ends = (knots[index] for index in np.triu_indices(len(knots), 1))
+        ramps = np.clip((x - starts[:, None]) / (ends - starts)[:, None], 0, 1)
+        ramps -= ramps.mean(axis=1, keepdims=True)
+        best = np.argmax(ramps @ y / np.linalg.norm(ramps, axis=1))
+        knots = x[np.minimum(np.abs(x - starts[best]), np.abs(x - ends[best])) < 0.021]
+    return float(starts[best]), float(ends[best])
+
+
+def _flat_until(x: np.ndarray, trend: np.ndarray, corner: float) -> float:
+    """Where the flat stretch that opens a rising trend ends, at or before `corner`; 0 if there is none."""
+    climb = (trend - trend[2]) / max(np.ptp(trend), 1e-9)
+    if np.interp(corner, x, climb) > _DRIFT:
+        corner = float(x[np.searchsorted(climb, _DRIFT / 2) - 1])
+    # Against the slope of the rest, measured short of the corner, which an ensemble rounds off.
+    inner = 0.85 * corner
+    gentle = np.interp(inner, x, climb) * (1 - corner) <= 0.12 * inner
+    return corner if corner >= _STRETCH and gentle else 0.0
