@@ -1,6 +1,7 @@
 """The one tree format that every reader produces and every kernel consumes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
@@ -57,27 +58,61 @@ class Forest:
         }
         for name, (dtype, shape) in layout.items():
             array = np.require(getattr(self, name), dtype, ["C", "W", "A"])
-            _expect(array.shape == shape, f"{name} has shape {array.shape}, not {shape}")
+            expect(array.shape == shape, f"{name} has shape {array.shape}, not {shape}")
             object.__setattr__(self, name, array)
-        _expect(trees > 0 and nodes > 0, "there are no trees")
-        _expect(_within(self.column, -1, self.n_columns), "a split tests a column that does not exist")
-        _expect(_within(self.level_set, -1, len(self.level_bits)), "a split's levels do not exist")
+        expect(trees > 0 and nodes > 0, "there are no trees")
+        expect(_within(self.column, -1, self.n_columns), "a split tests a column that does not exist")
+        expect(_within(self.level_set, -1, len(self.level_bits)), "a split's levels do not exist")
         last_start = len(self.base) - self.value.shape[1]
-        _expect(_within(self.first_margin, 0, last_start + 1), "a tree adds to an output that does not exist")
+        expect(_within(self.first_margin, 0, last_start + 1), "a tree adds to an output that does not exist")
         splits = np.flatnonzero(self.column >= 0)
         entered = np.concatenate([self.roots, self.left[splits], self.right[splits]])
-        _expect(_within(entered, 0, nodes), "a split leads to a node that does not exist")
+        expect(_within(entered, 0, nodes), "a split leads to a node that does not exist")
         # With one way into each node, no walk from a root can loop.
         seen = np.zeros(nodes, bool)
         seen[entered] = True
-        _expect(np.count_nonzero(seen) == len(entered), "a node has two parents")
-        _expect(np.isfinite(self.value.sum() + self.base.sum()), "a leaf is not a finite number")
+        expect(np.count_nonzero(seen) == len(entered), "a node has two parents")
+        expect(np.isfinite(self.value.sum() + self.base.sum()), "a leaf is not a finite number")
 
 
 def _within(indices: np.ndarray, low: int, high: int) -> bool:
     return bool(indices.min() >= low and indices.max() < high)
 
 
-def _expect(holds: Any, fault: str) -> None:
+def expect(holds: Any, fault: str) -> None:
     if not holds:
         raise Unreadable(f"the model's trees are damaged: {fault}")
+
+
+@contextmanager
+def parsing() -> Iterator[None]:
+    """Turn a reader's stumble over a truncated dump, or over a format that has changed, into a refusal."""
+    try:
+        yield
+    except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
+        raise Unreadable(f"the model's trees are damaged or in an unknown format: {error!r}") from error
+
+
+def starts(sizes: Any) -> np.ndarray:
+    """Where each of these consecutive runs begins."""
+    return np.cumsum(sizes, dtype=np.int64) - np.asarray(sizes, np.int64)
+
+
+def ranks(sizes: Any) -> np.ndarray:
+    """The position of each item of these consecutive runs within its own run."""
+    return np.arange(np.sum(sizes, dtype=np.int64)) - np.repeat(starts(sizes), sizes)
+
+
+def numbered(chosen: np.ndarray) -> np.ndarray:
+    """0, 1, 2... at the chosen nodes and -1 at the others."""
+    numbers = np.full(len(chosen), -1, np.int32)
+    numbers[chosen] = np.arange(np.count_nonzero(chosen))
+    return numbers
+
+
+def bits_without(n_sets: int, sets: np.ndarray, codes: np.ndarray, spare: int) -> np.ndarray:
+    """`Forest.level_bits` that send every code up to `spare` left, but for these (set, code) pairs."""
+    expect((codes >= 0).all(), "a level's code is negative")
+    bits = np.zeros((n_sets, spare // 32 + 1), np.uint32)
+    np.bitwise_or.at(bits, (sets, codes // 32), np.uint32(1) << (codes % 32).astype(np.uint32))
+    return ~bits

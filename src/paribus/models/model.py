@@ -1,6 +1,6 @@
 """A uniform view of any model: its columns, outputs, scales and the fast ways into it."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,6 +11,7 @@ from paribus.models.links import IDENTITY, Link
 
 # From a table in the user's container to float64 (outputs, rows).
 Predict = Callable[[Any], np.ndarray]
+Quantity = Literal["prediction", "probability", "score"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,7 +37,7 @@ class Model:
 
     name: str  # for people: "XGBClassifier", "Pipeline(StandardScaler, Ridge)"
     response: Predict  # a binary classifier gives its positive class alone
-    quantity: Literal["prediction", "probability", "score"] = "prediction"
+    quantity: Quantity = "prediction"
     # The library's own raw score; None where the model has none apart from its response.
     margin: Predict | None = None
     # From margins to response. With no margin it is the identity; None means a margin whose link is unknown.
@@ -49,6 +50,8 @@ class Model:
     # From a table's column name to its spelling in `columns`, where the library rewrites names.
     spell: Callable[[Hashable], Hashable] | None = None
     categorical: frozenset[int] = frozenset()  # positions of the columns that it treats as levels
+    # By position, the training levels of the columns that it took as categories or text, where known.
+    levels: Callable[[], Mapping[int, tuple[Hashable, ...]]] = dict
     absent_is_missing: bool = False  # what an absent entry of a sparse matrix means: missing, or zero
 
     precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own

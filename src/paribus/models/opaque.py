@@ -1,0 +1,110 @@
+"""Views of functions, and of estimators known only by their methods."""
+
+import re
+from collections.abc import Callable, Hashable
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from paribus.models.model import Model
+from paribus.models.predictions import Checked
+
+_PREDICTING = re.compile("predict|decision_function|score_samples|transform")
+
+
+def view(model: Any) -> Model:
+    if isinstance(model, type):
+        raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
+    name = type(model).__name__
+    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+        found = _classifier(model, name)
+    elif hasattr(model, "score_samples") and not hasattr(model, "classes_"):
+        found = Model(name, Checked(model.score_samples), "score")
+    elif hasattr(model, "predict"):
+        found = Model(name, Checked(model.predict))
+    elif callable(model):
+        return Model(getattr(model, "__name__", name), Checked(model))
+    else:
+        raise TypeError(
+            f"model is a {name}, which has no predict, predict_proba or decision_function and cannot be "
+            "called. Pass a fitted estimator, or a function from a table to predictions."
+        )
+    return with_columns(found, model)
+
+
+def with_columns(found: Model, estimator: Any) -> Model:
+    """Add the training columns, as scikit-learn's conventions record them."""
+    names = getattr(estimator, "feature_names_in_", None)
+    if names is None:
+        return replace(found, columns=None, n_columns=getattr(estimator, "n_features_in_", None))
+    return replace(found, columns=labels(names), n_columns=len(names))
+
+
+def labels(values: Any) -> tuple[Hashable, ...]:
+    return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+
+
+def outputs_of(classes: tuple[Hashable, ...] | None) -> tuple[Hashable, ...] | None:
+    return classes[1:] if classes is not None and len(classes) == 2 else classes
+
+
+def library_of(kind: type) -> str:
+    return (kind.__module__ or "").partition(".")[0]
+
+
+def stock_name(model: Any, library: str) -> str | None:
+    """The name of the library's class that does the predicting; None if the user's own code has a say."""
+    if any(
+        _PREDICTING.search(name) and hasattr(type(model), name) for name in getattr(model, "__dict__", ())
+    ):
+        return None
+    for kind in type(model).__mro__:
+        if library_of(kind) == library:
+            return kind.__name__
+        if any(map(_PREDICTING.search, vars(kind))):
+            break
+    return None
+
+
+def not_fitted(model: Any) -> ValueError:
+    return ValueError(f"model is a {type(model).__name__} that is not fitted. Fit it first.")
+
+
+def _classifier(model: Any, name: str) -> Model:
+    """Also serves outlier detectors, which have a decision function and no classes."""
+    known = getattr(model, "classes_", None)
+    known = () if known is None else known
+    several_targets = len(known) > 0 and np.ndim(known[0]) > 0
+    classes = labels(known) if len(known) and not several_targets and not _is_multilabel(model) else None
+    outputs = outputs_of(classes)
+    width = None if outputs is None else len(outputs)
+    by_pair = getattr(model, "decision_function_shape", None) == "ovo" and width != 1
+    if not hasattr(model, "predict_proba"):
+        if by_pair:
+            return Model(name, Checked(model.decision_function), "score", classes=classes)
+        scores = Checked(model.decision_function, width == 1, width)
+        return Model(name, scores, "score", outputs=outputs, classes=classes)
+    if several_targets and hasattr(model, "order_"):  # a chain gives each target's positive class alone
+        return Model(name, Checked(model.predict_proba), "probability")
+    if several_targets:
+        outputs = tuple(f"target {t}: {label}" for t, target in enumerate(known) for label in labels(target))
+        blocks = Checked(partial(_side_by_side, model.predict_proba), width=len(outputs))
+        return Model(name, blocks, "probability", outputs=outputs)
+    response = Checked(model.predict_proba, width == 1 or len(known) == 0, width)
+    found = Model(name, response, "probability", outputs=outputs, classes=classes)
+    if hasattr(model, "decision_function") and not by_pair:
+        return replace(found, margin=Checked(model.decision_function, width == 1, width), link=None)
+    return found
+
+
+def _is_multilabel(model: Any) -> bool:
+    """Whether `classes_` numbers independent targets, as it does in MLPs, ridge and one-vs-rest."""
+    binarizer = getattr(model, "_label_binarizer", None) or getattr(model, "label_binarizer_", None)
+    return getattr(binarizer, "y_type_", "").startswith("multilabel")
+
+
+def _side_by_side(predict_proba: Callable[[Any], Any], table: Any) -> Any:
+    blocks = predict_proba(table)
+    return np.hstack(blocks) if isinstance(blocks, list) else blocks

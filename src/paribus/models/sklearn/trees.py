@@ -1,0 +1,245 @@
+"""Readers of scikit-learn's decision trees and of the ensembles built from them."""
+
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import assert_all_finite
+
+from paribus.models import encoding
+from paribus.models.forest import Forest, Unreadable, numbered, parsing, starts
+from paribus.models.opaque import stock_name
+
+TREES = {"DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"}
+FORESTS = {"ExtraTreesClassifier", "ExtraTreesRegressor", "RandomForestClassifier", "RandomForestRegressor"}
+_BITSET, _HASH = 1, 2  # kinds of split, besides 0 for a numeric one and -1 for a leaf
+
+
+@parsing()
+def read_average(model: Any) -> Forest:
+    """A single tree, a forest, or bagged trees."""
+    members = getattr(model, "estimators_", [model])
+    states = _states(members)
+    if not hasattr(model, "classes_"):
+        leaves = [state["values"][:, :, 0] for state in states]
+    elif isinstance(model.classes_, list):  # several targets, padded to the same number of classes
+        counts = np.array([len(classes) for classes in model.classes_])
+        leaves = [state["values"][:, np.arange(counts.max()) < counts[:, None]] for state in states]
+    else:
+        leaves = [_fractions(state, member, model) for state, member in zip(states, members, strict=True)]
+    value = np.concatenate(leaves)
+    value /= len(members)
+    subsets = getattr(model, "estimators_features_", None)
+    finite = "allow-nan" if members[0]._support_missing_values(None) else True
+    return _forest(model, states, value, finite, subsets=subsets)
+
+
+@parsing()
+def read_gradient_boosting(model: Any) -> Forest:
+    if model.init not in (None, "zero") and not _is_constant(model.init_):
+        raise Unreadable("the start of a GradientBoosting model with its own `init` depends on the row")
+    states = _states(model.estimators_.ravel())
+    value = np.concatenate([state["values"] for state in states])[:, 0] * model.learning_rate
+    n_margins = model.estimators_.shape[1]
+    if model.init_ == "zero":
+        base = np.zeros(n_margins)
+    elif hasattr(model.init_, "constant_"):
+        base = np.ravel(model.init_.constant_)
+    else:
+        tiny = np.finfo(np.float64).eps
+        prior = np.clip(model.init_.class_prior_, tiny, 1 - tiny)
+        base = model._loss.link.link(prior[1:] if n_margins == 1 else prior[None]).ravel()
+    return _forest(model, states, value, True, base=base)
+
+
+@parsing()
+def read_adaboost(model: Any) -> Forest:
+    states, n_classes = _states(model.estimators_), len(model.classes_)
+    if n_classes == 1:
+        raise Unreadable("an AdaBoost model of one class does not use its trees")
+    votes = np.where(np.eye(n_classes, dtype=bool), 1, -1 / (n_classes - 1))  # a row for each winner
+    if n_classes == 2:
+        votes = votes[:, 1:] - votes[:, :1]
+    shares = model.estimator_weights_ / model.estimator_weights_.sum()  # padded, if it stopped early
+    leaves = [
+        votes[state["values"][:, 0].argmax(axis=1)] * w for state, w in zip(states, shares, strict=False)
+    ]
+    return _forest(model, states, np.concatenate(leaves), True, base=np.zeros(votes.shape[1]))
+
+
+@parsing()
+def read_isolation_forest(model: Any) -> Forest:
+    """The margin is the mean length of a row's paths, relative to the expected length."""
+    from sklearn.ensemble._iforest import _average_path_length
+
+    states = _states(model.estimators_)
+    expected = len(states) * _average_path_length([model._max_samples])[0]
+    if expected == 0:
+        raise Unreadable("an IsolationForest of one sample a tree does not use its trees")
+    lengths = np.concatenate(model._decision_path_lengths) + np.concatenate(
+        model._average_path_length_per_tree
+    )
+    subsets = None if model._max_features == model.n_features_in_ else model.estimators_features_
+    return _forest(model, states, (lengths[:, None] - 1) / expected, False, subsets=subsets)
+
+
+@parsing()
+def read_histogram_boosting(model: Any) -> Forest:
+    trees = [tree for one_round in model._predictors for tree in one_round]
+    sizes = [len(tree.nodes) for tree in trees]
+    nodes, roots = _join([tree.nodes for tree in trees]), starts(sizes)
+    leaf, offsets = nodes["is_leaf"] != 0, np.repeat(roots, sizes)
+    levels, order = native_levels(model), np.arange(model.n_features_in_)
+    if levels:  # its trees number the categorical columns first
+        order = np.argsort(~model.is_categorical_, kind="stable")
+    bitsets = [tree.raw_left_cat_bitsets for tree in trees]
+    level_set = nodes["bitset_idx"] + np.repeat(starts([len(sets) for sets in bitsets]), sizes)
+    base = model._baseline_prediction.ravel()
+    return Forest(
+        column=np.where(leaf, -1, order[nodes["feature_idx"]]),
+        threshold=nodes["num_threshold"],
+        left=nodes["left"] + offsets,
+        right=nodes["right"] + offsets,
+        missing_left=nodes["missing_go_to_left"],
+        level_set=np.where(~leaf & (nodes["is_categorical"] != 0), level_set, -1),
+        level_bits=np.concatenate(bitsets),
+        value=nodes["value"][:, None],
+        roots=roots,
+        first_margin=np.arange(len(trees)) % len(base),
+        base=base,
+        n_columns=model.n_features_in_,
+        encode=partial(_encode, np.float64, levels, False, False),
+        boosted=True,
+    )
+
+
+READERS: dict[str | None, Callable[[Any], Forest]] = {
+    **dict.fromkeys([*TREES, *FORESTS, "BaggingClassifier", "BaggingRegressor"], read_average),
+    "AdaBoostClassifier": read_adaboost,
+    "GradientBoostingClassifier": read_gradient_boosting,
+    "GradientBoostingRegressor": read_gradient_boosting,
+    "HistGradientBoostingClassifier": read_histogram_boosting,
+    "HistGradientBoostingRegressor": read_histogram_boosting,
+    "IsolationForest": read_isolation_forest,
+}
+
+
+def native_levels(model: Any) -> dict[int, list[Hashable]]:
+    """The levels, in the order of their codes, of the columns that a tree model encodes itself."""
+    if getattr(model, "is_categorical_", None) is None or getattr(model, "_preprocessor", None) is None:
+        return {}
+    encoder = model._preprocessor.transformers_[0][1]
+    positions = np.flatnonzero(model.is_categorical_).tolist()
+    return {j: levels.tolist() for j, levels in zip(positions, encoder.categories_, strict=True)}
+
+
+def _is_constant(start: Any) -> bool:
+    name = stock_name(start, "sklearn")
+    return name == "DummyRegressor" or (name == "DummyClassifier" and start.strategy == "prior")
+
+
+def _states(members: Sequence[Any]) -> list[dict[str, Any]]:
+    """Each tree's `nodes` and `values`, as views."""
+    for member in {type(member): member for member in members}.values():
+        if stock_name(member, "sklearn") not in TREES:
+            raise Unreadable(f"the ensemble is made of {type(member).__name__} models, not of plain trees")
+    return [member.tree_.__getstate__() for member in members]
+
+
+def _fractions(state: dict[str, Any], member: Any, model: Any) -> np.ndarray:
+    fractions, n_classes = state["values"][:, 0], len(model.classes_)
+    if fractions.shape[1] < n_classes:  # a bagged tree that drew no row of some class
+        fractions = fractions @ np.eye(n_classes)[member.classes_]
+    return fractions[:, 1:] if n_classes == 2 else fractions
+
+
+def _join(records: Sequence[np.ndarray]) -> np.ndarray:
+    """Concatenate as bytes: NumPy would spend far longer comparing the record types."""
+    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in records]).view(
+        records[0].dtype
+    )
+
+
+def _forest(
+    model: Any,
+    states: list[dict[str, Any]],
+    value: np.ndarray,
+    finite: bool | str,
+    *,
+    base: np.ndarray | None = None,
+    subsets: Sequence[np.ndarray] | None = None,
+) -> Forest:
+    """Only boosted models have a `base`. `subsets` lists the columns that each tree was given."""
+    records = [state["nodes"] for state in states]
+    sizes = [len(nodes) for nodes in records]
+    roots, total = starts(sizes), sum(sizes)
+    # Small trees are cheapest all at once. Large ones are read in place, each while it is in the cache.
+    blocks: Any = zip(records, roots, roots, strict=True)
+    if total < 500 * len(records):
+        blocks = [(_join(records), 0, np.repeat(roots, sizes))]
+    column, left, right = np.empty((3, total), np.int32)
+    threshold, missing_left, kind = np.empty(total), np.empty(total, bool), np.zeros(total, np.int8)
+    for nodes, start, offsets in blocks:
+        span = slice(start, start + len(nodes))
+        np.maximum(nodes["feature"], -1, out=column[span], casting="unsafe")
+        np.add(nodes["left_child"], offsets, out=left[span], casting="unsafe")
+        np.add(nodes["right_child"], offsets, out=right[span], casting="unsafe")
+        threshold[span], missing_left[span] = nodes["threshold"], nodes["missing_go_to_left"]
+        if "split_kind" in nodes.dtype.names:
+            kind[span] = nodes["split_kind"]
+    if subsets is not None:
+        for root, size, subset in zip(roots, sizes, subsets, strict=True):
+            column[root : root + size] = np.append(subset, -1)[column[root : root + size]]
+    levels, n_margins = native_levels(model), value.shape[1] if base is None else len(base)
+    return Forest(
+        column=column,
+        threshold=threshold,
+        left=left,
+        right=right,
+        missing_left=missing_left,
+        level_set=numbered(kind > 0),
+        level_bits=_level_bits(records, kind[kind > 0], levels),
+        value=value,
+        roots=roots,
+        first_margin=np.arange(len(roots)) % (n_margins // value.shape[1]),
+        base=np.zeros(n_margins) if base is None else base,
+        n_columns=model.n_features_in_,
+        encode=partial(_encode, np.float32, levels, finite, not levels),
+        boosted=base is not None,
+    )
+
+
+def _level_bits(records: list[np.ndarray], kind: np.ndarray, levels: dict[int, list[Hashable]]) -> np.ndarray:
+    if len(kind) == 0:
+        return np.zeros((0, 1), np.uint32)
+    if kind.max() > _HASH or not levels:
+        raise Unreadable("a scikit-learn tree has an unknown kind of split, or codes its levels on its own")
+    stored = np.concatenate([nodes["left_cat_bitset"][nodes["split_kind"] > 0] for nodes in records])
+    words = max(map(len, levels.values())) // 32 + 1
+    bits = np.zeros((len(kind), words), np.uint32)
+    bits[kind == _BITSET, : stored.shape[1]] = stored[kind == _BITSET, :words]
+    # An extremely random split stores a seed, and sends left the codes whose lowbias32 hash is odd.
+    seeds = stored[kind == _HASH, :1]
+    for word in range(words):
+        mixed = seeds ^ np.arange(32 * word, 32 * word + 32, dtype=np.uint32)
+        for shift, multiplier in (16, 0x7FEB352D), (15, 0x846CA68B), (16, 1):
+            mixed = (mixed ^ (mixed >> shift)) * np.uint32(multiplier)
+        bits[kind == _HASH, word] = ((mixed & 1) << np.arange(32, dtype=np.uint32)).sum(axis=1)
+    return bits
+
+
+def _encode(
+    dtype: Any, levels: dict[int, list[Hashable]], finite: bool | str, takes_sparse: bool, table: Any
+) -> Any:
+    """`finite` is scikit-learn's `ensure_all_finite`."""
+    is_sparse = sparse.issparse(table)
+    if is_sparse and not takes_sparse:
+        raise TypeError("X is sparse, but this model needs dense data. Pass X.toarray().")
+    values = encoding.numbers(
+        table, dtype, {j: encoding.codes(table, j, known) for j, known in levels.items()}
+    )
+    if finite:
+        assert_all_finite(values, allow_nan=finite == "allow-nan" and not is_sparse, input_name="X")
+    return values
