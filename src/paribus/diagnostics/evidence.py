@@ -22,6 +22,7 @@ class Clue:
     feature: Feature
     bins: np.ndarray  # rising, unless `unordered`
     coarse: np.ndarray  # fewer bins, for a test of independence
+    width: int  # how many of those
     terms: np.ndarray  # (terms, entries), standardised, for a linear fit
     unordered: bool
 
@@ -40,7 +41,7 @@ def encode(feature: Feature, column: Column, rows: int) -> Clue:
     terms = terms - terms[:, :rows].mean(axis=1, keepdims=True)
     sizes = np.sqrt(np.mean(terms[:, :rows] ** 2, axis=1))
     terms = (terms[sizes > 1e-9] / sizes[sizes > 1e-9, None]).astype(np.float32)
-    return Clue(feature, bins.astype(np.int16), coarse.astype(np.int16), terms, levels)
+    return Clue(feature, bins.astype(np.int16), coarse.astype(np.int16), coarse.max() + 1, terms, levels)
 
 
 def tamed(values: np.ndarray, rows: int) -> np.ndarray:
@@ -68,8 +69,6 @@ class Evidence:
             for position, name in enumerate(table.names if count else ())
         )
         self.clues = [clue for clue in clues if np.ptp(clue.bins)]
-        self.terms = np.concatenate([np.zeros((0, count), np.float32), *(clue.terms for clue in self.clues)])
-        self.owners = np.repeat(np.arange(len(self.clues)), [len(clue.terms) for clue in self.clues])
 
 
 _known: WeakKeyDictionary[Block, Evidence] = WeakKeyDictionary()
