@@ -37,7 +37,7 @@ def quantile_bins(values: np.ndarray, count: int) -> np.ndarray:
 
 
 def frequent_bins(bins: np.ndarray, count: int, least: int = 1) -> np.ndarray:
-    """Keep the `count` fullest bins of at least `least` rows, numbered by size from 1, and pool the others."""
+    """Keep the `count` fullest bins of at least `least` rows, numbered by size from 1; pool the others."""
     sizes = np.bincount(bins, minlength=1)
     sizes[MISSING] = 0
     kept = np.argsort(-sizes, kind="stable")[: min(count, np.count_nonzero(sizes >= least))]

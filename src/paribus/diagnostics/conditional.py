@@ -1,8 +1,9 @@
 """Which points of a feature's grid are unrealistic for a row, given its other features."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -140,13 +141,32 @@ def _levels(sample: Sample, bins: np.ndarray, points: np.ndarray, weights: np.nd
     return tree.judge(tree.chances(shares)[:, points] < TAIL * (1 - 1e-9))
 
 
+def _scalings(values: np.ndarray, rows: int) -> Iterator[np.ndarray]:
+    """Where a number may be linear in the others: on its own scale or, if skewed, as normal scores."""
+    from scipy.special import ndtri
+
+    scaled = tamed(values, rows)
+    yield scaled
+    centred = scaled[:rows] - scaled[:rows].mean()
+    if abs(np.mean(centred**2 * centred)) > 0.5 * np.mean(centred**2) ** 1.5:
+        rising = np.sort(values[:rows])
+        ranks = np.searchsorted(rising, values) + np.searchsorted(rising, values, "right")
+        scores = ndtri((ranks + 1) / (2 * rows + 2))
+        yield np.where(values < rising[0], -np.inf, np.where(values > rising[-1], np.inf, scores))
+
+
+def _outside(index: _Index, bounds: np.ndarray, cases: Cases) -> np.ndarray:
+    """`bounds` (2, points) are the highest and lowest predictions that suit each point; NaN suits all."""
+    predicted = index(cases)[:, None]
+    return (predicted > bounds[0]) | (predicted < bounds[1])
+
+
 def _numbers(sample: Sample, values: np.ndarray, points: np.ndarray, axis: Axis) -> Judge:
-    scaled = tamed(np.append(values, points), len(values))
-    y, targets = scaled[: len(values)], scaled[len(values) :]
-    index = _index(sample, y)
-    if index is not None and (band := _band(sample, y, index)) is not None:
-        low, high = np.where(np.isnan(points), [[-np.inf], [np.inf]], [[band[0]], [band[1]]])
-        return lambda cases: ((gaps := targets - index(cases)[:, None]) < low) | (gaps > high)
+    count = len(values)
+    for scaled in _scalings(np.append(values, points), count):
+        index = _index(sample, scaled[:count])
+        if index is not None and (band := _band(sample, scaled[:count], index)) is not None:
+            return partial(_outside, index, scaled[count:] - np.where(np.isnan(points), np.nan, band))
     tree = _Tree(sample, values, False, index)
     # Marks beside the grid's own carry what a node says of the middle out to the tails.
     rising = np.sort(values)
@@ -169,8 +189,8 @@ def _numbers(sample: Sample, values: np.ndarray, points: np.ndarray, axis: Axis)
     return tree.judge((too_low | too_high)[:, place] & ~np.isnan(points))
 
 
-def _band(sample: Sample, y: np.ndarray, index: _Index) -> tuple[float, float] | None:
-    """The central range of the residuals, if it is the same for all rows."""
+def _band(sample: Sample, y: np.ndarray, index: _Index) -> np.ndarray | None:
+    """(2, 1): the central range of the residuals, if it is the same for all rows."""
     residuals, weights = index.fit.residuals, sample.weights
     if (
         quantile_bins(y, BINS).max() < BINS // 2
@@ -182,12 +202,12 @@ def _band(sample: Sample, y: np.ndarray, index: _Index) -> tuple[float, float] |
     standard, rows = residuals / size, effective_rows(weights)
     squares = standard**2
     skew, kurtosis = weights @ (squares * standard), weights @ squares**2 - 3
-    # A tail quantile is far noisier than a standard deviation, so take the normal's unless Jarque-Bera objects.
+    # A tail quantile is far noisier than a standard deviation: assume normality unless Jarque-Bera objects.
     if rows * (skew**2 / 6 + kurtosis**2 / 24) < 25 or size == 1e-6:
-        band = -_NORMAL_TAIL * size, _NORMAL_TAIL * size
+        band = np.array([-1, 1]) * _NORMAL_TAIL * size
     elif unexplained < 0.5:
-        band = tuple(np.quantile(residuals, [TAIL, 1 - TAIL], weights=weights, method="inverted_cdf"))
+        band = np.quantile(residuals, [TAIL, 1 - TAIL], weights=weights, method="inverted_cdf")
     else:
         return None
     _credit(sample.information, index, -np.log(unexplained) / 2)
-    return band
+    return band[:, None]

@@ -61,7 +61,7 @@ def candidates(clues: Sequence[Clue], rows: np.ndarray, y: np.ndarray, levels: b
         table = np.bincount(cells, minlength=clue.width * len(shares)).reshape(clue.width, -1)
         sizes = table.sum(axis=1)
         statistics[place] = (table**2 @ (1 / shares)) @ (1 / np.maximum(sizes, 1)) - len(y)
-        freedom[place] = max((np.count_nonzero(sizes) - 1) * (len(shares) - 1), 1)
+        freedom[place] = max(int(np.count_nonzero(sizes) - 1) * (len(shares) - 1), 1)
         tables.append(table)
     # Putting levels in order fits their noise too, so only those with proven dependence take part.
     proven = chdtrc(freedom, np.maximum(statistics, 0)) < FALSE_ALARM / 100 / max(len(clues), 1)
@@ -124,7 +124,7 @@ def grow(inputs: np.ndarray, y: np.ndarray, levels: bool, searched: int, most: i
 def chances(tree: Partition, shares: np.ndarray, sizes: Sequence[float]) -> np.ndarray:
     """(nodes, events): the probabilities of events, from their `shares` of the nodes' `sizes` rows.
 
-    A small node says little about a rare event, so it keeps its parent's figure unless its rows contradict it.
+    A small node says little about a rare event, so it keeps its parent's figure unless its rows refute it.
     """
     from scipy.special import rel_entr
 

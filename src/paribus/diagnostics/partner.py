@@ -15,14 +15,18 @@ _OWN_BINS, _OTHER_BINS, _LEVELS = 8, 6, 24
 def strongest_partner(
     values: np.ndarray, own: int, features: Sequence[Feature], data: tuple[Column, ...]
 ) -> int | None:
-    """The feature that best explains the scatter of `values` (outputs, rows) about their trend, if any does."""
+    """The feature that best explains the scatter of `values` (outputs, rows) about their trend, if any."""
     if values.shape[1] < 3 or len(features) < 2:
         return None
     exact = exact_bins(data[own])[0]
     order = np.argsort(exact, kind="stable")
-    scatter = _scatter(values[:, order], exact[order], unordered(data[own], features[own].as_levels))
-    if not np.abs(scatter).max() > _ROUNDING * np.abs(values).max():
+    x = None if unordered(data[own], features[own].as_levels) else data[own].floats()[order]
+    scatter = _scatter(values[:, order], exact[order], x)
+    if not scatter.any():
         return None
+    # Where rows are sparse, a bend in the trend passes for scatter; no few rows may decide.
+    reach = np.quantile(np.abs(scatter[scatter != 0]), 0.9)
+    scatter = np.clip(scatter / reach, -1, 1)
     scatter /= np.sqrt(np.mean(scatter**2) * len(scatter))
     count = int(np.clip(np.sqrt(len(order)) / 4, 2, _OWN_BINS))
     stretches = _coarse(features[own], data[own], count)[order]
@@ -33,6 +37,7 @@ def strongest_partner(
             scores[other] = _excess(scatter, stretches * (bins.max() + 1) + bins)
     chance = _excess(scatter, stretches)
     best = int(scores.argmax())
+    # Scores are in variances of the scatter, of which chance adds a few.
     return best if scores[best] - chance > 4 else None
 
 
@@ -42,18 +47,23 @@ def _coarse(feature: Feature, column: Column, count: int) -> np.ndarray:
     return quantile_bins(column.floats(), count)
 
 
-def _scatter(values: np.ndarray, bins: np.ndarray, levels: bool) -> np.ndarray:
+def _scatter(values: np.ndarray, bins: np.ndarray, x: np.ndarray | None) -> np.ndarray:
     """What is left of values, sorted by their exact bins, once their own feature has had its say."""
+    noise = _ROUNDING * np.abs(values).max()
     sizes = np.bincount(bins)
-    within = values - (bin_sums(bins, values) / np.maximum(sizes, 1))[:, bins]
-    if levels or np.mean(sizes[bins] > 1) > 0.5:
-        return within
-    # A running median of three follows any steps and slopes exactly; what it leaves are peaks and troughs.
-    before, here, after = values[:, :-2], values[:, 1:-1], values[:, 2:]
-    peaks = (here - before) * (here - after) > (_ROUNDING * np.abs(values).max()) ** 2
-    if peaks.mean(axis=1).max() < 0.03:
-        return within
-    return np.pad(here - (before + after) / 2, ((0, 0), (1, 1)))
+    means = (bin_sums(bins, values) / np.maximum(sizes, 1))[:, bins]
+    scatter = values - means
+    if x is not None:
+        # A row that shares its value with no other is held against the line between its neighbours.
+        finite = np.isfinite(x)
+        alone = np.flatnonzero((sizes[bins[1:-1]] == 1) & finite[:-2] & finite[2:]) + 1
+        alone = alone[x[alone + 1] > x[alone - 1]]
+        rises, falls = values[:, alone] - means[:, alone - 1], values[:, alone] - means[:, alone + 1]
+        # Steps and slopes, however steep, make hardly any peaks or troughs; scatter makes many.
+        if np.count_nonzero((rises * falls > noise**2).any(axis=0)) > 0.03 * len(alone):
+            along = (x[alone] - x[alone - 1]) / (x[alone + 1] - x[alone - 1])
+            scatter[:, alone] = (1 - along) * rises + along * falls
+    return np.where(np.abs(scatter) > noise, scatter, 0)
 
 
 def _excess(scatter: np.ndarray, cells: np.ndarray) -> float:

@@ -14,9 +14,11 @@ Direction = Literal["increasing", "decreasing"]
 
 _ROUNDING = 1e-12  # of the values' size
 _NEGLIGIBLE = 0.01  # of the predictions' standard deviation
+_SLIGHT = 0.1  # of the same: ups and downs within this are a fit's noise
 _RARE = 0.005  # of the weight
 # Shares of the curve's height:
 _SWING = 0.2  # a smaller move back is a wiggle
+_SLOW_SWING = 0.08  # the same, once the curve is smoothed
 _DRIFT = 0.1  # the most that a flat stretch may climb
 # Shares of the curve's width:
 _STRETCH = 0.2  # the shortest flat stretch
@@ -85,11 +87,12 @@ def find_pattern(
     usable = np.flatnonzero(np.isfinite(x) & np.isfinite(values))
     order = usable[np.unique(axis.column.data[usable], return_index=True)[1]]
     y = values[order]
-    noise = max(_ROUNDING * np.abs(y).max(initial=0), _NEGLIGIBLE * (scale or 0))
+    rounding = _ROUNDING * np.abs(y).max(initial=0)
+    noise = max(rounding, _NEGLIGIBLE * (scale or 0))
     if len(y) < 2:
         pattern = Pattern("flat", "Flat: there is only one value" if len(y) else "Flat: there are no values")
     elif np.ptp(y) <= noise:
-        pattern = Pattern("flat", "Flat")
+        pattern = Pattern("flat", "Flat" if np.ptp(y) <= rounding else "Nearly flat")
     elif not axis.ordered:
         pattern = _extremes(axis.values[order], y, axis.weights[order], noise)
     else:
@@ -98,10 +101,14 @@ def find_pattern(
         pattern = _shape(
             _Curve(axis.column.take(order), x / x[-1], (y - y.min()) / np.ptp(y), levels, axis.steps)
         )
+        if pattern.kind == "irregular" and np.ptp(y) <= _SLIGHT * (scale or 0):
+            pattern = Pattern("flat", "Nearly flat, with small ups and downs")
     aside = _missing_aside(y, values[-1], noise) if axis.has_missing and len(y) else ""
     against = None
     if individual is not None and len(individual):
-        against = 0.0 if pattern.kind == "flat" else _against(y, individual[:, order])
+        against = _against(y, individual[:, order]) if len(y) and np.ptp(y) > rounding else 0.0
+        if against >= 0.05 and pattern.kind != "flat":
+            aside += f"; {against:.0%} of rows move the other way"
     return replace(pattern, sentence=f"{pattern.sentence}{aside}.", against=against)
 
 
@@ -122,7 +129,8 @@ def _against(mean: np.ndarray, curves: np.ndarray) -> float:
     """The share of curves whose regression on the mean slopes down."""
     centred = mean - mean.mean()
     slopes = (curves - curves.mean(axis=1, keepdims=True)) @ centred / (centred @ centred)
-    return float(np.mean(slopes < -1e-3))
+    noise = 1e-6 * np.abs(curves).max() / np.ptp(mean)  # models may sum in float32
+    return float(np.mean(slopes < -max(1e-3, min(noise, 0.5))))
 
 
 def _extremes(levels: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float) -> Pattern:
@@ -135,7 +143,9 @@ def _extremes(levels: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: flo
 
 
 def _shape(curve: _Curve) -> Pattern:
-    turns = _turns(curve.y)
+    turns = _turns(curve.y, _SWING)
+    if len(turns) == 2:
+        turns = _shallow_turn(curve) or turns
     if len(turns) == 2:
         return _one_way(curve, rising=curve.y[turns[1]] > curve.y[turns[0]])
     if len(turns) == 3:
@@ -148,16 +158,29 @@ def _shape(curve: _Curve) -> Pattern:
     return Pattern("irregular", f"Goes up and down, highest at {high} and lowest at {low}")
 
 
-def _turns(y: np.ndarray) -> list[int]:
-    """The ends of the swings that are more than wiggles."""
+def _shallow_turn(curve: _Curve) -> list[int]:
+    """The start, turn and end of a curve that moves back only a little, but for too long to be a wiggle."""
+    x, y = curve.even()
+    smooth = np.convolve(np.pad(y, 8, "edge"), np.full(17, 1 / 17), "valid")
+    turns = _turns(smooth, _SLOW_SWING)
+    if len(turns) != 3:
+        return []
+    start, end = np.searchsorted(curve.x, x[turns[0]], "right") - 1, np.searchsorted(curve.x, x[turns[2]])
+    pick = np.argmin if smooth[turns[1]] < smooth[turns[0]] else np.argmax
+    turn = start + pick(curve.y[start : end + 1])
+    return [int(start), int(turn), int(end)] if start < turn < end else []
+
+
+def _turns(y: np.ndarray, swing: float) -> list[int]:
+    """The ends of the moves up and down that exceed `swing`."""
     turns: list[int] = []
     low = high = heading = 0
     for index, value in enumerate(y):
         low, high = index if value < y[low] else low, index if value > y[high] else high
-        if heading <= 0 and value - y[low] > _SWING:
+        if heading <= 0 and value - y[low] > swing:
             turns.append(low)
             heading, high = 1, index
-        elif heading >= 0 and y[high] - value > _SWING:
+        elif heading >= 0 and y[high] - value > swing:
             turns.append(high)
             heading, low = -1, index
     return [*turns, high if heading > 0 else low]
@@ -193,12 +216,13 @@ def _one_way(curve: _Curve, rising: bool) -> Pattern:
     start = _flat_until(x, trend, start)
     end = 1 - _flat_until(x, -trend[::-1], 1 - end)
     (first, since), (last, until) = curve.place(start), curve.place(end)
-    if start > 0 and end < 1:
-        return Pattern("plateau", f"Flat until {since}, {verb} until {until}, then flat", direction, last)
-    if end < 1:
-        return Pattern("plateau", f"{verb.capitalize()} until {until}, then flat", direction, last)
-    if start > 0:
-        return Pattern("plateau", f"Flat until {since}, then {verb}", direction, first)
+    opening, closing = (
+        "nearly flat" if np.ptp(part) > _DRIFT else "flat" for part in (y[x <= start], y[x >= end])
+    )
+    if start > 0 or end < 1:
+        sentence = f"{opening} until {since}, " * (start > 0)
+        sentence += f"{verb} until {until}, then {closing}" if end < 1 else f"then {verb}"
+        return Pattern("plateau", sentence[0].upper() + sentence[1:], direction, last if end < 1 else first)
     early, middle, late = np.diff(trend[[0, 67, 133, 200]])
     pace = ""
     if early > 1.5 * late and early > middle:

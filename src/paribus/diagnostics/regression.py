@@ -22,7 +22,7 @@ def effective_rows(weights: np.ndarray) -> float:
 
 
 def regress(terms: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Regression | None:
-    """Fit y on standardised `terms` (terms, rows), with weights that sum to 1; None if nothing predicts it."""
+    """Fit y on standardised `terms` (terms, rows), with weights that sum to 1; None if none predicts it."""
     from scipy.special import fdtrc, ndtri
 
     rows = effective_rows(weights)

@@ -15,7 +15,7 @@ from paribus.diagnostics.words import spell, spell_some
 
 @dataclass(frozen=True)
 class Rule:
-    """Rows with ``feature <= threshold``, or with one of `levels`, go left. With neither, only missing does."""
+    """Rows with ``feature <= threshold``, or with one of `levels`, go left. With neither, missing does."""
 
     feature: Feature
     threshold: Any = None

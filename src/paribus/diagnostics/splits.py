@@ -147,7 +147,7 @@ def _best_cut(
 
 
 def _trust(sums: np.ndarray, components: np.ndarray, weights: np.ndarray) -> float:
-    """The share of the differences between many levels that is not chance. Sorting levels fits the rest too."""
+    """The share of the differences between levels that is not chance, which sorting them would fit."""
     levels, rows = sums.shape[1], np.count_nonzero(weights)
     if levels <= 2 or rows <= levels:
         return 1.0

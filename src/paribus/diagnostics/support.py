@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from paribus.data.columns import Column
 from paribus.data.features import feature_column
 from paribus.data.rows import Block, even_slices, sample_positions
 from paribus.diagnostics.conditional import Sample, learn
-from paribus.diagnostics.evidence import encode, evidence_of
+from paribus.diagnostics.evidence import Clue, encode, evidence_of
 
 _PAIR_ROWS = 800  # each is judged at every cell of a surface
 _VERDICTS = 2_000_000  # held at once
@@ -70,11 +71,14 @@ def _chain(sample: Sample, axes: tuple[Axis, ...], owns: list[Column]) -> np.nda
     supported = np.zeros((len(axes[0]), len(axes[1])))
     for some in even_slices(len(kept), _VERDICTS // (len(rows) * len(axes[1]))):
         points = count + np.arange(some.start, some.stop)
-        entries = np.tile(rows, len(points)), np.repeat(points, len(rows))
-        verdicts = judge(lambda clue, entries=entries: entries[clue is given])  # type: ignore[misc]
-        fine = np.broadcast_to(~verdicts, (len(entries[0]), len(axes[1]))).reshape(len(points), len(rows), -1)
-        supported[some] = (kept[some, None] @ fine)[:, 0]
+        verdicts = judge(partial(_entries, given, np.repeat(points, len(rows)), np.tile(rows, len(points))))
+        fine = np.broadcast_to(~verdicts, (len(points) * len(rows), len(axes[1])))
+        supported[some] = (kept[some, None] @ fine.reshape(len(points), len(rows), -1))[:, 0]
     return (1 - supported).round(12)
+
+
+def _entries(given: Clue, points: np.ndarray, rows: np.ndarray, clue: Clue) -> np.ndarray:
+    return points if clue is given else rows
 
 
 def _strongest(information: dict[str, float]) -> tuple[str, ...]:

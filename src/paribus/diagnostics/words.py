@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fractions import Fraction
-from math import ceil, floor, log10
+from math import ceil, log10
 from typing import Any
 
 import numpy as np
@@ -52,7 +52,7 @@ def _round_time(column: Column, low: Any, high: Any) -> Any:
         shift = np.timedelta64(column.holding(np.array([middle])).values()[0].utcoffset(), "s")
     for unit in _CLOCK_STEPS[column.kind]:
         before = (middle + shift).astype(f"{low.dtype.kind}8[{unit}]")
-        for value in (before, before + np.timedelta64(1, unit)):
+        for value in (before, before + np.ones((), f"m8[{unit}]")):
             if low <= (moment := (value - shift).astype(low.dtype)) < high:
                 return moment
     return low
@@ -67,7 +67,7 @@ def only_value(column: Column) -> Any:
 def spell(value: Any) -> str:
     """A value in full, without idle zeros."""
     if isinstance(value, float | np.floating):
-        if value == 0 or 1e-5 <= abs(value) < 1e15:
+        if value == 0 or 1e-5 <= abs(float(value)) < 1e15:
             return np.format_float_positional(value + 0, trim="-")
         return np.format_float_scientific(value, trim="-")
     if isinstance(value, np.datetime64 | datetime):
