@@ -78,3 +78,11 @@ def check_view(model, X, expected, *, engine=None):
     if engine is not None:
         assert_close(last.link(margins), response, found.precision)
     return found
+
+
+def own_answers(model, X):
+    """What an estimator predicts, with a binary classifier reduced to its positive class."""
+    if hasattr(model, "predict_proba"):
+        probabilities = model.predict_proba(X)
+        return probabilities[:, 1] if probabilities.shape[1] == 2 else probabilities
+    return model.decision_function(X) if hasattr(model, "decision_function") else model.predict(X)

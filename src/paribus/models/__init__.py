@@ -7,14 +7,16 @@ from paribus.models import opaque
 from paribus.models.model import Model
 
 # Each has a module here of the same name with a `view`, imported only for a model that is its own.
-LIBRARIES = {"catboost", "lightgbm", "sklearn", "statsmodels", "torch", "xgboost"}
+# Those that build on scikit-learn's classes come before it.
+LIBRARIES = ("catboost", "lightgbm", "xgboost", "sklearn", "statsmodels", "torch")
 
 
 def view(model: Any) -> Model:
     """Describe a fitted model or a function from a table to predictions, without calling it."""
     if isinstance(model, Model):
         return model
-    for ancestor in type(model).__mro__:
-        if (library := opaque.library_of(ancestor)) in LIBRARIES:
+    ancestry = set(map(opaque.library_of, type(model).__mro__))
+    for library in LIBRARIES:
+        if library in ancestry:
             return import_module(f"paribus.models.{library}").view(model)
     return opaque.view(model)

@@ -14,7 +14,7 @@ from paribus.models.opaque import outputs_of
 
 
 def with_classes(found: Model, classes: tuple[Hashable, ...], n_margins: int) -> Model:
-    """Label a single-target classifier, leaving a binary one a single margin even if it was fitted with two."""
+    """Label a single-target classifier, leaving a binary one a single margin even if it has two."""
     found = replace(found, classes=classes, outputs=outputs_of(classes))
     if len(classes) != 2 or n_margins != 2:
         return found

@@ -107,7 +107,7 @@ class _Layout:
 
 
 def _oblivious(trees: list[dict[str, Any]]) -> _Layout:
-    """Expand each tree level by level. Its last split goes on top, being the highest bit of a leaf's index."""
+    """Expand each tree by levels. Its last split goes on top, being the highest bit of a leaf's index."""
     depths = np.array([len(tree["splits"] or ()) for tree in trees])
     sizes = 2 ** (depths + 1) - 1
     roots, rank = starts(sizes), ranks(sizes)

@@ -67,17 +67,17 @@ def category_columns(table: Any) -> list[int]:
 def factorize(table: Any, position: int) -> tuple[np.ndarray, list[Any]]:
     """A column as indices, -1 for missing, into a list of values, of which some may not occur."""
     column = _column(table, position)
-    if nw.dependencies.is_polars_series(column) and not column.dtype.is_numeric():
-        if column.dtype.to_python() is str:
-            distinct = column.drop_nulls().unique()
-            indices = column.replace_strict(distinct, range(len(distinct)), default=-1, return_dtype=int)
-            return indices.to_numpy(), distinct.to_list()
-    elif nw.dependencies.is_pyarrow_chunked_array(column):
+    if nw.dependencies.is_polars_series(column) and column.dtype.to_python() is str:
+        distinct = column.drop_nulls().unique()
+        return column.replace_strict(
+            distinct, range(len(distinct)), default=-1
+        ).to_numpy(), distinct.to_list()
+    if nw.dependencies.is_pyarrow_chunked_array(column):
         column = column.to_pandas()
     if isinstance(column.dtype, pd.CategoricalDtype):
         return column.array.codes, column.dtype.categories.tolist()
-    indices, distinct = pd.factorize(column if isinstance(column, pd.Series) else np.asarray(column))
-    return indices, distinct.tolist()
+    indices, values = pd.factorize(column if isinstance(column, pd.Series) else np.asarray(column))
+    return indices, values.tolist()
 
 
 def codes(table: Any, position: int, levels: Sequence[Hashable] | None, unseen: float = np.nan) -> np.ndarray:

@@ -205,7 +205,7 @@ def _read(booster: Any, rounds: int, round_bytes: int, wrapped: bool, refusal: s
 def _level_bits(
     tree: np.ndarray, sets: np.ndarray, n_sets: np.ndarray, boundaries: np.ndarray, words: np.ndarray
 ) -> np.ndarray:
-    """Pad out the bitset of each split on levels. A tree that has n sets lists n + 1 boundaries in its words."""
+    """Pad out the bitset of each split on levels. A tree with n sets lists n + 1 boundaries."""
     n_boundaries = np.where(n_sets > 0, n_sets + 1, 0)
     first_boundary = starts(n_boundaries)
     n_words = np.zeros_like(n_sets)
@@ -243,6 +243,8 @@ def _encode(
     values = encoding.numbers(table, dtype, coded)
     values = encoding.rewrite(values, zero_columns, lambda x: np.where(np.abs(x) <= _ZERO, np.nan, x))
     # Codes that no set can hold go right, as NaN does.
+    in_range = {j for j, known in zip(positions, levels or (), strict=False) if len(known) <= n_codes}
+    unbounded = [j for j in level_columns if j not in in_range]
     return encoding.rewrite(
-        values, level_columns, lambda x: np.where((x > -1) & (x < n_codes), np.abs(np.trunc(x)), np.nan)
+        values, unbounded, lambda x: np.where((x > -1) & (x < n_codes), np.abs(np.trunc(x)), np.nan)
     )

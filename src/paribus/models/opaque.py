@@ -11,7 +11,8 @@ import numpy as np
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
 
-_PREDICTING = re.compile("predict|decision_function|score_samples|transform")
+# scikit-learn adds `set_predict_request` and the like to every subclass.
+_PREDICTING = re.compile("^(?!set_).*(predict|decision_function|score_samples)")
 
 
 def view(model: Any) -> Model:
@@ -74,7 +75,7 @@ def not_fitted(model: Any) -> ValueError:
 
 def _classifier(model: Any, name: str) -> Model:
     """Also serves outlier detectors, which have a decision function and no classes."""
-    known = getattr(model, "classes_", None)
+    known: Any = getattr(model, "classes_", None)
     known = () if known is None else known
     several_targets = len(known) > 0 and np.ndim(known[0]) > 0
     classes = labels(known) if len(known) and not several_targets and not _is_multilabel(model) else None

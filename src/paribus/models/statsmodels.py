@@ -102,6 +102,8 @@ def _predict(results: Any, has_formula: bool, table: Any, **options: Any) -> Any
     if not has_formula:
         values = encoding.numbers(table, np.float64)
         return results.predict(values.toarray() if sparse.issparse(values) else values, **options)
+    if nw.dependencies.is_pyarrow_table(table):
+        table = table.to_pandas()
     if isinstance(table, pd.DataFrame):
         # Rows with gaps are dropped and put back by label, which fails if labels repeat.
         return results.predict(table.reset_index(drop=True), **options)

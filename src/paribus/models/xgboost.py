@@ -8,6 +8,7 @@ from itertools import pairwise
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xgboost
 from scipy import sparse
 from scipy.special import logit
@@ -203,7 +204,7 @@ def _read(booster: Any, rounds: int | None, missing: float) -> Forest:
     by_level = ~leaf & (split_type == 1)
     level_set, listed = numbered(by_level), joined("categories", np.int64)
     sets = np.repeat(level_set[listed_at], joined("categories_sizes", np.int64))
-    spare = int(listed.max(initial=-1)) + 1
+    spare = (int(listed.max(initial=-1)) + 1) | 31  # the last bit of the last word
 
     # XGBoost tests x < t in float32. No number is below -inf, which only the mirrored split can say.
     threshold = np.nextafter(conditions, np.float32(-np.inf)).astype(np.float64)
@@ -244,6 +245,8 @@ def _encode(
             f"X has a categorical dtype in columns {sorted(coded)}, but XGBoost was trained with one in "
             f"columns {sorted(levels)}. Give X the training dtypes."
         )
+    if coded and not levels and not isinstance(table, pd.DataFrame):
+        raise Unreadable("XGBoost stored no levels, and the codes of this frame's categories are not fixed")
     for position, found in coded.items():
         if (found == -1).any():
             raise ValueError(
@@ -255,7 +258,9 @@ def _encode(
         values = values.copy()
         stored = values.data if sparse.issparse(values) else values
         stored[stored == np.float32(missing)] = np.nan
-    return encoding.rewrite(values, level_columns, partial(_bounded, spare), absent=np.nan)
+    in_range = {j for j in coded if j in levels and len(levels[j]) <= spare}
+    unbounded = [j for j in level_columns if j not in in_range]
+    return encoding.rewrite(values, unbounded, partial(_bounded, spare), absent=np.nan)
 
 
 def _bounded(spare: int, codes: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def flatten(steps: Sequence[Any]) -> list[Any]:
 
 
 def follow(step: Any, flow: Flow, levels: Levels) -> Flow | None:
-    """The columns after a fitted step, or None if it may mix them. Encoded source columns go into `levels`."""
+    """The columns after a fitted step, or None if it may mix them. Encoders add to `levels`."""
     name = exact_name(step)
     if name in _ENCODERS:
         for source, intact, known in zip(flow.sources.tolist(), flow.intact, step.categories_, strict=True):
@@ -102,6 +102,17 @@ def follow(step: Any, flow: Flow, levels: Levels) -> Flow | None:
         case "PolynomialFeatures" if step.n_features_in_ == 1:
             return flow.derive(step.n_output_features_)
     return None
+
+
+def may_write(step: Any) -> bool:
+    """Whether a step might change the table that it is given."""
+    name = exact_name(step)
+    if name in ("ColumnTransformer", "FeatureUnion"):
+        parts = step.transformers_ if name == "ColumnTransformer" else step.transformer_list
+        return any(map(may_write, flatten([part[1] for part in parts])))
+    if name == "FunctionTransformer":
+        return step.func is not None and not _is_elementwise(step.func)
+    return name is None or not getattr(step, "copy", True)
 
 
 def present_levels(levels: Mapping[int, Sequence[Hashable]]) -> dict[int, tuple[Hashable, ...]]:

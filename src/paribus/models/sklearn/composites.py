@@ -1,6 +1,7 @@
 """Views of pipelines and of regressors with a transformed target, built on the views of their parts."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -12,7 +13,15 @@ from paribus.models import opaque
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Predict, Preparation
 from paribus.models.predictions import Checked
-from paribus.models.sklearn.columnwise import Flow, Levels, exact_name, flatten, follow, present_levels
+from paribus.models.sklearn.columnwise import (
+    Flow,
+    Levels,
+    exact_name,
+    flatten,
+    follow,
+    may_write,
+    present_levels,
+)
 
 # Besides the column-wise steps, these are pure functions once fitted.
 _PURE_MIXERS = {"Normalizer", "PCA", "PolynomialFeatures", "RBFSampler", "TruncatedSVD"}
@@ -49,7 +58,7 @@ def view_pipeline(pipeline: Any) -> Model:
     whole = replace(whole, categorical=categorical, levels=partial(_levels, levels, rest, passed))
     if mixing and not followed:
         return whole
-    transforms, sources = [step.transform for step in followed], flow.sources
+    transforms, sources = _transforms(followed), flow.sources
     if (further := rest.preparation) is not None:  # the last step wraps a pipeline of its own
         transforms, sources, rest = [*transforms, further.transform], sources[further.sources], further.rest
     return replace(whole, preparation=Preparation(partial(_apply, transforms), sources, rest))
@@ -66,7 +75,7 @@ def _behind(steps: list[Any], final: Model) -> Model:
     name = f"Pipeline({', '.join([*(type(step).__name__ for step in steps), final.name])})"
     if not steps:
         return replace(final, name=name, read_trees=None, linear=None, preparation=None)
-    transforms = [step.transform for step in steps]
+    transforms = _transforms(steps)
     found = Model(
         name,
         _chained(transforms, final.response),
@@ -78,6 +87,11 @@ def _behind(steps: list[Any], final: Model) -> Model:
         precision=final.precision,
     )
     return opaque.with_columns(found, steps[0])
+
+
+def _transforms(steps: list[Any]) -> list[Callable[[Any], Any]]:
+    transforms = [step.transform for step in steps]
+    return [deepcopy, *transforms] if any(map(may_write, steps)) else transforms
 
 
 def _chained(transforms: Sequence[Callable[[Any], Any]], predict: Predict) -> Predict:
