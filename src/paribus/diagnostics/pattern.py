@@ -62,7 +62,7 @@ class _Curve:
             low, high = (int(data[0]) + round((int(data[-1]) - int(data[0])) * share) for share in shares)
         else:
             low, high = data[0] + (data[-1] - data[0]) * shares
-        if self.points.whole:
+        if self.points.kind == "number" and (data % 1 == 0).all():
             low, high = round(low), round(high)
         value = only_value(round_between(self.points, low, high))
         return value, f"about {spell(value)}"
@@ -107,7 +107,7 @@ def find_pattern(
     against = None
     if individual is not None and len(individual):
         against = _against(y, individual[:, order]) if len(y) and np.ptp(y) > rounding else 0.0
-        if against >= 0.05 and pattern.kind != "flat":
+        if against >= 0.1 and pattern.kind != "flat":
             aside += f"; {against:.0%} of rows move the other way"
     return replace(pattern, sentence=f"{pattern.sentence}{aside}.", against=against)
 
@@ -165,6 +165,9 @@ def _shallow_turn(curve: _Curve) -> list[int]:
     turns = _turns(smooth, _SLOW_SWING)
     if len(turns) != 3:
         return []
+    first, last = min(turns[:2], turns[1:], key=lambda leg: np.ptp(smooth[leg]))
+    if 2 * np.abs(y - smooth)[first : last + 1].max() > np.ptp(smooth[[first, last]]):
+        return []
     start, end = np.searchsorted(curve.x, x[turns[0]], "right") - 1, np.searchsorted(curve.x, x[turns[2]])
     pick = np.argmin if smooth[turns[1]] < smooth[turns[0]] else np.argmax
     turn = start + pick(curve.y[start : end + 1])
@@ -190,7 +193,7 @@ def _bottom(x: np.ndarray, y: np.ndarray, start: int, lowest: int, end: int) -> 
     """The middle of a valley's floor, which wiggles move less than they do its lowest point."""
     floor = start + np.flatnonzero(y[start : end + 1] <= y[lowest] + 0.03)
     middle = np.abs(x - (x[floor[0]] + x[floor[-1]]) / 2).argmin()
-    return float(x[middle if y[middle] <= y[lowest] + 0.05 else lowest])
+    return float(x[middle if len(floor) > 2 and y[middle] <= y[lowest] + 0.05 else lowest])
 
 
 def _one_way(curve: _Curve, rising: bool) -> Pattern:
@@ -213,8 +216,8 @@ def _one_way(curve: _Curve, rising: bool) -> Pattern:
         return Pattern(
             "step", f"Steps {'up' if rising else 'down'} {words}, otherwise nearly flat", direction, value
         )
-    start = _flat_until(x, trend, start)
-    end = 1 - _flat_until(x, -trend[::-1], 1 - end)
+    length = end - start
+    start, end = _flat_until(x, trend, start, length), 1 - _flat_until(x, -trend[::-1], 1 - end, length)
     (first, since), (last, until) = curve.place(start), curve.place(end)
     opening, closing = (
         "nearly flat" if np.ptp(part) > _DRIFT else "flat" for part in (y[x <= start], y[x >= end])
@@ -267,11 +270,13 @@ def _ramp(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     return float(starts[best]), float(ends[best])
 
 
-def _flat_until(x: np.ndarray, trend: np.ndarray, corner: float) -> float:
-    """Where the flat stretch that opens a rising trend ends, at or before `corner`; 0 if there is none."""
+def _flat_until(x: np.ndarray, trend: np.ndarray, corner: float, length: float) -> float:
+    """Where the flat stretch that opens a rising trend ends, near a ramp's `corner`; 0 if there is none."""
     climb = (trend - trend[2]) / max(np.ptp(trend), 1e-9)
-    if np.interp(corner, x, climb) > _DRIFT:
-        corner = float(x[np.searchsorted(climb, _DRIFT / 2) - 1])
+    leaves = float(x[np.searchsorted(climb, _DRIFT / 2) - 1])
+    # A ramp fitted to a bent rise starts too late or too early.
+    late = np.interp(corner, x, climb) > _DRIFT
+    corner = leaves if late else max(corner, leaves - _DRIFT / 2 * length)
     # Against the slope of the rest, measured short of the corner, which an ensemble rounds off.
     inner = 0.85 * corner
     gentle = np.interp(inner, x, climb) * (1 - corner) <= 0.12 * inner
