@@ -1,5 +1,7 @@
 """Colours that readers with any common colour blindness can tell apart."""
 
+from typing import Final
+
 from paribus.plots.panels import Style
 
 INK, GREY, DENSITY, EMPTY = "#1a1a1a", "#8c8c8c", "#c4c4c4", "#e6e6e6"
@@ -15,8 +17,8 @@ MARKS = SEQUENTIAL[:-1]  # for thin lines and small points
 BLUES = ("#f7fbff", "#c6dbef", "#6baed6", "#2171b5", "#08306b")
 DIVERGING = ("#2166ac", "#67a9cf", "#d1e5f0", "#ffffff", "#fddbc7", "#ef8a62", "#b2182b")
 
-_DASHES = ("solid", "dashed", "dotted", "dashdot")
-_MARKERS = ("circle", "square", "diamond", "triangle")
+_DASHES: Final = ("solid", "dashed", "dotted", "dashdot")
+_MARKERS: Final = ("circle", "square", "diamond", "triangle")
 MOST_STYLES = len(DISTINCT) * len(_DASHES)
 
 

@@ -1,0 +1,1 @@
+"""Drawing sheets with matplotlib. Nothing here knows of results."""
