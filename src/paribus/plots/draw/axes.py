@@ -14,7 +14,7 @@ from matplotlib.transforms import Bbox, ScaledTranslation, Transform, Transforme
 
 from paribus.plots.draw.frames import BAR_GAP, BAR_WIDTH, GAP, Edge, Frame, strip_of
 from paribus.plots.draw.layers import colour_map, draw_layer, rectangles
-from paribus.plots.draw.text import LABEL, MUTED, NOTE, TICK, TITLE, height, plain
+from paribus.plots.draw.text import LABEL, MUTED, NOTE, TICK, TITLE, height, plain, width
 from paribus.plots.draw.ticks import RulerFormatter, RulerLocator, with_strip
 from paribus.plots.palette import DENSITY, GREY
 from paribus.plots.panels import Panel, Ruler
@@ -56,16 +56,18 @@ def draw_panel(ax: Axes, frame: Frame, *, own_figure: bool) -> None:
     _headings(ax, frame)
     if colours is not None and panel.colours is not None and frame.bar is not None:
         ruler = panel.colours.ruler
-        bar = Colorbar(_bar_axes(ax, frame.aside_width + BAR_GAP, own_figure), colours)
+        bar = Colorbar(_bar_axes(ax, frame.aside_width + BAR_GAP, frame.bar, own_figure), colours)
         bar.ax.spines["outline"].set_visible(False)
         _label(bar.ax.yaxis, ruler, frame.bar, True, 0, ruler.kind != "level")
         bar.ax.yaxis.set_inverted(ruler.kind == "level")
 
 
-def _bar_axes(ax: Axes, distance: float, own_figure: bool) -> Axes:
+def _bar_axes(ax: Axes, distance: float, edge: Edge, own_figure: bool) -> Axes:
     """On the user's figure an inset, which follows its panel through whatever layout they apply."""
     inch = ax.figure.dpi / ax.bbox.width
-    bounds = (1 + distance * inch, 0, BAR_WIDTH * inch, 1)
+    length = max(0.32 * len(edge.names), width(edge.label, LABEL)) if edge.names else np.inf
+    share = min(length * ax.figure.dpi / ax.bbox.height, 1)
+    bounds = (1 + distance * inch, 1 - share, BAR_WIDTH * inch, share)
     if not own_figure:
         return ax.inset_axes(bounds)
     return ax.figure.add_axes(
@@ -137,9 +139,9 @@ def _density(ax: Axes, frame: Frame, strip: float) -> None:
 
 def _headings(ax: Axes, frame: Frame) -> None:
     if frame.notes:
-        above = _shifted(ax, ax.transAxes, 0, GAP)
+        above = _shifted(ax, ax.transAxes, 0, GAP + frame.notes_height - height(frame.notes, NOTE))
         ax.text(0, 1, frame.notes, transform=above, **plain(NOTE, va="bottom", color=MUTED))
-    pad = (GAP + height(frame.notes, NOTE)) * 72
+    pad = (GAP + frame.notes_height) * 72
     if frame.title:
         ax.set_title(frame.title, loc="left", y=1, pad=pad, **plain(TITLE, va="bottom", weight="bold"))
     if frame.aside:

@@ -6,13 +6,14 @@ Margins come from measured text. A layout engine would draw everything twice to 
 from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.legend_handler import HandlerTuple
 
 from paribus.plots.build.choices import check_count
 from paribus.plots.build.rulers import extent
@@ -23,7 +24,7 @@ from paribus.plots.draw.text import HEADING, MUTED, NOTE, TICK, fit, height, pla
 from paribus.plots.panels import Panel, Sheet
 
 _BORDER, _GUTTER = 0.14, 0.2  # inches around the figure, and between panels
-_HANDLE = 3.9 * TICK / 72  # a legend's handle with its spacing
+_HANDLE = 4.4 * TICK / 72  # a legend's handle with its spacing
 _SMALLEST = 0.6  # side of an Axes
 
 
@@ -68,7 +69,9 @@ def _checked_size(figsize: Any) -> tuple[float, float] | None:
 def _columns(sheet: Sheet) -> int:
     count = len(sheet.panels)
     slim = not any(panel.horizontal or panel.colours for panel in sheet.panels)
-    return sheet.columns or (2 if count == 4 else 4 if slim and count > 6 and count != 9 else 3)
+    return sheet.columns or (
+        2 if count == 4 else 4 if count > 15 or (slim and count > 6 and count != 9) else 3
+    )
 
 
 def _natural_size(panel: Panel, count: int) -> tuple[float, float]:
@@ -87,11 +90,16 @@ def _table(values: Sequence[float], columns: int) -> np.ndarray:
 
 
 def _frames(panels: Sequence[Panel], widths: np.ndarray, heights: np.ndarray) -> list[Frame]:
+    """`widths` are the columns', and `heights` the panels'. The titles of a row stand level."""
     frames = []
-    for number, panel in enumerate(panels):
-        row, column = divmod(number, len(widths))
-        repeated = column > 0 and panel.cells is None and panels[number - 1].y == panel.y
-        frames.append(frame_of(panel, widths[column], heights[row], y_label=not repeated))
+    for start in range(0, len(panels), len(widths)):
+        row = []
+        for number, wide in zip(range(start, len(panels)), widths, strict=False):
+            panel, before = panels[number], panels[number - 1]
+            repeated = number > start and not panel.cells and before.y == panel.y
+            row.append(frame_of(panel, wide, heights[number], y_label=not repeated))
+        notes_height = max(frame.notes_height for frame in row)
+        frames += [replace(frame, notes_height=notes_height) for frame in row]
     return frames
 
 
@@ -99,10 +107,13 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
     sizes = [_natural_size(panel, len(sheet.panels)) for panel in sheet.panels]
     widths = _table([size[0] for size in sizes], columns).max(axis=0)
     heights = _table([size[1] for size in sizes], columns).max(axis=1)
-    series, keys = legend_entries(sheet.panels)
+    row_of = np.arange(len(sizes)) // columns
+    # Beside a long list of levels, a curve keeps a sensible shape instead of filling the row.
+    filled = np.minimum(1.35 * np.maximum([size[1] for size in sizes], 2.3) / heights[row_of], 1)
+    entries = legend_entries(sheet.panels, density=True)
     # Text wraps anew when the panels are stretched to a given size, so that takes a few rounds.
     for rounds_left in range(3 * (figsize is not None), -1, -1):
-        frames = _frames(sheet.panels, widths, heights)
+        frames = _frames(sheet.panels, widths, heights[row_of] * filled)
         left, right = (
             _table([getattr(f, s) for f in frames], columns).max(axis=0) for s in ("left", "right")
         )
@@ -113,7 +124,7 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
         room = (figsize[0] if figsize else x_ends[-1] + _BORDER) - 2 * _BORDER
         title = fit(sheet.title, room, HEADING, 2, "bold")
         footer = fit("; ".join(sheet.footer), room, NOTE, 12)
-        labels, legend_columns, legend_height = _fit_legend([*series, *keys], room)
+        labels, legend_columns, legend_height = _fit_legend(list(entries), room)
         header = _BORDER + height(title, HEADING) + legend_height + 2 * GAP
         y_ends = header + np.cumsum(top + heights + bottom + _GUTTER) - _GUTTER
         size = np.array([x_ends[-1], y_ends[-1] + height(footer, NOTE) + 2 * GAP]) + _BORDER
@@ -123,10 +134,11 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
     figure = SheetFigure(figsize or tuple(size))
     figure.set_layout_engine("none")
     FigureCanvasAgg(figure)
-    lefts, bottoms = (x_ends - right - widths) / size[0], 1 - (y_ends - bottom) / size[1]
+    tall = heights[row_of] * filled
+    wide, lefts = np.resize(widths, len(tall)), np.resize(x_ends - right - widths, len(tall))
+    bottoms = size[1] - (y_ends - bottom - heights)[row_of] - tall
     axes = [
-        figure.add_axes((lefts[column], bottoms[row], widths[column] / size[0], heights[row] / size[1]))
-        for row, column in (divmod(number, columns) for number in range(len(frames)))
+        figure.add_axes(tuple(box)) for box in np.transpose([lefts, bottoms, wide, tall]) / np.tile(size, 2)
     ]
     for ax, frame in zip(axes, frames, strict=True):
         draw_panel(ax, frame, own_figure=True)
@@ -136,9 +148,7 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
     if labels:
         anchor = (x, 1 - y - (height(title, HEADING) + GAP) / size[1])
         options = {"loc": "upper left", "bbox_to_anchor": anchor, "borderaxespad": 0, "borderpad": 0}
-        _legend(
-            figure, [*series.values(), *keys.values()], labels, ncols=legend_columns, frameon=False, **options
-        )
+        _legend(figure, list(entries.values()), labels, ncols=legend_columns, frameon=False, **options)
     return figure
 
 
@@ -152,14 +162,12 @@ def _fit_legend(labels: Sequence[str], room: float) -> tuple[list[str], int, flo
     return [], 1, 0.0
 
 
-def _legend(owner: Figure | Axes, handles: Sequence[Artist], labels: Sequence[str], **options: Any) -> None:
-    spacing: dict[str, Any] = {
-        "handlelength": 1.9,
-        "handletextpad": 0.5,
-        "columnspacing": 1.5,
-        "labelspacing": 0.4,
-    }
-    legend = owner.legend(handles, labels, fontsize=TICK, **spacing, **options)
+def _legend(
+    owner: Figure | Axes, handles: Sequence[tuple[Artist, ...]], labels: Sequence[str], **options: Any
+) -> None:
+    options |= {"handlelength": 2.4, "handletextpad": 0.5, "columnspacing": 1.5, "labelspacing": 0.4}
+    options["handler_map"] = {tuple: HandlerTuple(ndivide=None, pad=0.2)}
+    legend = owner.legend(cast(Any, handles), labels, fontsize=TICK, **options)
     for text in legend.get_texts():
         text.set(**plain(TICK))
 
@@ -176,11 +184,9 @@ def _on_axes(sheet: Sheet, axes: Sequence[Axes]) -> Figure:
         if figure.get_layout_engine() is None and ax.get_subplotspec() is not None and not ax.has_data():
             frame = _make_room(ax, frame)
         draw_panel(ax, frame, own_figure=False)
-        series, keys = legend_entries([panel])
-        keys.pop(panel.density.label if panel.density else "", None)
-        if keys or len(series) > 1:
-            labels = [fit(label, 0.7 * ax.bbox.width / figure.dpi, TICK, 2) for label in (*series, *keys)]
-            _legend(ax, [*series.values(), *keys.values()], labels, loc="best", edgecolor="none")
+        if len(entries := legend_entries([panel], density=False)) > (panel.cells is None):
+            labels = [fit(label, 0.7 * ax.bbox.width / figure.dpi, TICK, 2) for label in entries]
+            _legend(ax, list(entries.values()), labels, loc="best", edgecolor="none")
     return figure
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from paribus.plots.draw.text import LABEL, NOTE, TICK, TITLE, fit, height, width
 from paribus.plots.draw.ticks import choose_ticks
-from paribus.plots.panels import Panel, Ruler
+from paribus.plots.panels import Dots, Panel, Ruler
 
 GAP = 0.05  # between an axis and its tick labels, and between those and its label
 BAR_GAP, BAR_WIDTH = 0.12, 0.13
@@ -41,7 +41,12 @@ class Frame:
     left: float
     right: float
     bottom: float
-    top: float
+    notes_height: float  # the room between the title and the panel
+
+    @property
+    def top(self) -> float:
+        heading = height(" ", NOTE) * bool(self.aside)
+        return max(height(self.title, TITLE) + self.notes_height, heading) + 1.5 * GAP
 
     @property
     def aside_width(self) -> float:
@@ -56,10 +61,11 @@ def strip_of(panel: Panel) -> float:
 def least_size(panel: Panel) -> tuple[float, float]:
     """The width and height at which levels are still readable."""
     lines = 1 + any(width(name, TICK) > _NAME_WIDTH for name in panel.y.names)
+    dots = min(sum(isinstance(layer, Dots) for layer in panel.layers), 5)
     cells = panel.cells
     texts = [] if cells is None or cells.texts is None else cells.texts.ravel().tolist()
     column = max([0.22, *(width(text, NOTE) + 0.04 for text in texts)])
-    return column * len(panel.x.names), 0.165 * lines * len(panel.y.names)
+    return column * len(panel.x.names), max(0.165 * lines, 0.08 * dots) * len(panel.y.names)
 
 
 def frame_of(panel: Panel, wide: float, high: float, *, y_label: bool = True) -> Frame:
@@ -76,10 +82,9 @@ def frame_of(panel: Panel, wide: float, high: float, *, y_label: bool = True) ->
     notes = fit("; ".join(panel.notes), wide, NOTE, 8)
     aside = (fit(panel.aside[0], 0.9, NOTE), *panel.aside[1:]) if panel.aside else ()
     right = _aside_width(aside) + (BAR_GAP + BAR_WIDTH + bar.depth if bar else 0)
-    top = max(height(title, TITLE) + height(notes, NOTE), height(" " * bool(aside), NOTE)) + 1.5 * GAP
     left = max(y.depth, x.overhang)
     right = max(right, 0 if x.slanted else x.overhang)
-    return Frame(panel, x, y, bar, title, notes, aside, peak, left, right, x.depth, top)
+    return Frame(panel, x, y, bar, title, notes, aside, peak, left, right, x.depth, height(notes, NOTE))
 
 
 def _aside_width(aside: tuple[str, ...]) -> float:

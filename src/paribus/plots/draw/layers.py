@@ -1,6 +1,6 @@
 """Drawing each kind of layer, and its entry in the legend."""
 
-from collections.abc import Iterable
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -177,57 +177,51 @@ def _cells(ax: Axes, layer: Cells, colours: ScalarMappable) -> list[Artist]:
     artists: list[Artist] = [mesh]
     if layer.empty is not None and layer.empty.any():
         artists.append(covering(layer.empty, facecolor=EMPTY, linewidth=0, antialiased=False))
-    if (weak := _weak(layer) & _coloured(layer)).any():
-        pale = np.mean(colours.to_rgba(values[weak].data)[:, :3]) > 0.75
-        hatch = _HATCHED | {"edgecolor": (0, 0, 0, 0.25)} if pale else _HATCHED
-        artists.append(covering(weak, facecolor="none", **hatch))
+    lightness = colours.to_rgba(layer.values)[..., :3] @ [0.3, 0.59, 0.11]
+    weak, pale = _weak(layer) & _coloured(layer), lightness > 0.7
+    for where, colour in ((weak & ~pale, _HATCHED["edgecolor"]), (weak & pale, (0, 0, 0, 0.3))):
+        if where.any():
+            artists.append(covering(where, facecolor="none", **(_HATCHED | {"edgecolor": colour})))
     if layer.texts is not None:
         for row, column in np.argwhere(layer.texts != ""):
-            colour = "white" if np.mean(colours.to_rgba(layer.values[row, [column]])[0, :3]) < 0.5 else INK
+            colour = INK if lightness[row, column] > 0.55 else "white"
             ax.text(
                 column, row, layer.texts[row, column], **plain(NOTE, ha="center", va="center", color=colour)
             )
     return artists
 
 
-def legend_entries(panels: Iterable[Panel]) -> tuple[dict[str, Artist], dict[str, Artist]]:
-    """Handles by label: of the series, and of the conventions that they are drawn with."""
-    series: dict[str, Artist] = {}
-    rows: dict[str, Artist] = {}
-    keys: dict[str, Artist] = {}
-    bars: dict[str, Artist] = {}
-    for panel in panels:
-        for layer in panel.layers:
-            if isinstance(layer, Cells):
-                if layer.empty is not None and layer.empty.any():
-                    keys["no data nearby"] = Patch(facecolor=EMPTY, linewidth=0)
-                if (_weak(layer) & _coloured(layer)).any():
-                    keys[_UNREALISTIC] = Patch(facecolor=GREY, **_HATCHED)
-            elif isinstance(layer, Band):
-                keys[layer.style.label] = Patch(facecolor=GREY, alpha=0.35, linewidth=0)
-            elif isinstance(layer, Traces | Scatter):
-                colour = layer.style.colour if layer.shades is None else GREY
-                rows[layer.style.label] = Line2D([], [], color=colour, linewidth=0.7, alpha=0.6)
-            else:
-                line = isinstance(layer, Line)
-                _merge(
-                    series, layer.style.label, layer.style, line, not isinstance(layer, Line) or layer.markers
-                )
-                if _weak(layer).any():
-                    key = _merge(keys, _UNREALISTIC, Style("", GREY), line, not line)
-                    key.set(markerfacecolor="white", **({"linestyle": _FADED["linestyle"]} if line else {}))
-        if panel.density is not None:
-            bars[panel.density.label] = Patch(facecolor=DENSITY, linewidth=0)
-    series.pop("", None)
-    rows.pop("", None)
-    return series, rows | keys | bars
+def legend_entries(panels: Sequence[Panel], *, density: bool) -> dict[str, tuple[Artist, ...]]:
+    """By label, a handle for each form that it is drawn in: a series may be a line here and dots there."""
+    found = [entry for panel in panels for layer in panel.layers for entry in _handles(layer)]
+    weights = [panel.density.label for panel in panels if panel.density is not None and density]
+    found += [(3, f"data ({label})", "bar", Patch(facecolor=DENSITY, linewidth=0)) for label in weights]
+    entries: dict[str, dict[str, Artist]] = {}
+    for _, label, form, handle in sorted(found, key=lambda entry: entry[0]):
+        if label:
+            entries.setdefault(label, {})[form] = handle
+    return {
+        label: tuple(forms[form] for form in sorted(forms, reverse=True)) for label, forms in entries.items()
+    }
 
 
-def _merge(entries: dict[str, Artist], label: str, style: Style, line: bool, markers: bool) -> Line2D:
-    """A series may be a line in one panel and dots in another; its handle shows both."""
-    if isinstance(known := entries.get(label), Line2D):
-        line, markers = line or known.get_linestyle() != "None", markers or known.get_marker() != ""
-    entries[label] = handle = Line2D([], [], **_pen(style, line=line, markers=markers))
-    if isinstance(known, Line2D) and known.get_linestyle() != "None":
-        handle.set_linestyle(known.get_linestyle())
-    return handle
+def _handles(layer: Layer) -> Iterator[tuple[int, str, str, Artist]]:
+    """Each entry's rank in the legend, label, form and handle."""
+    if isinstance(layer, Cells):
+        if layer.empty is not None and layer.empty.any():
+            yield 2, "no data nearby", "cell", Patch(facecolor=EMPTY, linewidth=0)
+        if (_weak(layer) & _coloured(layer)).any():
+            yield 1, _UNREALISTIC, "cell", Patch(facecolor=GREY, **_HATCHED)
+    elif isinstance(layer, Band):
+        yield 1, layer.style.label, "band", Patch(facecolor=GREY, alpha=0.35, linewidth=0)
+    elif isinstance(layer, Traces | Scatter):
+        colour = layer.style.colour if layer.shades is None else GREY
+        yield 1, layer.style.label, "line", Line2D([], [], color=colour, linewidth=0.7, alpha=0.6)
+    else:
+        line = isinstance(layer, Line)
+        form, markers = "line" if line else "dot", not isinstance(layer, Line) or layer.markers
+        yield 0, layer.style.label, form, Line2D([], [], **_pen(layer.style, line=line, markers=markers))
+        if _weak(layer).any():
+            pen = _pen(Style("", GREY), line=line, markers=not line)
+            pen |= {"linestyle": _FADED["linestyle"]} if line else {"markerfacecolor": "white"}
+            yield 1, _UNREALISTIC, form, Line2D([], [], **pen)

@@ -45,7 +45,7 @@ def choose_ticks(ruler: Ruler, low: float, high: float, inches: float, upright: 
         return bool(abs(apart) * inches >= needed)
 
     start, end = max(low, ruler.span[0]), min(high, ruler.span[1])
-    most = max(inches / (0.36 if upright else 0.5) * (end - start) / (high - low), 3)
+    most = min(max(inches / (0.27 if upright else 0.5) * (end - start) / (high - low), 3), 9)
     ticks: Ticks = {}
     if start < end:
         offers = _dates if ruler.kind == "date" else _logs if ruler.log else _numbers
