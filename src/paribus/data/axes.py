@@ -17,6 +17,13 @@ class Setting:
     points: tuple[Column, ...]  # one for each position
     size: int
 
+    def take(self, chosen: np.ndarray) -> "Setting":
+        return Setting(self.positions, tuple(column.take(chosen) for column in self.points), len(chosen))
+
+    def columns(self, chosen: np.ndarray) -> dict[int, Column]:
+        """What to write into a table so that each of its rows is at the chosen point."""
+        return dict(zip(self.positions, self.take(chosen).points, strict=True))
+
 
 @dataclass(frozen=True)
 class Feature:
@@ -71,16 +78,29 @@ class Axis:
 
     def locate(self, column: Column) -> np.ndarray:
         """For each row of the feature's column, the point that it is at or nearest to; -1 if off the grid."""
-        present = np.flatnonzero(~self.column.missing)
-        found = np.full(len(column), -1)
-        if column.levels is not None:
-            point_of = {level: point for point, level in enumerate(self.values.tolist())}
-            found = np.array([point_of.get(level, -1) for level in column.levels] + [-1])[column.data]
-        elif len(present):
-            order = present[np.argsort(self.column.data[present], kind="stable")]
-            points, values = self.column.floats()[order], column.floats()
-            nearest = np.searchsorted(points[:-1] + np.diff(points) / 2, values)
-            reach = np.diff(points)[[0, -1]] / 2 if len(points) > 1 and self.kind != "level" else (0, 0)
-            near = (values >= points[0] - reach[0]) & (values <= points[-1] + reach[1])
-            found = np.where(values == points[nearest] if self.kind == "level" else near, order[nearest], -1)
-        return np.where(column.missing, len(self) - 1 if self.has_missing else -1, found)
+        return match_points(self.column, column, nearest=self.kind != "level")
+
+
+def match_points(points: Column, column: Column, *, nearest: bool = False) -> np.ndarray:
+    """For each row, the point that it equals or, within the points' range, is nearest to; else -1."""
+    present = np.flatnonzero(~points.missing)
+    found = np.full(len(column), -1)
+    if column.levels is not None:
+        point_of = {level: point for point, level in enumerate(points.values().tolist())}
+        found = np.array([point_of.get(level, -1) for level in column.levels] + [-1])[column.data]
+    elif len(present):
+        order = present[np.argsort(points.data[present], kind="stable")]
+        rising, values = points.data[order], column.data
+        if nearest and len(rising) > 1:
+            if column.kind != "number":
+                rising, values = points.holding(rising.astype(values.dtype)).floats(), column.floats()
+            with np.errstate(invalid="ignore"):
+                halves = np.diff(rising) / 2
+                cuts = np.concatenate(
+                    [rising[:1] - halves[0], rising[:-1] + halves, rising[-1:] + halves[-1]]
+                )
+            found = np.concatenate([[-1], order, [-1]])[np.searchsorted(cuts, values)]
+        else:
+            place = np.minimum(np.searchsorted(rising, values), len(rising) - 1)
+            found = np.where(rising[place] == values, order[place], -1)
+    return np.where(column.missing, len(points) - 1 if points.missing[-1] else -1, found)

@@ -45,6 +45,16 @@ class Column:
     def take(self, rows: np.ndarray | slice) -> "Column":
         return self.holding(self.data[rows])
 
+    def joined(self, other: "Column") -> "Column":
+        """Our values, then theirs."""
+        if self.levels is None or other.levels is None or other.levels is self.levels:
+            ours, theirs = self, other.data
+        else:
+            ours = self.like(other.levels)
+            theirs = np.append(ours.data, np.int32(-1))[other.data]
+        marker = self.marker if self.missing.any() else other.marker
+        return replace(ours, data=np.concatenate([self.data, theirs]), marker=marker)
+
     def with_missing_last(self) -> "Column":
         data = (
             self.data.astype(np.float64)

@@ -36,25 +36,25 @@ class Distribution:
         count = len(data) - (np.count_nonzero(np.isnan(data)) if np.isnan(data[-1]) else 0)  # gaps sort last
         bounds = np.flatnonzero(np.concatenate([[count > 0], data[1:count] != data[: max(count - 1, 0)]]))
         if weights is None:
-            return cls(column.holding(data[bounds]), np.diff(bounds, append=float(count)), len(data) - count)
+            return cls(
+                column.holding(data[bounds]), np.diff(bounds, append=float(count)), float(len(data) - count)
+            )
         weights = weights[order]
         totals = np.add.reduceat(weights[:count], bounds) if count else np.zeros(0)
         return cls(column.holding(data[bounds[totals > 0]]), totals[totals > 0], weights[count:].sum())
 
     def __add__(self, other: "Distribution") -> "Distribution":
+        marker = (self if self.missing else other).values.marker
         if not len(other.values) or not len(self.values):
             kept = self if len(self.values) else other
-            marker = (self if self.missing else other).values.marker
             return replace(
                 kept, values=replace(kept.values, marker=marker), missing=self.missing + other.missing
             )
-        ours, theirs = self.values, other.values
-        if ours.levels is not None and theirs.levels is not None and list(ours.levels) != list(theirs.levels):
-            levels = list(dict.fromkeys([*ours.levels, *theirs.levels]))
-            merged = replace(ours, levels=objects(levels if ours.ordered else sorted(levels, key=_sort_key)))
-            ours, theirs = merged.like(ours.values()), merged.like(theirs.values())
-        joined = replace(ours if self.missing else theirs, data=np.concatenate([ours.data, theirs.data]))
-        total = Distribution.of(joined, np.concatenate([self.weights, other.weights]))
+        joined = self.values.joined(other.values)
+        if joined.levels is not None and not joined.ordered and other.values.levels is not self.values.levels:
+            in_order = replace(joined, levels=objects(sorted(joined.levels, key=_sort_key)))
+            joined = in_order.take(slice(0)).joined(joined)
+        total = Distribution.of(replace(joined, marker=marker), np.concatenate([self.weights, other.weights]))
         return replace(total, missing=self.missing + other.missing)
 
     @cached_property

@@ -46,7 +46,7 @@ def listed(keys: Any) -> list[Any]:
 
 
 class Catalogue:
-    """The features of X. `given` lists the positions in X of the columns that the model gets, in its order."""
+    """The features of X. `given` lists the positions in X of the model's columns, in its order."""
 
     def __init__(
         self,
@@ -96,7 +96,7 @@ class Catalogue:
         return Feature(name, (position,), as_levels=position in self._as_levels)
 
     def everything(self, *, unlisted: bool = False) -> list[Feature]:
-        """All features in the order of X, each set of dummies as one. `unlisted` adds weights and the like."""
+        """All features in the order of X, a set of dummies as one. `unlisted` adds weights and the like."""
         features = (
             self._owner.get(position) or self.feature(self._names[place])
             for place, position in sorted(self._position.items())

@@ -36,7 +36,9 @@ class Block:
         return len(self.index)
 
     def take(self, rows: Rows) -> "Block":
-        arrays = {f.name: v[rows] for f in fields(self) if isinstance(v := getattr(self, f.name), np.ndarray)}
+        arrays: dict[str, Any] = {
+            f.name: v[rows] for f in fields(self) if isinstance(v := getattr(self, f.name), np.ndarray)
+        }
         by = None if self.by is None else self.by.take(rows)
         targets = tuple(target.take(rows) for target in self.targets)
         return replace(self, table=self.table.take(rows), by=by, targets=targets, **arrays)
@@ -50,8 +52,20 @@ class Block:
         """A copy of a uniform sample of the rows, or of all if there are too few, in their order."""
         return self.take(sample_positions(len(self), count, seed))
 
+    def of_group(self, group: int) -> "Block":
+        if group not in self._parts:
+            self._parts[group] = self.take(np.flatnonzero(self.groups == group))
+        return self._parts[group]
+
+    @cached_property
+    def _parts(self) -> dict[int, "Block"]:
+        return {}
+
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
+
+    def group_numbers(self) -> np.ndarray:
+        return np.zeros(len(self), int) if self.groups is None else self.groups
 
     def group_weights(self) -> np.ndarray:
         """(groups,): the total weight of each."""
@@ -61,11 +75,14 @@ class Block:
 
     def weigh(self, values: np.ndarray) -> np.ndarray:
         """From (outputs, rows, ...) to weighted sums (groups, outputs, ...)."""
-        shares = self.weights_or_ones()[None]
-        if self.groups is not None:
-            shares = shares * (self.groups == np.arange(self.n_groups)[:, None])
+        shares = shares_by_group(self.weights_or_ones(), self.groups, self.n_groups)
         sums = shares @ values.reshape(*values.shape[:2], -1)
         return sums.swapaxes(0, 1).reshape(len(shares), len(values), *values.shape[2:])
+
+
+def shares_by_group(weights: np.ndarray, groups: np.ndarray | None, n_groups: int) -> np.ndarray:
+    """(groups, rows): each row's weight in each group."""
+    return weights[None] if groups is None else weights * (groups == np.arange(n_groups)[:, None])
 
 
 def even_slices(length: int, most: int) -> list[slice]:

@@ -5,17 +5,17 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import dataclass, fields, replace
 from html import escape
 from importlib import import_module
-from typing import TYPE_CHECKING, Any, Literal, Self, TypeVar
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import numpy as np
 
 from paribus.data.features import unknown_name
+from paribus.engines.base import Scale
 
 if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Scale = Literal["response", "link"]
 Value = TypeVar("Value")
 
 
@@ -35,6 +35,7 @@ class Provenance:
     offset: str | None = None
     random_state: int = 0
     fallback: str | None = None  # why a faster engine was passed over
+    spread: tuple[float, ...] = ()  # for each output, roughly the standard deviation of the predictions
     notes: tuple[str, ...] = ()  # short remarks for a plot's footer: "one value only"
 
     def noting(self, *notes: str, **changes: Any) -> Self:
@@ -116,7 +117,8 @@ class Result(ABC):
 
     def __repr__(self) -> str:
         title, table = self._summary()
-        return f"{self._heading(title)}\n{table.to_string(index=False, max_rows=30, float_format='{:.4g}'.format)}"
+        body = table.to_string(index=False, max_rows=30, float_format="{:.4g}".format)
+        return f"{self._heading(title)}\n{body}"
 
     def _repr_html_(self) -> str:
         title, table = self._summary()

@@ -26,7 +26,7 @@ class Effect(Result):
 
     method: Method
     axes: tuple[Axis, ...]
-    values: np.ndarray  # (outputs, *grid); an ALE is NaN at its missing point
+    values: np.ndarray  # (outputs, *grid)
     # (*grid): the weight of the rows at or nearest to each point. For an ALE of numbers: of the rows in the
     # bin or cell that ends at the point, so the first entry along such an axis is 0.
     counts: np.ndarray
@@ -35,6 +35,7 @@ class Effect(Result):
     standard_error: np.ndarray | None = None  # like `values`; None where every row was used
     individual: np.ndarray | None = None  # (outputs, curves, grid)
     rows: Block | None = None  # the rows of X behind `individual`
+    missing_share: float = 0.0  # for an ALE: the weight left out of its bins for having no value
     by: str | None = None
     groups: Mapping[Hashable, "Effect"] = field(default_factory=dict)
 
@@ -67,9 +68,8 @@ class Effect(Result):
         if len(self.axes) > 1:
             raise ValueError(f"{self.label} is a surface, and only a curve has a pattern.")
         individual = [None] * len(self.values) if self.individual is None else self.individual
-        return tuple(
-            find_pattern(self.axes[0], *curve) for curve in zip(self.values, individual, strict=True)
-        )
+        curves = zip(self.values, individual, self.provenance.spread, strict=True)
+        return tuple(find_pattern(self.axes[0], mean, rows, scale=spread) for mean, rows, spread in curves)
 
     @property
     def pattern(self) -> Pattern:

@@ -8,30 +8,25 @@ from typing import Any
 import numba
 from numba.core import event
 
+# Kernels allocate nothing, which spares them reference counting and halves the time to compile.
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "_nrt": False}
+
 
 def kernel(function: Callable[..., Any]) -> Any:
     """Compile without the GIL, and cache the result wherever a folder can be written.
 
     Never `parallel`, whose pool does not survive a fork, and never `fastmath`, which breaks NaN. The cache
-    notices edits only in a kernel's own file, so a kernel and all that it calls share one.
+    notices edits only in a kernel's own file, so after editing what a kernel inlines, touch that file too.
     """
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return numba.njit(function, cache=True, **options)
+        return numba.njit(function, nogil=True, cache=True, **_OPTIONS)
     except RuntimeError:  # no folder to cache in
-        return numba.njit(function, **options)
+        return numba.njit(function, nogil=True, **_OPTIONS)
 
 
 def helper(function: Callable[..., Any]) -> Any:
     """Compile a function that only kernels call."""
-    return numba.njit(
-        function,
-        error_model="numpy",
-        no_cpython_wrapper=True,
-        no_cfunc_wrapper=True,
-        _nrt=False,
-        forceinline=True,
-    )
+    return numba.njit(function, no_cpython_wrapper=True, forceinline=True, **_OPTIONS)
 
 
 class _Notice(event.Listener):

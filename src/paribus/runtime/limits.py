@@ -4,6 +4,7 @@ RESULT_VALUES = 500_000_000  # numbers in one result: 4 GB
 GRID_POINTS = 1_000_000  # along one feature
 SURFACE_CELLS = 4_000_000
 LEVELS = 10_000
+ALE_LEVELS = 2_000  # ordering them costs their square
 GROUPS = 100
 TREE_DEPTH = 10_000
 

@@ -4,6 +4,7 @@ import os
 import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -53,6 +54,14 @@ def run(work: Callable[[Task], Outcome], tasks: Sequence[Task], threads: int) ->
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def run_with_room(
+    work: Callable[[Task, dict[str, Any]], Outcome], tasks: Sequence[Task], threads: int
+) -> Iterator[Outcome]:
+    """As `run`, giving each thread a dictionary of its own in which to keep arrays between tasks."""
+    rooms = threading.local()
+    return run(lambda task: work(task, rooms.__dict__), tasks, threads)
+
+
 def progress(tasks: Sequence[Task]) -> Iterator[Task]:
     """Iterate, with a bar on a terminal once the work proves long. Only the outermost loop draws one."""
     watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
@@ -89,14 +98,14 @@ _limiting = threading.Lock()
 
 
 @contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Keep BLAS from starting threads beneath ours."""
-    # The setting is the whole process's, so only one caller at a time may change and restore it.
+def calling_from_threads() -> Iterator[None]:
+    """Keep BLAS from starting threads beneath ours, and undo what racing models do to the warning filters."""
+    # Both belong to the whole process, so only one caller at a time may change and restore them.
     if not _limiting.acquire(blocking=False):
         yield
         return
     try:
-        with _thread_pools().limit(limits=1):
+        with _thread_pools().limit(limits=1), warnings.catch_warnings():
             yield
     finally:
         _limiting.release()

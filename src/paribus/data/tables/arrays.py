@@ -77,6 +77,10 @@ class SparseTable(Table):
         super().__init__(matrix, range(matrix.shape[1]))
         self.absent_is_missing = absent_is_missing
 
+    @property
+    def cells_per_row(self) -> int:
+        return 4 * (self.native.nnz // max(len(self), 1) + 1)
+
     @cached_property
     def _by_column(self) -> Any:
         return self.native.tocsc()

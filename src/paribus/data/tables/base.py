@@ -21,6 +21,11 @@ class Table(ABC):
     def __len__(self) -> int:
         return int(self.native.shape[0])
 
+    @property
+    def cells_per_row(self) -> int:
+        """How many numbers a copy of one row takes."""
+        return max(len(self.names), 1)
+
     def column(self, position: int) -> Column:
         """Read a column, and keep it for the next use."""
         if position not in self._columns:
@@ -76,5 +81,5 @@ def refuse_unknown_levels(column: Column, known: Sequence[Any]) -> None:
     unknown = [code for code, level in enumerate(column.levels) if level not in allowed]
     if unknown and (used := np.intersect1d(unknown, column.data)).size:
         raise ValueError(
-            f"{column.levels[used[0]]!r} is not a level of {column.name!r}, whose dtype has {list(known)[:20]}."
+            f"{column.levels[used[0]]!r} is not among the levels of {column.name!r}: {list(known)[:20]}."
         )

@@ -30,7 +30,7 @@ def _read(series: pd.Series) -> Column:
         return Column(name, series.astype("Int32").to_numpy(np.int32, na_value=-1), FLAGS, ordered=True)
     if dtype.kind in "iuf":
         whole = dtype.kind != "f"
-        if isinstance(dtype, np.dtype) or isinstance(dtype, pd.SparseDtype):
+        if isinstance(dtype, np.dtype | pd.SparseDtype):
             return Column(name, np.ascontiguousarray(series.to_numpy()), whole=whole)
         if series.hasnans:
             return Column(

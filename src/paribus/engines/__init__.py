@@ -1,0 +1,86 @@
+"""Engines, and the choice of the fastest one that agrees with the model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from paribus.data.axes import Setting
+from paribus.data.rows import Block
+from paribus.data.tables import as_table
+from paribus.engines.base import Engine, Scale, distinct, rounding
+from paribus.engines.linear import LinearEngine
+from paribus.engines.predict import PredictEngine
+from paribus.engines.prepared import PreparedEngine
+from paribus.models.forest import Unreadable
+from paribus.models.model import Model
+
+ENGINES = ("auto", "trees", "linear", "predict")
+_CHECKED_ROWS = 128
+
+
+@dataclass(frozen=True, eq=False)
+class Choice:
+    engine: Engine
+    fallback: str | None  # why a faster one was passed over, if one was
+    predictions: np.ndarray  # (outputs, rows): the model's own, on a few rows
+
+
+def choose_engine(
+    model: Model, asked: str, scale: Scale, n_jobs: int | None, block: Block, settings: Sequence[Setting]
+) -> Choice:
+    """The fastest engine that agrees with the model, on rows as they are and with grid values put in."""
+    plain = PredictEngine(model, scale, n_jobs)
+    own = block.draw(_CHECKED_ROWS, 0)
+    try:
+        engine = plain if asked == "predict" else _build(model, asked, scale, n_jobs)
+        if isinstance(engine, PredictEngine):
+            return Choice(engine, None, plain.predict(own))
+        probe = _with_grid_values(own, settings, model)
+        expected = plain.predict(probe)
+        _compare(engine.predict(probe), expected, model)
+        return Choice(engine, None, expected[:, : len(own)])
+    except Unreadable as refusal:
+        if asked != "auto":
+            raise ValueError(f"engine={asked!r} cannot serve {model.name}: {refusal}. Use 'auto'.") from None
+        return Choice(plain, str(refusal), plain.predict(own))
+
+
+def _build(model: Model, asked: str, scale: Scale, n_jobs: int | None) -> Engine:
+    if model.preparation is not None:
+        return PreparedEngine(model, _build(model.preparation.rest, asked, scale, n_jobs))
+    if model.link is None and scale == "response" and (model.read_trees or model.linear):
+        raise Unreadable("its link is not known")
+    if model.read_trees is not None and asked in ("auto", "trees"):
+        from paribus.engines.trees.engine import TreeEngine  # loads numba
+
+        return TreeEngine(model, scale, n_jobs, model.read_trees())
+    if model.linear is not None and asked in ("auto", "linear"):
+        return LinearEngine(model, scale, n_jobs)
+    if asked != "auto":
+        kind = "sum of trees" if asked == "trees" else "linear model"
+        raise Unreadable(f"{model.name} is not a known {kind} behind column-wise steps")
+    return PredictEngine(model, scale, n_jobs)
+
+
+def _with_grid_values(own: Block, settings: Sequence[Setting], model: Model) -> Block:
+    """The rows, and below them some of the rows again with grid values in every column that has a grid."""
+    random = np.random.default_rng(0)
+    rows = np.concatenate([np.arange(len(own)), random.choice(len(own), _CHECKED_ROWS if settings else 0)])
+    first_of = {position: setting for setting in reversed(settings) for position in setting.positions}
+    columns = {}
+    for setting in distinct(first_of.values()):
+        # Both ends are always among the points, since the last one may be missing.
+        chosen = random.permutation(np.arange(_CHECKED_ROWS) * (setting.size - 1) // (_CHECKED_ROWS - 1))
+        for position, points in setting.columns(chosen).items():
+            columns[position] = own.table.column(position).joined(points)
+    table = as_table(own.table.edited(rows, columns), absent_is_missing=model.absent_is_missing)
+    return Block(table, rows, offset=None if own.offset is None else own.offset[rows])
+
+
+def _compare(found: np.ndarray, expected: np.ndarray, model: Model) -> None:
+    if expected.shape != found.shape:
+        raise Unreadable(f"it was read as having {len(found)} outputs, and predicts {len(expected)}")
+    error = np.abs(found - expected).max()
+    if not error <= rounding(model, expected) * np.abs(expected).max():
+        raise Unreadable(f"what was read of it differs from its own predictions by up to {error:.3g}")

@@ -1,0 +1,313 @@
+"""Kernels that carry lists of rows down the trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paribus.runtime.jit import helper, kernel
+
+at = np.uint64  # an unsigned index spares numba its check for negative ones
+
+
+class Nodes(NamedTuple):
+    """The arrays of a `Forest`."""
+
+    column: np.ndarray
+    threshold: np.ndarray
+    left: np.ndarray
+    right: np.ndarray
+    missing_left: np.ndarray
+    level_set: np.ndarray
+    level_bits: np.ndarray
+    value: np.ndarray
+    roots: np.ndarray
+    first_margin: np.ndarray
+
+
+class Sweeps(NamedTuple):
+    points: np.ndarray  # float64: for each sweep and each column that it frees, a value for every point
+    points_at: np.ndarray  # (sweeps, columns): where in `points`; -1 if the column is not freed
+    bounds: np.ndarray  # (sweeps + 1,): each one's lines of the output; line 0 is the rows' own margin
+    freeing: np.ndarray  # the sweeps that free each column, one column after the other
+    freeing_bounds: np.ndarray  # (columns + 1,)
+
+
+@helper
+def goes_left(nodes: Nodes, node: int, value: float) -> bool:
+    levels = nodes.level_set[at(node)] if len(nodes.level_bits) else -1
+    if levels < 0:
+        return (value <= nodes.threshold[at(node)]) | ((value != value) & nodes.missing_left[at(node)])
+    if not (value >= 0 and value < 32 * nodes.level_bits.shape[1]):
+        return nodes.missing_left[at(node)]
+    return (nodes.level_bits[at(levels), at(int(value) >> 5)] >> (int(value) & 31)) & 1 == 1
+
+
+@kernel
+def deepest(nodes: Nodes, pending: np.ndarray) -> int:
+    """The greatest depth, or one too large for `pending`, which is (limit + 2, 2)."""
+    most = 0
+    for root in nodes.roots:
+        pending[0, 0], pending[0, 1], top = root, 0, 1
+        while top:
+            top -= 1
+            node, depth = pending[top, 0], pending[top, 1]
+            while nodes.column[at(node)] >= 0:
+                depth += 1
+                if depth + 1 >= len(pending):
+                    return depth
+                pending[top, 0], pending[top, 1] = nodes.right[at(node)], depth
+                node, top = nodes.left[at(node)], top + 1
+            most = max(most, depth)
+    return most
+
+
+@kernel
+def walk(nodes: Nodes, columns: np.ndarray, margins: np.ndarray) -> None:
+    """Add each row's leaves to (margins, rows), the plain way. `columns` is (columns, rows)."""
+    for tree in range(len(nodes.roots)):
+        for row in range(columns.shape[1]):
+            node = nodes.roots[tree]
+            while nodes.column[at(node)] >= 0:
+                left = goes_left(nodes, node, columns[at(nodes.column[at(node)]), at(row)])
+                node = nodes.left[at(node)] if left else nodes.right[at(node)]
+            for k in range(nodes.value.shape[1]):
+                margins[at(nodes.first_margin[tree] + k), at(row)] += nodes.value[at(node), at(k)]
+
+
+@helper
+def _partition(nodes: Nodes, node: int, columns: np.ndarray, rows: np.ndarray, low: int, high: int) -> int:
+    """Put the rows that go left first, without branching, and return where the others start."""
+    column, middle = at(nodes.column[at(node)]), low
+    for place in range(low, high):
+        row = rows[at(place)]
+        left = goes_left(nodes, node, columns[column, at(row)])
+        rows[at(place)] = rows[at(middle)]
+        rows[at(middle)] = row
+        middle += left
+    return middle
+
+
+@helper
+def _keep_points(
+    nodes: Nodes,
+    node: int,
+    points: np.ndarray,
+    start: int,
+    side: bool,
+    edges: np.ndarray,
+    first: int,
+    last: int,
+) -> int:
+    """Append to edges[:last] the runs of the points of edges[first:last] that go one way; return the end."""
+    end = last
+    for run in range(first, last, 2):
+        inside = False
+        for point in range(edges[at(run)], edges[at(run + 1)]):
+            kept = goes_left(nodes, node, points[at(start + point)]) == side
+            edges[at(end)] = point
+            end += kept != inside
+            inside = kept
+        edges[at(end)] = edges[at(run + 1)]
+        end += inside
+    return end
+
+
+@helper
+def _push(
+    stack: np.ndarray, top: int, node: int, low: int, high: int, first: int, last: int, split: int
+) -> int:
+    stack[at(top), 0], stack[at(top), 1], stack[at(top), 2] = node, low, high
+    stack[at(top), 3], stack[at(top), 4], stack[at(top), 5] = first, last, split
+    return top + 1
+
+
+@helper
+def _deposit(
+    nodes: Nodes,
+    leaf: int,
+    margin: int,
+    rows: np.ndarray,
+    low: int,
+    high: int,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
+    line: int,
+    sign: float,
+) -> None:
+    """Add a leaf's value, for each of its rows, to the row's slot in one line of (lines, margins, slots)."""
+    for k in range(nodes.value.shape[1]):
+        value = sign * nodes.value[at(leaf), at(k)]
+        if len(weights) == 0:  # one slot, no weights
+            out[at(line), at(margin + k), 0] += value * (high - low)
+        else:
+            for place in range(low, high):
+                row = at(rows[at(place)])
+                out[at(line), at(margin + k), at(slots[row])] += value * weights[row]
+
+
+@kernel
+def sweep_trees(
+    nodes: Nodes,
+    trees: np.ndarray,
+    columns: np.ndarray,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    sweeps: Sweeps,
+    out: np.ndarray,
+    rows: np.ndarray,
+    stack: np.ndarray,
+    edges: np.ndarray,
+    active: np.ndarray,
+    is_active: np.ndarray,
+) -> None:
+    """Fill `out` with the rows' own margins, then each sweep's differences along its points.
+
+    The rows go down each tree their own way. At the first split on a sweep's columns, a side walk takes
+    them through that subtree again with those columns free, together with the runs of points that get there.
+    """
+    n_active = 0
+    for tree in trees:
+        margin = nodes.first_margin[tree]
+        top = _push(stack, 0, nodes.roots[tree], 0, len(rows), 0, 0, 0)
+        while top:
+            top -= 1
+            node, low, high = stack[at(top), 0], stack[at(top), 1], stack[at(top), 2]
+            while n_active > stack[at(top), 3]:
+                n_active -= 1
+                is_active[active[n_active]] = False
+            column = nodes.column[at(node)]
+            if column < 0:
+                _deposit(nodes, node, margin, rows, low, high, weights, slots, out, 0, 1.0)
+                for k in range(n_active):
+                    _deposit(
+                        nodes,
+                        node,
+                        margin,
+                        rows,
+                        low,
+                        high,
+                        weights,
+                        slots,
+                        out,
+                        sweeps.bounds[active[k]],
+                        -1.0,
+                    )
+                continue
+            for k in range(sweeps.freeing_bounds[at(column)], sweeps.freeing_bounds[at(column + 1)]):
+                sweep = sweeps.freeing[at(k)]
+                if is_active[at(sweep)]:
+                    continue
+                is_active[at(sweep)], active[n_active] = True, sweep
+                n_active += 1
+                line = sweeps.bounds[at(sweep)]
+                edges[0], edges[1] = 0, sweeps.bounds[at(sweep + 1)] - line - 1
+                side = _push(stack, top, node, low, high, 0, 2, -1)
+                while side > top:
+                    side -= 1
+                    here, begin, end = stack[at(side), 0], stack[at(side), 1], stack[at(side), 2]
+                    first, last, split = stack[at(side), 3], stack[at(side), 4], stack[at(side), 5]
+                    if split >= 0:  # the right side of a free split, whose points are still to be found
+                        start = sweeps.points_at[at(sweep), at(nodes.column[at(split)])]
+                        first, last = (
+                            last,
+                            _keep_points(nodes, split, sweeps.points, start, False, edges, first, last),
+                        )
+                    while first < last and nodes.column[at(here)] >= 0:
+                        start = sweeps.points_at[at(sweep), at(nodes.column[at(here)])]
+                        if start >= 0:
+                            side = _push(stack, side, nodes.right[at(here)], begin, end, first, last, here)
+                            first, last = (
+                                last,
+                                _keep_points(nodes, here, sweeps.points, start, True, edges, first, last),
+                            )
+                            here = nodes.left[at(here)]
+                        else:
+                            middle = _partition(nodes, here, columns, rows, begin, end)
+                            _push(stack, side, nodes.right[at(here)], middle, end, first, last, -1)
+                            side += (begin < middle) & (middle < end)
+                            here = nodes.left[at(here)] if begin < middle else nodes.right[at(here)]
+                            end = middle if begin < middle else end
+                    for edge in range(first, last):
+                        sign = 1.0 - 2.0 * (edge & 1)
+                        _deposit(
+                            nodes,
+                            here,
+                            margin,
+                            rows,
+                            begin,
+                            end,
+                            weights,
+                            slots,
+                            out,
+                            line + edges[at(edge)],
+                            sign,
+                        )
+            middle = _partition(nodes, node, columns, rows, low, high)
+            if middle < high:
+                top = _push(stack, top, nodes.right[at(node)], middle, high, n_active, 0, 0)
+            if low < middle:
+                top = _push(stack, top, nodes.left[at(node)], low, middle, n_active, 0, 0)
+
+
+@kernel
+def swap_trees(
+    nodes: Nodes,
+    trees: np.ndarray,
+    pool: np.ndarray,
+    sources: np.ndarray,
+    changing: np.ndarray,
+    changing_bounds: np.ndarray,
+    out: np.ndarray,
+    queue: np.ndarray,
+    own_leaf: np.ndarray,
+    parted: np.ndarray,
+) -> None:
+    """Add to out[0] the rows' own margins, and to out[1 + swap] how each swap changes them.
+
+    A swap reads column c from pool[sources[swap, c]]; the first lines of the pool are the rows' own. Only
+    where a swapped row leaves its own path is it queued. The queue then advances a step at a time, so
+    that the CPU can overlap the cache misses of different rows.
+    """
+    for tree in trees:
+        queued = 0
+        for row in range(pool.shape[1]):
+            node, stamp = nodes.roots[tree], tree * pool.shape[1] + row
+            while nodes.column[at(node)] >= 0:
+                column = at(nodes.column[at(node)])
+                left = goes_left(nodes, node, pool[column, at(row)])
+                other = nodes.right[at(node)] if left else nodes.left[at(node)]
+                for k in range(changing_bounds[column], changing_bounds[column + at(1)]):
+                    swap = at(changing[at(k)])
+                    differs = goes_left(nodes, node, pool[at(sources[swap, column]), at(row)]) != left
+                    leaves = differs & (parted[swap] != stamp)
+                    queue[at(queued), 0], queue[at(queued), 1], queue[at(queued), 2] = other, row, swap
+                    parted[swap] = stamp if leaves else parted[swap]
+                    queued += leaves
+                node = nodes.left[at(node)] if left else nodes.right[at(node)]
+            own_leaf[row] = node
+            for m in range(nodes.value.shape[1]):
+                out[0, at(nodes.first_margin[tree] + m), at(row)] += nodes.value[at(node), at(m)]
+        walking = queued
+        while walking:
+            # Those that have reached a leaf collect at the far end.
+            kept = 0
+            for item in range(walking):
+                node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
+                inner = nodes.column[at(node)] >= 0
+                value = pool[at(sources[at(swap), at(max(nodes.column[at(node)], 0))]), at(row)]
+                child = nodes.left[at(node)] if goes_left(nodes, node, value) else nodes.right[at(node)]
+                for field in range(3):
+                    queue[at(item), field] = queue[at(kept), field]
+                queue[at(kept), 0], queue[at(kept), 1], queue[at(kept), 2] = (
+                    child if inner else node,
+                    row,
+                    swap,
+                )
+                kept += inner
+            walking = kept
+        for item in range(queued):
+            node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
+            for m in range(nodes.value.shape[1]):
+                change = nodes.value[at(node), at(m)] - nodes.value[at(own_leaf[at(row)]), at(m)]
+                out[at(swap + 1), at(nodes.first_margin[tree] + m), at(row)] += change

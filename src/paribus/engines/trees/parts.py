@@ -1,0 +1,103 @@
+"""The parts of a sum of shallow trees at the rows' own values, for H on all rows."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce as fold
+from typing import Any
+
+import numpy as np
+
+from paribus.data.rows import add
+from paribus.data.tables.base import scramble
+from paribus.engines.base import WORKING_CELLS, Parts
+from paribus.engines.trees.bitset_kernels import Events
+from paribus.engines.trees.bitsets import Bitsets, EventPlan, split_rows
+from paribus.engines.trees.paths import Expansion
+from paribus.engines.trees.traversal import Rows
+from paribus.engines.trees.vectors import ROWS
+from paribus.runtime.workers import run_with_room
+
+
+class TreeParts:
+    """`subsets` begins with the single features, in order."""
+
+    def __init__(
+        self, bitsets: Bitsets, features: Sequence[np.ndarray], subsets: Sequence[tuple[int, ...]]
+    ) -> None:
+        self.bitsets, self.n_features = bitsets, len(features)
+        self.entries = bitsets.paths.entries(features)
+        self.expansion = Expansion(bitsets.n_leaves, self.entries, len(features), subsets)
+
+    def summarise(self, rows: Rows, threads: int) -> tuple[np.ndarray, float]:
+        """The expansion's counts, then for each entry the rows that pass its steps; and the total weight."""
+        leaf = np.concatenate([self.expansion.leaf, self.entries.leaf])
+        chosen = np.concatenate([~self.expansion.freed, self.entries.steps])
+        weight = len(rows) if rows.weights is None else rows.weights.sum()
+        return self.bitsets.count(rows, leaf, chosen, threads)[0], float(weight)
+
+    def _plan(self, shares: np.ndarray) -> tuple[EventPlan, np.ndarray]:
+        """The states are each feature's `lost`, then the `pure` part of each listed subset."""
+        entries = self.entries
+        passing = shares[len(self.expansion.leaf) :]
+        # Averaging over one feature alone turns "passes its steps" into the share of rows that do.
+        pieces = [
+            (entries.feature, entries.leaf, np.full_like(entries.steps, -1), np.ones(len(entries))),
+            (entries.feature, entries.leaf, ~entries.steps, -passing),
+        ]
+        for terms in self.expansion.terms:
+            steps = [entries.steps[entry] for entry in terms.passes if entry is not None]
+            if steps:  # the others are constants
+                amount = terms.sign * shares[terms.reach]
+                pieces.append(
+                    (self.n_features + terms.subset, terms.leaf, np.bitwise_or.reduce(steps), amount)
+                )
+        state, leaf, chosen, amount = map(np.concatenate, zip(*pieces, strict=True))
+        in_use = np.union1d(np.arange(2 * self.n_features), state)
+        state, leaf, chosen, amount = self._merged(np.searchsorted(in_use, state), leaf, chosen, amount)
+        events = Events(leaf, chosen, np.zeros_like(leaf), amount)
+        plan = EventPlan(self.bitsets, events, state, np.ones(len(in_use), bool))
+        return plan, in_use[self.n_features :] - self.n_features
+
+    def _merged(self, state: np.ndarray, leaf: np.ndarray, chosen: np.ndarray, amount: np.ndarray) -> Any:
+        """Make one event of those that add to the same rows, as many near the roots do."""
+        leaves = self.bitsets.leaves
+        if leaves.value.shape[1] > 1:
+            return state, leaf, chosen, amount
+        prints = scramble(state, 0) + scramble(leaves.first_margin, 1)[leaf]
+        for step, moves in enumerate(leaves.steps.T):
+            prints += (scramble(moves, 2) * (moves > 0))[leaf] * ((chosen >> step) & 1).astype(np.uint64)
+        sizes = np.abs(leaves.value[leaf, 0])
+        order = np.argsort(-sizes)  # the largest leaf stands for the others, so nothing is divided by zero
+        _, kept, origin = np.unique(prints[order], return_index=True, return_inverse=True)
+        totals, kept = np.bincount(origin, (amount * leaves.value[leaf, 0])[order]), order[kept]
+        useful = np.flatnonzero(totals)
+        useful = useful[np.argsort(leaf[kept[useful]])]
+        kept = kept[useful]
+        return state[kept], leaf[kept], chosen[kept], totals[useful] / leaves.value[leaf[kept], 0]
+
+    def reducer(
+        self, summary: tuple[np.ndarray, float], reduce: Callable[[Parts, np.ndarray], Any]
+    ) -> Callable[[Rows, int], Any]:
+        bitsets, shares = self.bitsets, summary[0] / summary[1]
+        plan, listed = self._plan(shares)
+        mean = bitsets.total(shares[: bitsets.n_leaves])
+        zeros = np.zeros((len(mean), ROWS))
+        most = int(np.clip(WORKING_CELLS // (plan.n_states * len(mean)), 64, ROWS))
+
+        def compute(rows: Rows, threads: int) -> Any:
+            def piece(block: slice, room: dict[str, Any]) -> Any:
+                masks, n_rows = bitsets.masks(room, rows.matrix.dtype), block.stop - block.start
+                masks.fill(rows.matrix[block])
+                whole = bitsets.margins(masks, n_rows, -mean[:, None])[:, :n_rows]
+                states = next(plan.states(masks, n_rows, zeros, plan.n_states))[1].swapaxes(0, 1)
+                parts = Parts(whole, states[: self.n_features], states[self.n_features :], listed)
+                return reduce(parts, rows.shares(block)[0])
+
+            def work(task: slice, room: dict[str, Any]) -> Any:
+                firsts = range(task.start, task.stop, most)
+                return fold(
+                    add, (piece(slice(first, min(first + most, task.stop)), room) for first in firsts)
+                )
+
+            return fold(add, run_with_room(work, split_rows(len(rows), len(plan.events.leaf) + 1), threads))
+
+        return compute

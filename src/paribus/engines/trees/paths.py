@@ -1,0 +1,194 @@
+"""A forest as a table of leaves, each with the tests on the path to it.
+
+"Freeing" a feature lets a row pass that feature's tests whatever its value. Some of a leaf's steps are
+given as the bits of an int64, so the rows that reach it with a feature free are an AND over the others.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+from typing import NamedTuple
+
+import numpy as np
+
+from paribus.models.forest import Forest
+
+MAX_DEPTH = 62
+
+
+class Tests(NamedTuple):
+    """The distinct splits, sorted by column. Test 0 stands for "the row exists" and tests no column."""
+
+    columns: np.ndarray  # the columns that have any
+    starts: np.ndarray  # (columns + 1,): where each one's tests begin
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    level_set: np.ndarray
+    level_bits: np.ndarray
+
+
+class Leaves(NamedTuple):
+    """Sorted by depth, so that the CPU can predict the loops over their steps."""
+
+    steps: np.ndarray  # int32 (leaves, most steps): 2 * test, plus 1 if the path goes right; padded with 0
+    depth: np.ndarray
+    value: np.ndarray  # (leaves, width)
+    first_margin: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Entries:
+    """One for each leaf and each feature on its path, sorted by leaf and then by feature."""
+
+    leaf: np.ndarray
+    feature: np.ndarray
+    steps: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.leaf)
+
+    def by_feature(self, n_features: int) -> list[np.ndarray]:
+        order = np.argsort(self.feature.astype(np.min_scalar_type(n_features)), kind="stable")
+        return np.split(order, np.cumsum(np.bincount(self.feature, minlength=n_features))[:-1])
+
+
+@dataclass(frozen=True, eq=False)
+class Paths:
+    tests: Tests
+    leaves: Leaves
+    test_column: np.ndarray  # n_columns for test 0
+    n_columns: int
+
+    def entries(self, features: Sequence[Iterable[int]]) -> Entries:
+        """For features that are given as disjoint sets of the forest's columns."""
+        unused = len(features)
+        owner = np.full(self.n_columns + 1, unused, np.int64)
+        for number, columns in enumerate(features):
+            owner[list(columns)] = number
+        most = self.leaves.steps.shape[1]
+        # Sorting a leaf's steps by feature, with each step's number in the low bits, brings entries together.
+        keys = np.sort(
+            np.repeat(owner[self.test_column], 2)[self.leaves.steps] * 64 + np.arange(most), axis=1
+        )
+        places = np.flatnonzero(keys < unused * 64)
+        leaf, keys = places // most, keys.ravel()[places]
+        feature = keys >> 6
+        firsts = np.flatnonzero(np.diff(leaf * unused + feature, prepend=-1))
+        steps = np.bitwise_or.reduceat(1 << (keys & 63), firsts) if len(firsts) else firsts
+        return Entries(leaf[firsts], feature[firsts], steps)
+
+
+def trace(forest: Forest) -> Paths | None:
+    """None if a tree is too deep for a leaf's steps to fit in a word."""
+    parent = np.empty(len(forest.column), np.int64)
+    went_right = np.zeros(len(forest.column), np.int32)
+    nodes, margins = forest.roots.astype(np.int64), forest.first_margin
+    levels: list[tuple[np.ndarray, ...]] = []
+    while len(nodes):
+        if len(levels) > MAX_DEPTH:
+            return None
+        inner = forest.column[nodes] >= 0
+        splits = nodes[inner]
+        levels.append((splits, nodes[~inner], margins[~inner]))
+        nodes = np.column_stack([forest.left[splits], forest.right[splits]]).ravel().astype(np.int64)
+        margins = np.repeat(margins[inner], 2)
+        parent[nodes], went_right[nodes[1::2]] = np.repeat(splits, 2), 1
+    splits, leaves, margins = (np.concatenate(part) for part in zip(*levels, strict=True))
+    tests, test_column, test_of = _distinct_tests(forest, splits)
+
+    counts = [len(level[1]) for level in levels]
+    steps = np.zeros((len(leaves), max(len(levels) - 1, 1)), np.int32)
+    climbing, first = leaves, 0
+    for step, arrived in enumerate(counts[:-1]):
+        climbing, first = climbing[arrived:], first + arrived
+        above = parent[climbing]
+        steps[first:, step] = 2 * test_of[above] + went_right[climbing]
+        climbing = above
+    depth = np.repeat(np.arange(len(levels)), counts)
+    table = Leaves(steps, depth, forest.value[leaves], margins.astype(np.int64))
+    return Paths(tests, table, test_column, forest.n_columns)
+
+
+def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarray, np.ndarray]:
+    fields = (forest.missing_left, forest.threshold, forest.level_set, forest.column)
+    keys = [field[splits] for field in fields]
+    keys[1] = np.where(keys[2] >= 0, 0.0, keys[1])
+    order = np.lexsort(keys)
+    new = np.arange(len(order)) == 0
+    for key in keys:
+        new[1:] |= key[order[1:]] != key[order[:-1]]
+    test_of = np.zeros(len(forest.column), np.int32)
+    test_of[splits[order]] = np.cumsum(new)
+    missing_left, threshold, level_set, column = (np.insert(key[order[new]], 0, 0) for key in keys)
+    columns, starts = np.unique(column[1:], return_index=True)
+    starts = np.append(starts + 1, len(column))
+    column[0] = forest.n_columns
+    tests = Tests(columns.astype(np.int64), starts, threshold, missing_left, level_set, forest.level_bits)
+    return tests, column, test_of
+
+
+def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For items that own `counts` things each: every thing's owner, and its number within the owner."""
+    owner = np.repeat(np.arange(len(counts)), counts)
+    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+
+
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """Terms of the pure parts of some subsets of features.
+
+    The pure part of a subset S, which is its partial dependence less the pure parts of its own subsets,
+    involves only the leaves whose paths test all of S. Each adds, for every U within S,
+    ``(-1)^|S - U| * value * (rows that reach it with U free) * [the point passes U's tests]``.
+    """
+
+    subset: np.ndarray
+    leaf: np.ndarray
+    sign: float
+    reach: np.ndarray  # which of the expansion's counts
+    passes: tuple[np.ndarray | None, ...]  # for each member of S, its entry if it is in U
+
+
+class Expansion:
+    """The `Terms` of some ascending subsets of features, and the sets of rows that they need counted."""
+
+    def __init__(
+        self, n_leaves: int, entries: Entries, n_features: int, subsets: Sequence[tuple[int, ...]]
+    ) -> None:
+        # The counts: each leaf with nothing free, each entry, and then the larger sets.
+        leaves, freed = [np.arange(n_leaves), entries.leaf], [np.zeros(n_leaves, np.int64), entries.steps]
+        self.terms: list[Terms] = []
+        for size in sorted({len(subset) for subset in subsets}):
+            members, subset = _occurrences(entries, n_features, subsets, size)
+            leaf = entries.leaf[members[0]]
+            for chosen in (c for length in range(size + 1) for c in combinations(range(size), length)):
+                if len(chosen) > 1:
+                    reach = sum(map(len, leaves)) + np.arange(len(leaf))
+                    leaves.append(leaf)
+                    freed.append(np.bitwise_or.reduce([entries.steps[members[member]] for member in chosen]))
+                else:
+                    reach = n_leaves + members[chosen[0]] if chosen else leaf
+                passes = tuple(members[member] if member in chosen else None for member in range(size))
+                self.terms.append(Terms(subset, leaf, (-1.0) ** (size - len(chosen)), reach, passes))
+        self.leaf, self.freed = np.concatenate(leaves), np.concatenate(freed)
+
+
+def _occurrences(
+    entries: Entries, n_features: int, subsets: Sequence[tuple[int, ...]], size: int
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Wherever one leaf has all of a subset of this size: each member's entry, and the subset's number."""
+    numbers = np.array([number for number, subset in enumerate(subsets) if len(subset) == size])
+    wanted = np.array([subsets[number] for number in numbers]) @ n_features ** np.arange(size)[::-1]
+    members, keys = [np.arange(len(entries))], entries.feature
+    if size > 1:
+        later = np.cumsum(np.bincount(entries.leaf))[entries.leaf] - members[0] - 1
+    for length in range(1, size):
+        promising = np.flatnonzero(np.isin(keys, wanted // n_features ** (size - length)))
+        owner, gap = expand(later[members[-1][promising]])
+        members = [member[promising[owner]] for member in members]
+        members.append(members[-1] + gap + 1)
+        keys = keys[promising[owner]] * n_features + entries.feature[members[-1]]
+    order = np.argsort(wanted)
+    found = order[np.minimum(np.searchsorted(wanted[order], keys), len(order) - 1)]
+    hit = wanted[found] == keys
+    return [member[hit] for member in members], numbers[found[hit]]

@@ -1,0 +1,173 @@
+"""Interventional SHAP for a sum of trees: by pattern where leaves have few features, else row against row."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from paribus.data.rows import even_slices
+from paribus.engines.base import WORKING_CELLS
+from paribus.engines.trees import shap_kernels as kernels
+from paribus.engines.trees.bitset_kernels import aligned
+from paribus.engines.trees.bitsets import Bitsets
+from paribus.engines.trees.list_kernels import walk
+from paribus.engines.trees.lists import RowLists, by_column
+from paribus.engines.trees.shap_kernels import Patterns
+from paribus.engines.trees.traversal import Rows
+from paribus.engines.trees.vectors import ROWS
+from paribus.runtime.workers import progress, run_with_room
+
+Explain = Callable[[Rows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
+
+_PATTERNS = 3 * WORKING_CELLS  # in all leaves' tables together
+_TASK_LEAVES = 4_096
+_PAIR_WALKS = 12_000_000  # rows explained x background rows x trees that are affordable: some seconds
+
+
+def _coalition_weights(most: int) -> np.ndarray:
+    """[a, b] is the chance that a feature comes after a given others and before b given others."""
+    weights = np.zeros((most + 1, most + 1))
+    weights[0] = 1 / np.arange(1, most + 2)
+    for before in range(1, most + 1):
+        weights[before] = weights[before - 1] * before / (before + np.arange(1, most + 2))
+    return weights
+
+
+class ByPattern:
+    """Exact against any number of background rows, in time linear in them."""
+
+    def __init__(self, bitsets: Bitsets, patterns: Patterns, n_features: int) -> None:
+        self.bitsets, self.patterns, self.n_features = bitsets, patterns, n_features
+
+    def background_limit(self, explained: int) -> None:
+        return None
+
+    def _for_blocks(
+        self, rows: Rows, threads: int, visit: Callable[[slice, tuple[Any, ...], Any], Any]
+    ) -> Any:
+        """Yield each block with the outcomes of `visit` on pieces of the leaves, which threads share out."""
+        pieces = even_slices(self.bitsets.n_leaves, min(_TASK_LEAVES, self.bitsets.n_leaves // 2 + 64))
+        masks = self.bitsets.masks({}, rows.matrix.dtype)
+        for block in progress(even_slices(len(rows), ROWS)):
+            sets = masks.fill(rows.matrix[block])
+
+            def work(some: slice, room: dict[str, Any], block: slice = block, sets: np.ndarray = sets) -> Any:
+                scratch = (aligned((ROWS,), np.int32), aligned(masks.spare.shape, np.int64))
+                return visit(
+                    block, (sets, self.bitsets.leaves, self.patterns, some.start, some.stop), scratch
+                )
+
+            yield block, run_with_room(work, pieces, threads)
+
+    def summarise(self, rows: Rows, threads: int) -> np.ndarray:
+        """The weight of each leaf's patterns."""
+        totals = np.zeros(self.patterns.tables[-1])
+
+        def visit(block: slice, given: tuple[Any, ...], scratch: Any) -> None:
+            kernels.weigh_patterns(*given, np.array(rows.shares(block)[0]), totals, *scratch)
+
+        for _, outcomes in self._for_blocks(rows, threads, visit):
+            list(outcomes)
+        return totals
+
+    def against(self, totals: np.ndarray) -> tuple[Explain, np.ndarray]:
+        bitsets, tables = self.bitsets, self.patterns.tables
+        weight = totals[: tables[1]].sum()
+        gains, losses = np.empty_like(totals), np.empty_like(totals)
+        kernels.tabulate(self.patterns, totals, _coalition_weights(32) / weight, gains, losses)
+        mean = bitsets.forest.base + bitsets.total(totals[tables[1:] - 1] / weight)
+
+        def visit(block: slice, given: tuple[Any, ...], scratch: Any) -> np.ndarray:
+            values = np.zeros((len(mean), self.n_features, block.stop - block.start))
+            kernels.explain_patterns(*given, gains, losses, values, *scratch, np.empty(512))
+            return values
+
+        def explain(rows: Rows, threads: int) -> np.ndarray:
+            values = np.empty((len(mean), len(rows), self.n_features))
+            for block, outcomes in self._for_blocks(rows, threads, visit):
+                values[:, block] = np.swapaxes(sum(outcomes), 1, 2)
+            return values
+
+        return explain, mean
+
+
+class _Background:
+    """Rows as a summary: adding puts them together."""
+
+    def __init__(self, matrix: np.ndarray, weights: np.ndarray) -> None:
+        self.matrix, self.weights = matrix, weights
+
+    def __add__(self, other: "_Background") -> "_Background":
+        return _Background(
+            np.concatenate([self.matrix, other.matrix]), np.concatenate([self.weights, other.weights])
+        )
+
+
+class ByPair:
+    """Exact for trees of any depth, in time proportional to rows explained times background rows."""
+
+    def __init__(self, lists: RowLists, features: Sequence[np.ndarray]) -> None:
+        self.lists, self.n_features = lists, len(features)
+        self.feature_of = np.zeros(lists.forest.n_columns, np.int64)
+        for number, columns in enumerate(features):
+            self.feature_of[columns] = number
+
+    def background_limit(self, explained: int) -> int:
+        return 64 * max(_PAIR_WALKS // (64 * explained * len(self.lists.forest.roots)), 1)
+
+    def summarise(self, rows: Rows, threads: int) -> _Background:
+        return _Background(rows.matrix, rows.shares(slice(0, len(rows)))[0])
+
+    def against(self, background: _Background) -> tuple[Explain, np.ndarray]:
+        forest, nodes, depth = self.lists.forest, self.lists.nodes, self.lists.depth + 2
+        shares = background.weights / background.weights.sum()
+        margins = np.zeros((len(forest.base), len(shares)))
+        walk(nodes, by_column(background.matrix), margins)
+        coalition = _coalition_weights(min(depth, self.n_features))
+
+        def explain(rows: Rows, threads: int) -> np.ndarray:
+            def work(task: tuple[slice, slice, int], room: dict[str, Any]) -> np.ndarray:
+                block, others, tree = task
+                if not room:
+                    room["left"], room["stack"] = (
+                        np.empty(len(forest.column), np.int64),
+                        np.empty((2 * depth, 5), np.int64),
+                    )
+                kernels.route_background(
+                    nodes,
+                    int(forest.roots[tree]),
+                    by_column(background.matrix[others]),
+                    room["stack"],
+                    room["left"],
+                )
+                matrix = np.array(rows.matrix[block], order="C")
+                values = np.zeros((len(matrix), len(forest.base), self.n_features))
+                scratch = (room["stack"], np.empty(depth, np.int64), np.zeros(self.n_features, np.int64))
+                given = (self.feature_of, matrix, room["left"], shares[others], coalition, values)
+                kernels.explain_pairs(nodes, tree, *given, *scratch)
+                return values
+
+            tasks = [
+                (block, others, tree)
+                for block in even_slices(len(rows), 1_024)
+                for others in even_slices(len(shares), 64)
+                for tree in range(len(forest.roots))
+            ]
+            values = np.zeros((len(rows), len(forest.base), self.n_features))
+            for task, part in zip(tasks, run_with_room(work, tasks, threads), strict=True):
+                values[task[0]] += part
+            return values.swapaxes(0, 1)
+
+        return explain, forest.base + margins @ shares
+
+
+def choose_explainer(
+    bitsets: Bitsets | None, lists: RowLists, features: Sequence[np.ndarray]
+) -> ByPattern | ByPair:
+    if bitsets is not None:
+        entries = bitsets.paths.entries(features)
+        counts = np.bincount(entries.leaf, minlength=bitsets.n_leaves)
+        if (2.0**counts).sum() <= _PATTERNS:
+            bounds, tables = (np.concatenate([[0], np.cumsum(sizes)]) for sizes in (counts, 1 << counts))
+            return ByPattern(bitsets, Patterns(bounds, entries.feature, entries.steps, tables), len(features))
+    return ByPair(lists, features)

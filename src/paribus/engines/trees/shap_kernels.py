@@ -1,0 +1,222 @@
+"""Kernels for interventional SHAP on trees."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paribus.engines.trees.bitset_kernels import passing
+from paribus.engines.trees.list_kernels import Nodes, goes_left
+from paribus.engines.trees.paths import Leaves
+from paribus.engines.trees.vectors import add_where, count_bits, lowest_bit, store
+from paribus.runtime.jit import helper, kernel
+
+at = np.uint64  # an unsigned index spares numba its check for negative ones
+
+
+class Patterns(NamedTuple):
+    """A row's pattern at a leaf has bit i set if it passes the steps of the leaf's i-th feature."""
+
+    bounds: np.ndarray  # (leaves + 1,): each leaf's entries
+    feature: np.ndarray
+    steps: np.ndarray
+    tables: np.ndarray  # (leaves + 1,): where each leaf's 2 ** features patterns lie
+
+
+@helper
+def _find_patterns(
+    masks: np.ndarray,
+    leaves: Leaves,
+    patterns: Patterns,
+    leaf: int,
+    n_rows: int,
+    found: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    for row in range(n_rows):
+        found[at(row)] = 0
+    for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
+        store(spare, 0, passing(masks, leaves.steps, leaves.depth[leaf], leaf, patterns.steps[entry]))
+        for word in range((n_rows + 63) // 64):
+            add_where(found, 64 * word, spare[0, at(word)], 1 << (entry - patterns.bounds[leaf]))
+
+
+@kernel
+def weigh_patterns(
+    masks: np.ndarray,
+    leaves: Leaves,
+    patterns: Patterns,
+    first: int,
+    last: int,
+    weights: np.ndarray,
+    totals: np.ndarray,
+    found: np.ndarray,
+    spare: np.ndarray,
+) -> None:
+    for leaf in range(first, last):
+        _find_patterns(masks, leaves, patterns, leaf, len(weights), found, spare)
+        table = totals[patterns.tables[leaf] :]
+        for row in range(len(weights)):
+            table[at(found[row])] += weights[row]
+
+
+@kernel
+def tabulate(
+    patterns: Patterns, shares: np.ndarray, coalition: np.ndarray, gains: np.ndarray, losses: np.ndarray
+) -> None:
+    """Turn the background's share of each pattern into two tables that give a leaf's SHAP values.
+
+    A coalition S of the features that a row passes is worth p(S), the share of background rows that pass
+    all the others. With Shapley's weights w, let A(a) sum w(|S| - 1) p(S) and B(a) sum w(|S|) p(S) over S
+    within a. Then feature i of a row with pattern a gets A(a) - (A + B)(a without i): `gains` less `losses`.
+    """
+    for leaf in range(len(patterns.bounds) - 1):
+        start, features = patterns.tables[leaf], patterns.bounds[leaf + 1] - patterns.bounds[leaf]
+        size = 1 << features
+        for pattern in range(size):
+            losses[start + pattern] = shares[start + size - 1 - pattern]  # by the features failed
+        _sum_over_subsets(losses, start, features)
+        for pattern in range(size):
+            members, worth = count_bits(pattern), losses[start + pattern]
+            joining = coalition[members - 1, features - members] if members else 0.0
+            staying = coalition[members, features - members - 1] if members < features else 0.0
+            gains[start + pattern], losses[start + pattern] = joining * worth, (joining + staying) * worth
+        _sum_over_subsets(gains, start, features)
+        _sum_over_subsets(losses, start, features)
+
+
+@helper
+def _sum_over_subsets(table: np.ndarray, start: int, features: int) -> None:
+    for feature in range(features):
+        bit = 1 << feature
+        for low in range(start, start + (1 << features), 2 * bit):
+            for place in range(low, low + bit):
+                table[at(place + bit)] += table[at(place)]
+
+
+@kernel
+def explain_patterns(
+    masks: np.ndarray,
+    leaves: Leaves,
+    patterns: Patterns,
+    first: int,
+    last: int,
+    gains: np.ndarray,
+    losses: np.ndarray,
+    values: np.ndarray,
+    found: np.ndarray,
+    spare: np.ndarray,
+    lookup: np.ndarray,
+) -> None:
+    """Add to `values`, which is (margins, features, rows)."""
+    n_rows = values.shape[2]
+    for leaf in range(first, last):
+        _find_patterns(masks, leaves, patterns, leaf, n_rows, found, spare)
+        gain, loss = gains[patterns.tables[leaf] :], losses[patterns.tables[leaf] :]
+        size = patterns.tables[leaf + 1] - patterns.tables[leaf]
+        for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
+            without = ~(1 << (entry - patterns.bounds[leaf]))
+            for k in range(leaves.value.shape[1]):
+                target, value = (
+                    values[leaves.first_margin[leaf] + k, patterns.feature[entry]],
+                    leaves.value[leaf, k],
+                )
+                if size <= min(len(lookup), n_rows):
+                    for pattern in range(size):
+                        lookup[at(pattern)] = value * (gain[at(pattern)] - loss[at(pattern & without)])
+                    for row in range(n_rows):
+                        target[at(row)] += lookup[at(found[at(row)])]
+                else:
+                    for row in range(n_rows):
+                        target[at(row)] += value * (
+                            gain[at(found[at(row)])] - loss[at(found[at(row)] & without)]
+                        )
+
+
+@kernel
+def route_background(
+    nodes: Nodes, root: int, background: np.ndarray, pending: np.ndarray, going_left: np.ndarray
+) -> None:
+    """For each split of a tree, which of up to 64 rows (columns, rows) go left."""
+    pending[0, 0], top = root, 1
+    while top:
+        top -= 1
+        node = pending[top, 0]
+        while nodes.column[at(node)] >= 0:
+            word = np.int64(0)
+            for row in range(background.shape[1]):
+                word |= (
+                    np.int64(goes_left(nodes, node, background[at(nodes.column[at(node)]), at(row)])) << row
+                )
+            going_left[at(node)], pending[top, 0] = word, nodes.right[at(node)]
+            node, top = nodes.left[at(node)], top + 1
+
+
+@kernel
+def explain_pairs(
+    nodes: Nodes,
+    tree: int,
+    feature_of: np.ndarray,
+    matrix: np.ndarray,
+    going_left: np.ndarray,
+    weights: np.ndarray,
+    coalition: np.ndarray,
+    values: np.ndarray,
+    stack: np.ndarray,
+    decided: np.ndarray,
+    source: np.ndarray,
+) -> None:
+    """Add one tree's values against up to 64 background rows to (rows, margins, features).
+
+    Where the row and some background rows part ways, the split's feature is taken once from the row and
+    once from them. `decided` lists the features so taken, and `source` is 1 for the row and -1 for them.
+    """
+    everyone = -1 if len(weights) == 64 else (1 << len(weights)) - 1
+    for row in range(len(matrix)):
+        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 4] = nodes.roots[tree], everyone, 0, 0
+        top, n_decided, ours = 1, 0, 0
+        while top:
+            top -= 1
+            node, others = stack[at(top), 0], stack[at(top), 1]
+            while n_decided > stack[at(top), 2]:
+                n_decided -= 1
+                ours -= source[at(decided[at(n_decided)])] > 0
+                source[at(decided[at(n_decided)])] = 0
+            if stack[at(top), 4]:
+                decided[at(n_decided)], source[at(stack[at(top), 3])] = stack[at(top), 3], stack[at(top), 4]
+                n_decided, ours = n_decided + 1, ours + (stack[at(top), 4] > 0)
+            while others and nodes.column[at(node)] >= 0:
+                column = at(nodes.column[at(node)])
+                feature, left = feature_of[column], goes_left(nodes, node, matrix[at(row), column])
+                near = nodes.left[at(node)] if left else nodes.right[at(node)]
+                far = nodes.right[at(node)] if left else nodes.left[at(node)]
+                parting = others & (going_left[at(node)] ^ -np.int64(left))
+                if parting and source[at(feature)] <= 0:
+                    undecided = source[at(feature)] == 0
+                    for way in range(1 + undecided):
+                        stack[at(top), 0], stack[at(top), 1] = near if way else far, parting
+                        stack[at(top), 2], stack[at(top), 3] = n_decided, feature
+                        stack[at(top), 4] = (2 * way - 1) * undecided
+                        top += 1
+                    others ^= parting
+                node = near
+            if others == 0:
+                continue
+            weight = 0.0
+            while others:
+                weight += weights[at(lowest_bit(others))]
+                others &= others - 1
+            theirs = n_decided - ours
+            gain, loss = (
+                coalition[at(max(ours - 1, 0)), at(theirs)],
+                coalition[at(ours), at(max(theirs - 1, 0))],
+            )
+            for k in range(nodes.value.shape[1]):
+                value, target = (
+                    weight * nodes.value[at(node), at(k)],
+                    values[row, nodes.first_margin[tree] + k],
+                )
+                for place in range(n_decided):
+                    feature = at(decided[at(place)])
+                    target[feature] += value * (gain if source[feature] > 0 else -loss)
+        for place in range(n_decided):
+            source[decided[place]] = 0

@@ -1,0 +1,194 @@
+"""Sets of 2,048 rows as LLVM vectors, which LLVM lowers to whatever instructions the CPU has.
+
+Explicit vectors stay in registers, and run several times faster than loops left to the auto-vectoriser.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, register_model
+
+WORDS = 32
+ROWS = 64 * WORDS
+_BIT, _INDEX, _WORD, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+class _Vector(types.Type):
+    def __init__(self, element: Any, count: int) -> None:
+        super().__init__(f"paribus vector of {count} {element}")
+        self.element, self.count = element, count
+
+
+@register_model(_Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _Vector) -> None:
+        element = manager.lookup(vector.element).get_value_type()
+        super().__init__(manager, vector, ir.VectorType(element, vector.count))
+
+
+_ROW_SET, _LANES = _Vector(types.int64, WORDS), _Vector(types.float64, 8)
+
+
+class _Emitter:
+    """The arguments of an intrinsic, with short ways to build its code."""
+
+    def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
+        self.builder, self._context, self._types, self.values = builder, context, signature.args, values
+
+    def pointer(self, array: int, index: int, count: int, *, stride: int = 1) -> Any:
+        """To `count` elements of an array argument, from the flat position `stride` times an argument."""
+        data = self._context.make_array(self._types[array])(
+            self._context, self.builder, self.values[array]
+        ).data
+        start = self._context.cast(self.builder, self.values[index], self._types[index], types.int64)
+        first = self.builder.gep(data, [self.builder.mul(start, _WORD(stride))])
+        element = self._context.get_value_type(self._types[array].dtype)
+        return self.builder.bitcast(first, ir.VectorType(element, count).as_pointer())
+
+    def splat(self, value: Any, count: int) -> Any:
+        one = self.builder.insert_element(
+            ir.Constant(ir.VectorType(value.type, count), None), value, _INDEX(0)
+        )
+        return self.builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_INDEX, count), None))
+
+    def lanes(self, vector: Any, first: int, count: int) -> Any:
+        chosen = ir.Constant(ir.VectorType(_INDEX, count), list(range(first, first + count)))
+        return self.builder.shuffle_vector(vector, vector, chosen)
+
+    def fold(self, vector: Any, count: int) -> Any:
+        """Add the halves of a vector of doubles until `count` remain."""
+        while (half := vector.type.count // 2) >= count:
+            vector = self.builder.fadd(self.lanes(vector, 0, half), self.lanes(vector, half, half))
+        return vector
+
+    def flags(self, word: Any) -> Any:
+        return self.builder.bitcast(word, ir.VectorType(_BIT, 64))
+
+    def call(self, name: str, returns: Any, argument: Any) -> Any:
+        kind = ir.FunctionType(returns, [argument.type])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), [argument])
+
+
+def _emitting(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Any]:
+    def generate(context: Any, builder: Any, own: Any, values: Any) -> Any:
+        return emit(_Emitter(context, builder, own, values), builder, *values)
+
+    return signature, generate
+
+
+@intrinsic
+def load(_: Any, sets: Any, index: Any) -> Any:
+    """Row `index` of a (sets, WORDS) array."""
+    return _emitting(
+        _ROW_SET(sets, index), lambda e, b, *_: b.load(e.pointer(0, 1, WORDS, stride=WORDS), align=8)
+    )
+
+
+@intrinsic
+def store(_: Any, sets: Any, index: Any, rows: Any) -> Any:
+    def emit(e: _Emitter, b: Any, *values: Any) -> None:
+        b.store(values[2], e.pointer(0, 1, WORDS, stride=WORDS), align=8)
+
+    return _emitting(types.void(sets, index, rows), emit)
+
+
+@intrinsic
+def both(_: Any, first: Any, second: Any) -> Any:
+    return _emitting(_ROW_SET(first, second), lambda e, b, x, y: b.and_(x, y))
+
+
+@intrinsic
+def either(_: Any, first: Any, second: Any) -> Any:
+    return _emitting(_ROW_SET(first, second), lambda e, b, x, y: b.or_(x, y))
+
+
+@intrinsic
+def flipped(_: Any, rows: Any, flip: Any) -> Any:
+    """The complement if `flip` is 1; the set itself if it is 0."""
+    return _emitting(_ROW_SET(rows, types.int64), lambda e, b, x, flip: b.xor(x, e.splat(b.neg(flip), WORDS)))
+
+
+@intrinsic
+def count(_: Any, rows: Any) -> Any:
+    def emit(e: _Emitter, b: Any, x: Any) -> Any:
+        return e.call(
+            f"llvm.vector.reduce.add.v{WORDS}i64", _WORD, e.call(f"llvm.ctpop.v{WORDS}i64", x.type, x)
+        )
+
+    return _emitting(types.int64(rows), emit)
+
+
+@intrinsic
+def occupied(_: Any, rows: Any) -> Any:
+    """Bit w is set if word w holds any row."""
+
+    def emit(e: _Emitter, b: Any, x: Any) -> Any:
+        return b.zext(
+            b.bitcast(b.icmp_unsigned("!=", x, ir.Constant(x.type, None)), ir.IntType(WORDS)), _WORD
+        )
+
+    return _emitting(types.int64(rows), emit)
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    return _emitting(types.int64(types.int64), lambda e, b, x: b.cttz(x, _BIT(1)))
+
+
+@intrinsic
+def count_bits(_: Any, word: Any) -> Any:
+    return _emitting(types.int64(types.int64), lambda e, b, x: b.ctpop(x))
+
+
+def _comparison(ordered: bool) -> Any:
+    @intrinsic
+    def compare(_: Any, values: Any, start: Any, threshold: Any) -> Any:
+        def emit(e: _Emitter, b: Any, *given: Any) -> Any:
+            loaded, limit = b.load(e.pointer(0, 1, 64), align=4), e.splat(given[2], 64)
+            return b.bitcast((b.fcmp_ordered if ordered else b.fcmp_unordered)("<=", loaded, limit), _WORD)
+
+        return _emitting(types.int64(values, start, values.dtype), emit)
+
+    return compare
+
+
+# Bit i says whether values.flat[start + i] <= threshold.
+at_most, at_most_or_missing = _comparison(ordered=True), _comparison(ordered=False)
+
+
+@intrinsic
+def add_where(_: Any, values: Any, start: Any, word: Any, amount: Any) -> Any:
+    """Add to values.flat[start + i] for each bit i of a word."""
+
+    def emit(e: _Emitter, b: Any, *given: Any) -> None:
+        pointer = e.pointer(0, 1, 64)
+        old, plus = b.load(pointer, align=1), b.fadd if isinstance(values.dtype, types.Float) else b.add
+        b.store(b.select(e.flags(given[2]), plus(old, e.splat(given[3], 64)), old), pointer, align=1)
+
+    return _emitting(types.void(values, start, types.int64, values.dtype), emit)
+
+
+@intrinsic
+def no_weight(_: Any) -> Any:
+    return _emitting(_LANES(), lambda e, b: ir.Constant(ir.VectorType(_DOUBLE, 8), None))
+
+
+@intrinsic
+def weigh_where(_: Any, weights: Any, start: Any, word: Any, running: Any) -> Any:
+    """Add weights[start + i] to a running total for each bit i of a word."""
+
+    def emit(e: _Emitter, b: Any, *given: Any) -> Any:
+        loaded = b.load(e.pointer(0, 1, 64), align=8)
+        return b.fadd(
+            given[3], e.fold(b.select(e.flags(given[2]), loaded, ir.Constant(loaded.type, None)), 8)
+        )
+
+    return _emitting(_LANES(weights, start, types.int64, running), emit)
+
+
+@intrinsic
+def total_weight(_: Any, running: Any) -> Any:
+    return _emitting(types.float64(running), lambda e, b, x: b.extract_element(e.fold(x, 1), _INDEX(0)))

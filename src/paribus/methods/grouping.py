@@ -1,0 +1,66 @@
+"""Dividing the rows into groups, for one result each."""
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from paribus.data.bins import Bins
+from paribus.data.columns import Column, is_missing
+from paribus.data.distributions import survey_columns
+from paribus.data.rows import Block, Dataset
+from paribus.runtime import limits
+
+_MOST_NUMBERS = 12  # distinct ones that each get a group, as months do; more are cut into quartiles
+
+
+@dataclass(frozen=True, eq=False)
+class Grouping:
+    name: str
+    labels: tuple[Hashable, ...]
+    assign: Callable[[Block], np.ndarray]
+
+
+def _by(block: Block) -> Column:
+    assert block.by is not None
+    return block.by
+
+
+def _assign(bins: Bins, block: Block) -> np.ndarray:
+    return bins.assign(_by(block))
+
+
+def group_by_column(data: Dataset, name: str) -> Grouping:
+    (found,) = survey_columns(data, [_by], [None])
+    bins = Bins.of(found, 4, most_values=_MOST_NUMBERS)
+    limits.check(len(bins), limits.GROUPS, f"by: {name!r} has", "levels", "merge the rare ones")
+    values = bins.points.values()
+    labels = list(values) if values.dtype.kind in "Mm" else values.tolist()
+    if bins.edges is not None:
+        cuts = _distinct_texts(bins.edges.values()[1:-1])
+        between = [f"{low} < {name} ≤ {high}" for low, high in pairwise(cuts)]
+        ranges = [f"{name} ≤ {cuts[0]}", *between, f"{name} > {cuts[-1]}"] if cuts else [f"any {name}"]
+        labels[: len(ranges)] = ranges
+    gap = "(missing)" if "missing" in labels else "missing"
+    return Grouping(
+        name, tuple(gap if is_missing(label) else label for label in labels), partial(_assign, bins)
+    )
+
+
+def _distinct_texts(values: np.ndarray) -> list[str]:
+    if values.dtype.kind == "M":
+        return list(np.datetime_as_string(values, unit="auto"))
+    if values.dtype.kind == "f":
+        for digits in range(4, 18):
+            texts = [np.format_float_positional(v, digits, fractional=False, trim="-") for v in values]
+            if len(set(texts)) == len(texts):
+                return texts
+    return [str(value) for value in values]
+
+
+def group_sizes(block: Block) -> np.ndarray:
+    """(2, groups): each one's weight, and its number of rows."""
+    counts = [len(block)] if block.groups is None else np.bincount(block.groups, minlength=block.n_groups)
+    return np.array([block.group_weights(), counts])

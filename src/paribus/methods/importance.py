@@ -1,0 +1,142 @@
+"""Permutation importance."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from paribus.data.axes import Feature
+from paribus.data.features import listed, own_values
+from paribus.data.rows import SAMPLE_ROWS, even_slices
+from paribus.engines.base import WORKING_CELLS
+from paribus.methods.scoring import Judge, Scores, named_scorers
+from paribus.methods.study import Study, begin, check_count, shared_options
+from paribus.results.base import ByFeature
+from paribus.results.importances import Importances
+from paribus.runtime import limits
+from paribus.runtime.workers import progress
+
+
+def permutation_importance(
+    model: Any,
+    X: Any,
+    y: Any,
+    features: Any = None,
+    *,
+    scoring: Any = None,
+    n_repeats: int = 5,
+    groups: Mapping[Hashable, Any] | None = None,
+    one_hot: Mapping[Hashable, Any] | None = None,
+    sample_weight: Any = None,
+    offset: Any = None,
+    sample: int | None = None,
+    engine: str = "auto",
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Importances:
+    """How far the score falls when a feature is shuffled among the rows.
+
+    Correlated features share their importance out, and shuffling one alone makes unrealistic rows: shuffle
+    them together as a group.
+
+    Args:
+        y: An array or a column's name.
+        features: Names or positions, with a tuple for columns that are shuffled together; None for all.
+        scoring: The name of a scikit-learn scorer, a scorer, or a list or dictionary of those. By default
+            R², or log loss for a classifier (accuracy, if it gives no probabilities).
+        n_repeats: Shuffles of each feature.
+        groups: ``{name: columns}`` to shuffle together. With `features=None` each replaces its columns.
+
+    The other options are those of `partial_dependence`.
+    """
+    if y is None:
+        raise ValueError("y is None; pass the observed values, or the name of their column.")
+    study = begin(model, X, **shared_options(locals()))
+    check_count("n_repeats", n_repeats)
+    if scoring is None and study.model.classes is not None and study.model.quantity != "probability":
+        scoring = "accuracy"
+    scorers = named_scorers(scoring, study.model.classes is not None)
+    shuffled = _shuffled(study, features, groups)
+    if study.rows.in_memory is None and sample is None:  # a shuffle must be able to reach every row
+        study = study.sampled(SAMPLE_ROWS)
+    rows = study.rows.in_memory or study.rows.draw(study.rows.n_rows, study.seed)
+    limits.check_result(n_repeats * max(len(rows), len(shuffled)), "pass fewer n_repeats")
+    chosen, provenance = study.start(
+        [own_values(study.context.table, f.positions) for f in shuffled.values()][:64]
+    )
+    random = np.random.default_rng(study.seed)
+    orders = [random.permutation(len(rows)) for _ in range(n_repeats)]
+    judge = Judge(scorers, model, chosen, rows)
+    if judge.needs_model:
+        if study.engine not in ("auto", "predict") or offset is not None:
+            raise ValueError(
+                "scoring: this scorer must call the model itself, so leave out engine and offset."
+            )
+        provenance = replace(provenance, engine="predict", fallback="the scorer must call the model itself")
+    baseline, scores = shuffled_scores(judge, list(shuffled.values()), orders)
+
+    labels = {key: feature.label for key, feature in shuffled.items()}
+    first, *others = (
+        Importances(
+            name,
+            float(baseline[name]),
+            ByFeature(dict(zip(shuffled, baseline[name] - values, strict=True))),
+            labels,
+            provenance,
+        )
+        for name, values in scores.items()
+    )
+    return replace(first, others=tuple(others))
+
+
+def _shuffled(study: Study, features: Any, groups: Mapping[Hashable, Any] | None) -> dict[Hashable, Feature]:
+    catalogue = study.catalogue
+    if not isinstance(groups or {}, Mapping):
+        raise TypeError(f"groups is {groups!r}; pass {{name: columns}}.")
+    joint = {name: catalogue.joint(name, columns, "groups") for name, columns in (groups or {}).items()}
+    if features is None:
+        taken = {position for feature in joint.values() for position in feature.positions}
+        alone = {f.name: f for f in catalogue.everything() if not taken.issuperset(f.positions)}
+        if clash := alone.keys() & joint.keys():
+            raise ValueError(
+                f"groups: {clash.pop()!r} is already a column of X; give the group another name."
+            )
+        return alone | joint
+    if isinstance(features, Mapping):
+        return _shuffled(study, list(features), features)
+    shuffled: dict[Hashable, Feature] = {}
+    for key in [features] if isinstance(features, tuple) else listed(features):
+        if isinstance(key, tuple | list):
+            shuffled[tuple(key)] = catalogue.joint(
+                " + ".join(catalogue.feature(k).label for k in key), key, "features"
+            )
+        else:
+            shuffled[key] = joint.get(key) or catalogue.feature(key)
+    if not shuffled:
+        raise ValueError("features is empty; name at least one, or pass None for all.")
+    return shuffled
+
+
+def shuffled_scores(
+    judge: Judge, features: Sequence[Feature], orders: Sequence[np.ndarray]
+) -> tuple[Scores, dict[str, np.ndarray]]:
+    """The scores as things are, and (features, orders) when row i takes a feature from row order[i]."""
+    rows, engine = judge.rows, judge.engine
+    in_order, scores = np.arange(len(rows)), []
+    if judge.needs_model:
+        baseline = judge.of_table(rows.table.edited(in_order, {}))
+        for feature in progress(features):
+            values = own_values(rows.table, feature.positions)
+            scores += [judge.of_table(rows.table.edited(in_order, values.columns(order))) for order in orders]
+    else:
+        predictions = engine.predict(rows)
+        baseline = judge.of_predictions(predictions)
+        pairs = [(feature, order) for feature in features for order in orders]
+        for some in progress(even_slices(len(pairs), max(3 * WORKING_CELLS // predictions.size, 1))):
+            own = {f: own_values(rows.table, f.positions) for f in dict.fromkeys(f for f, _ in pairs[some])}
+            swaps = [((own[feature], order),) for feature, order in pairs[some]]
+            scores += map(judge.of_predictions, engine.swapped(rows, swaps))
+    return baseline, {
+        name: np.reshape([score[name] for score in scores], (len(features), -1)) for name in baseline
+    }

@@ -1,0 +1,76 @@
+"""Regions of the data within which a feature acts alike."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import fields, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from paribus.data.features import feature_column
+from paribus.data.grids import DEFAULT_PERCENTILES
+from paribus.data.rows import Block
+from paribus.diagnostics.splits import Rule, assign_regions, find_splits, region_labels
+from paribus.engines.base import WORKING_CELLS, Scale
+from paribus.methods.axes import build_axes
+from paribus.methods.dependence import sweep_effects, sweep_of
+from paribus.methods.grouping import Grouping
+from paribus.methods.study import begin, check_count, shared_options
+from paribus.results.regions import Regions, Split
+
+_SEARCHED_ROWS = 5_000
+
+
+def regions(
+    model: Any,
+    X: Any,
+    feature: Any,
+    *,
+    max_splits: int = 3,
+    grid: Any = None,
+    percentiles: tuple[float, float] = DEFAULT_PERCENTILES,
+    categorical: Any = None,
+    one_hot: Mapping[Hashable, Any] | None = None,
+    scale: Scale = "response",
+    sample_weight: Any = None,
+    offset: Any = None,
+    sample: int | None = None,
+    engine: str = "auto",
+    random_state: int = 0,
+    n_jobs: int | None = None,
+) -> Regions:
+    """Find up to `max_splits` splits on other features that best explain how one feature's ICE curves differ.
+
+    The search looks at the centred curves of up to 5,000 rows, and each region's curve is then the mean over
+    all its rows. A split must explain 5% of the spread. The other options are those of `partial_dependence`.
+    """
+    study = begin(model, X, **shared_options(locals()))
+    check_count("max_splits", max_splits)
+    requests = study.catalogue.requests(feature, pairs=False)
+    if len(requests) != 1:
+        raise ValueError(f"feature is {feature!r}; regions takes one feature at a time.")
+    axes = build_axes(study, requests, grid, percentiles)
+    ((axis,),) = axes.values()
+    chosen, provenance = study.start([axis.setting])
+    affordable = max(3 * WORKING_CELLS // (len(axis) * len(provenance.outputs)), 100)
+    rows = study.rows.draw(min(_SEARCHED_ROWS, affordable), study.seed)
+    others = [f for f in study.catalogue.everything() if not set(f.positions) & set(axis.feature.positions)]
+    columns = [feature_column(rows.table, other) for other in others]
+    (curves,) = chosen.curves(rows, [sweep_of([axis])])
+    rules = find_splits(curves, axis.weights, rows.weights, others, columns, max_splits=max_splits)
+    if rules:
+        study = replace(
+            study, grouping=Grouping("region", tuple(region_labels(rules)), partial(_assign, rules))
+        )
+    if len(rows) < study.rows.n_rows:
+        provenance = provenance.noting(f"splits found on a sample of {len(rows):,} rows")
+    (effect,) = sweep_effects(study, axes, started=(chosen, provenance)).values()
+    splits = (
+        Split(rule.feature.name, *(getattr(rule, field.name) for field in fields(Split)[1:]))
+        for rule in sorted(rules, key=lambda rule: -rule.explained)
+    )
+    return Regions(tuple(splits), effect, provenance)
+
+
+def _assign(rules: Sequence[Rule], block: Block) -> np.ndarray:
+    return assign_regions(rules, block.table)

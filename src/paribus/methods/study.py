@@ -1,0 +1,224 @@
+"""The start of every method: check the arguments, match X to the model, and choose the engine."""
+
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+
+from paribus.data.axes import Setting
+from paribus.data.features import Catalogue
+from paribus.data.roles import Roles
+from paribus.data.rows import Block, Dataset, LocalDataset, Summary
+from paribus.data.tables import as_table
+from paribus.engines import ENGINES, choose_engine
+from paribus.engines.base import Engine, Scale
+from paribus.methods.grouping import Grouping, group_by_column
+from paribus.models import view
+from paribus.models.model import Model
+from paribus.results.base import Provenance
+
+_CONTEXT_ROWS, _CONTEXT_CELLS = 4_000, 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    """A model with its data and the options that all methods share."""
+
+    model: Model
+    data: Dataset  # all of X, from which grids come
+    rows: Dataset  # those that are averaged over: all, or the sample asked for
+    catalogue: Catalogue
+    grouping: Grouping | None
+    scale: Scale
+    engine: str
+    n_jobs: int | None
+    weights: str | None
+    offset: str | None
+    as_dataset: Callable[[Any], Dataset]  # for another table with the same columns
+
+    @property
+    def seed(self) -> int:
+        return self.data.seed
+
+    @cached_property
+    def context(self) -> Block:
+        """A few thousand rows for a result to keep."""
+        sample = self.data.sample
+        count = int(np.clip(_CONTEXT_CELLS // sample.table.cells_per_row, 1_000, _CONTEXT_ROWS))
+        return self.grouped(replace(sample, targets=()).draw(count, self.seed))
+
+    def grouped(self, block: Block) -> Block:
+        return _grouped(self.grouping, block)
+
+    def sampled(self, count: int | None) -> "Study":
+        """The study of at most this many of the rows."""
+        if count is None or count >= self.rows.n_rows:
+            return self
+        block = self.rows.draw(count, self.seed)
+        if not block.group_weights().any():
+            raise ValueError(f"sample_weight is zero in all {count:,} sampled rows; pass a larger sample.")
+        return replace(self, rows=LocalDataset(block, self.seed))
+
+    def start(self, settings: Sequence[Setting] = ()) -> tuple[Engine, Provenance]:
+        """The engine, checked against the model with these grid values, and the record of it."""
+        choice = choose_engine(self.model, self.engine, self.scale, self.n_jobs, self.context, settings)
+        count, labels = len(choice.predictions), self.model.outputs
+        provenance = Provenance(
+            model=self.model.name,
+            engine=choice.engine.name,
+            scale=self.scale,
+            quantity=_quantity(self.model, self.scale),
+            outputs=labels
+            if labels and len(labels) == count
+            else ("prediction",)
+            if count == 1
+            else tuple(range(count)),
+            of_classes=self.model.classes is not None,
+            n_rows=self.rows.n_rows,
+            total_rows=self.data.n_rows,
+            weights=self.weights,
+            offset=self.offset,
+            random_state=self.seed,
+            fallback=choice.fallback,
+            spread=tuple(choice.predictions.std(axis=1).tolist()),
+        )
+        return choice.engine, provenance
+
+    def add_up(self, summarise: Callable[[Engine, Block], Summary], engine: Engine) -> Summary:
+        """Summarise all the rows in use, in their groups."""
+        return self.rows.add_up(partial(_summarise_grouped, self.grouping, summarise), engine)
+
+
+def _grouped(grouping: Grouping | None, block: Block) -> Block:
+    if grouping is None:
+        return block
+    return replace(block, groups=grouping.assign(block), n_groups=len(grouping.labels))
+
+
+def _summarise_grouped(
+    grouping: Grouping | None, summarise: Callable[[Engine, Block], Summary], engine: Engine, block: Block
+) -> Summary:
+    return summarise(engine, _grouped(grouping, block))
+
+
+def begin(
+    model: Any,
+    X: Any,
+    *,
+    y: Any = None,
+    categorical: Any = None,
+    one_hot: Mapping[Hashable, Any] | None = None,
+    scale: Scale | None = "response",
+    sample_weight: Any = None,
+    offset: Any = None,
+    by: Any = None,
+    sample: int | None = None,
+    engine: str = "auto",
+    random_state: Any = 0,
+    n_jobs: int | None = None,
+) -> Study:
+    """A scale of None is the link where the model has one."""
+    seen = view(model)
+    check_choice("engine", engine, ENGINES)
+    scale = _check_scale(seen, scale, offset is not None)
+    if sample is not None:
+        check_count("sample", sample)
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise ValueError(f"n_jobs is {n_jobs!r}; pass a number of threads, or None or -1 for all cores.")
+    seed = _seed(random_state)
+    arguments = {"y": y, "sample_weight": sample_weight, "offset": offset, "by": by}
+    data, names, roles = _open(seen, seed, arguments, X)
+    # A column of weights is a feature too only if the model is known to take it.
+    unlisted = roles.unlisted if seen.columns is None and seen.n_columns is None else ()
+    catalogue = Catalogue(
+        names,
+        roles.given,
+        as_levels=seen.categorical,
+        unlisted=unlisted,
+        categorical=categorical,
+        one_hot=one_hot,
+    )
+    grouping = None if by is None else group_by_column(data, str(roles.label("by", names, "group")))
+    labels = roles.label("sample_weight", names, "weights"), roles.label("offset", names, "offset")
+    given = [names[place] for place in roles.given]
+    like_x = replace(
+        seen, columns=None if isinstance(names, range) else tuple(given), n_columns=len(given), spell=None
+    )
+
+    def as_dataset(other: Any) -> Dataset:
+        return _open(like_x, seed, {}, other)[0]
+
+    return Study(seen, data, data, catalogue, grouping, scale, engine, n_jobs, *labels, as_dataset).sampled(
+        sample
+    )
+
+
+def shared_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a method's arguments that `begin` takes."""
+    return {name: arguments[name] for name in begin.__kwdefaults__ or () if name in arguments}
+
+
+def _open(
+    model: Model, seed: int, arguments: Mapping[str, Any], X: Any
+) -> tuple[Dataset, Sequence[Hashable], Roles]:
+    find_roles = partial(Roles.of, expected=model.columns or model.n_columns, spell=model.spell)
+    data: Dataset
+    if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):
+        from paribus.data.partitions import open_partitions
+
+        data, names, roles = open_partitions(X, arguments, find_roles, seed)
+    else:
+        table = as_table(X, absent_is_missing=model.absent_is_missing)
+        names = table.names
+        if not len(table) or not len(names):
+            raise ValueError(f"X is empty: it has {len(table)} rows and {len(names)} columns.")
+        roles = find_roles(names, arguments)
+        data = LocalDataset(roles.block(table), seed)
+    if not data.sample.group_weights().any():
+        raise ValueError("sample_weight is all zero; give some rows a weight.")
+    return data, names, roles
+
+
+def _check_scale(model: Model, scale: Scale | None, has_offset: bool) -> Scale:
+    if scale is None:
+        scale = "response" if model.margin is None else "link"
+    check_choice("scale", scale, ("response", "link"))
+    no_margin = model.margin is None and model.quantity == "probability"
+    if scale == "link" and no_margin:
+        raise ValueError(
+            f"scale='link': {model.name} gives probabilities with no margin behind them; use 'response'."
+        )
+    if has_offset and (no_margin or (model.link is None and scale == "response")):
+        raise ValueError(f"offset is added on the link scale, and the link of {model.name} is not known.")
+    return scale
+
+
+def _quantity(model: Model, scale: Scale) -> str:
+    link = model.link
+    if scale == "response" or (link is not None and link.kind == "identity" and link.factor == 1):
+        return model.quantity
+    names = {"sigmoid": "log-odds", "exp": "log of prediction"}
+    return names.get(link.kind, "margin") if link is not None and link.factor == 1 else "margin"
+
+
+def _seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return int(random_state.randint(2**31))
+    if random_state is None or isinstance(random_state, np.random.Generator):
+        return int(np.random.default_rng(random_state).integers(2**31))
+    check_count("random_state", random_state, least=0)
+    return int(random_state)
+
+
+def check_choice(argument: str, value: Any, choices: Sequence[str]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise ValueError(f"{argument} is {value!r}; choose from {', '.join(map(repr, choices))}.")
+
+
+def check_count(argument: str, value: Any, *, least: int = 1, otherwise: str = "") -> None:
+    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
+    if not whole or value < least:
+        raise ValueError(f"{argument} is {value!r}; pass a whole number of at least {least}{otherwise}.")

@@ -1,0 +1,54 @@
+"""Every model of the zoo gives its own answer, on every traversal."""
+
+from functools import cache
+
+import numpy as np
+import pytest
+import xgboost
+
+import paribus as pb
+from paribus.engines.trees import engine as tree_engine
+from tests import oracle
+from tests.zoo import ZOO
+
+
+@cache
+def case_of(name):
+    case = ZOO[name]()
+    binary = len(getattr(case.model, "classes_", ())) == 2 and name not in (
+        "xgb_multilabel",
+        "sk_extra_trees_ragged_outputs",
+    )
+    unreadable = case.note.startswith("Fallback") or ("non_ascii" in name and xgboost.__version__ < "3.4")
+    predict = (lambda X: case.predict(X)[:, 1:]) if binary else case.predict
+    return case, predict, "predict" if unreadable else "trees", 1e-5 if name.startswith("xgb") else 1e-9
+
+
+@pytest.fixture(params=["bitsets", "lists"])
+def traversal(request, monkeypatch):
+    if request.param == "lists":
+        monkeypatch.setattr(tree_engine, "_BITSET_LEAVES", 0)
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_curves_and_surfaces(name, traversal):
+    case, predict, engine, tolerance = case_of(name)
+    weights = np.random.default_rng(0).random(case.X.shape[0])
+    pairs = [tuple(case.features[:2])] if len(case.features) > 1 else []
+    effects = pb.ice(case.model, case.X, [*case.features, *pairs], grid=4, curves=20, sample_weight=weights)
+    assert effects.engine == engine, effects.fallback
+    oracle.check_effects(effects, predict, case.X, weights, tolerance)
+    if case.raw is not None:
+        effects = pb.partial_dependence(case.model, case.X, [*case.features, *pairs], grid=4, scale="link")
+        assert effects.engine == engine, effects.fallback
+        oracle.check_effects(effects, case.raw, case.X, None, tolerance)
+
+
+@pytest.mark.parametrize("name", ZOO)
+def test_ale_equals_the_predict_engine(name, traversal):
+    case, predict, _, tolerance = case_of(name)
+    found = pb.ale(case.model, case.X, case.features, bins=6)
+    expected = pb.ale(case.model, case.X, case.features, bins=6, engine="predict")
+    size = np.abs(predict(case.X)).max()
+    for key in case.features:
+        np.testing.assert_allclose(found[key].values, expected[key].values, rtol=0, atol=tolerance * size)
