@@ -17,7 +17,7 @@ from paribus.plots.draw.layers import colour_map, draw_layer, rectangles
 from paribus.plots.draw.text import LABEL, MUTED, NOTE, TICK, TITLE, height, plain, width
 from paribus.plots.draw.ticks import RulerFormatter, RulerLocator, with_strip
 from paribus.plots.palette import DENSITY, GREY
-from paribus.plots.panels import Panel, Ruler
+from paribus.plots.panels import Band, Line, Panel, Ruler
 
 _GRID: dict[str, Any] = {"color": GREY, "alpha": 0.22, "linewidth": 0.6, "linestyle": "-"}
 _FILL = 0.85  # of the strip, by its tallest bar
@@ -42,6 +42,12 @@ def draw_panel(ax: Axes, frame: Frame, *, own_figure: bool) -> None:
         _label(axis, ruler, edge, upright, strip * holds_values, marked)
     colours = None if panel.colours is None else colour_map(panel.colours)
     room = Bbox.from_extents(*((0, 0, 1 - strip, 1) if panel.horizontal else (0, strip, 1, 1)))
+    clip = scale_clip = TransformedBbox(room, ax.transAxes)
+    if (
+        panel.x.span[0] < panel.x.span[1] < np.inf
+    ):  # a line whose last bin is cut must stop short of the marks
+        scale = Bbox.from_extents(panel.x.limits[0], strip, panel.x.span[1], 1)
+        scale_clip = TransformedBbox(scale, ax.get_xaxis_transform())
     for number, layer in enumerate(panel.layers):
         for artist in draw_layer(ax, layer, panel, colours):
             if artist.axes is None:
@@ -49,7 +55,7 @@ def draw_panel(ax: Axes, frame: Frame, *, own_figure: bool) -> None:
                     artist
                 )
             artist.set_zorder(2 + number / (2 * len(panel.layers)))
-            artist.set_clip_box(TransformedBbox(room, ax.transAxes))
+            artist.set_clip_box(scale_clip if isinstance(layer, Line | Band) else clip)
     ax.update_datalim(np.array([panel.x.limits, panel.y.limits]).T)
     _guides(ax, panel)
     _density(ax, frame, strip)
@@ -141,9 +147,9 @@ def _headings(ax: Axes, frame: Frame) -> None:
     if frame.notes:
         above = _shifted(ax, ax.transAxes, 0, GAP + frame.notes_height - height(frame.notes, NOTE))
         ax.text(0, 1, frame.notes, transform=above, **plain(NOTE, va="bottom", color=MUTED))
-    pad = (GAP + frame.notes_height) * 72
+    pad = (GAP + frame.notes_height) * 72 + 0.4 * TITLE
     if frame.title:
-        ax.set_title(frame.title, loc="left", y=1, pad=pad, **plain(TITLE, va="bottom", weight="bold"))
+        ax.set_title(frame.title, loc="left", y=1, pad=pad, **plain(TITLE, va="baseline", weight="bold"))
     if frame.aside:
         heading, *entries = frame.aside
         corner = _shifted(ax, ax.transAxes, frame.aside_width, 0)

@@ -142,6 +142,7 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
     ]
     for ax, frame in zip(axes, frames, strict=True):
         draw_panel(ax, frame, own_figure=True)
+    _link(axes, sheet.panels)
     x, y = _BORDER / size
     figure.suptitle(title, x=x, y=1 - y, **plain(HEADING, ha="left", va="top", weight="bold"))
     figure.text(x, y, footer, **plain(NOTE, va="bottom", color=MUTED))
@@ -150,6 +151,16 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
         options = {"loc": "upper left", "bbox_to_anchor": anchor, "borderaxespad": 0, "borderpad": 0}
         _legend(figure, list(entries.values()), labels, ncols=legend_columns, frameon=False, **options)
     return figure
+
+
+def _link(axes: Sequence[Axes], panels: Sequence[Panel]) -> None:
+    """Curves with one range zoom together. Each keeps its own ticks, which depend on its height."""
+    leaders: dict[tuple[float, float], Axes] = {}
+    for ax, panel in zip(axes, panels, strict=True):
+        if not panel.horizontal and not panel.cells and leaders.setdefault(ax.get_ylim(), ax) is not ax:
+            own = ax.yaxis.major, ax.yaxis.minor
+            ax.sharey(leaders[ax.get_ylim()])
+            ax.yaxis.major, ax.yaxis.minor = own
 
 
 def _fit_legend(labels: Sequence[str], room: float) -> tuple[list[str], int, float]:
@@ -177,14 +188,16 @@ def _on_axes(sheet: Sheet, axes: Sequence[Axes]) -> Figure:
     figure = axes[0].get_figure(root=True)
     assert figure is not None
     for number, (ax, panel) in enumerate(zip(axes, sheet.panels, strict=True)):
-        panel = _widened(
-            replace(panel, notes=(*panel.notes, *sheet.footer[: None if number == 0 else 0])), ax
-        )
+        entries = legend_entries([panel], density=False)
+        notes = [*panel.notes, *(sheet.footer if number == 0 else ())]
+        if panel.cells:  # a legend would hide some
+            notes += [f"{'hatched' if 'unrealistic' in label else 'grey'}: {label}" for label in entries]
+        panel = _widened(replace(panel, notes=tuple(notes)), ax)
         frame = frame_of(panel, *np.divide(ax.bbox.size, figure.dpi))
         if figure.get_layout_engine() is None and ax.get_subplotspec() is not None and not ax.has_data():
             frame = _make_room(ax, frame)
         draw_panel(ax, frame, own_figure=False)
-        if len(entries := legend_entries([panel], density=False)) > (panel.cells is None):
+        if len(entries) > 1 and not panel.cells:
             labels = [fit(label, 0.7 * ax.bbox.width / figure.dpi, TICK, 2) for label in entries]
             _legend(ax, list(entries.values()), labels, loc="best", edgecolor="none")
     return figure

@@ -46,7 +46,7 @@ class Frame:
     @property
     def top(self) -> float:
         heading = height(" ", NOTE) * bool(self.aside)
-        return max(height(self.title, TITLE) + self.notes_height, heading) + 1.5 * GAP
+        return max(height(self.title, TITLE) + self.notes_height, heading) + 2 * GAP
 
     @property
     def aside_width(self) -> float:

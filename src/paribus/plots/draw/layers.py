@@ -213,7 +213,7 @@ def _handles(layer: Layer) -> Iterator[tuple[int, str, str, Artist]]:
         if (_weak(layer) & _coloured(layer)).any():
             yield 1, _UNREALISTIC, "cell", Patch(facecolor=GREY, **_HATCHED)
     elif isinstance(layer, Band):
-        yield 1, layer.style.label, "band", Patch(facecolor=GREY, alpha=0.35, linewidth=0)
+        yield 1, layer.style.label, "band", Patch(facecolor=ink(layer.style.colour), alpha=0.2, linewidth=0)
     elif isinstance(layer, Traces | Scatter):
         colour = layer.style.colour if layer.shades is None else GREY
         yield 1, layer.style.label, "line", Line2D([], [], color=colour, linewidth=0.7, alpha=0.6)

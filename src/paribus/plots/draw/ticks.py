@@ -44,6 +44,11 @@ def choose_ticks(ruler: Ruler, low: float, high: float, inches: float, upright: 
         needed = 0.17 if upright else (width(one[1], TICK) + width(other[1], TICK)) / 2 + 0.1
         return bool(abs(apart) * inches >= needed)
 
+    for stride in range(1, len(marks) + 1):  # from the last, which may be missing
+        thinned = list(marks.items())[::-stride]
+        if all(clear(*pair) for pair in pairwise(thinned)):
+            marks = dict(thinned)
+            break
     start, end = max(low, ruler.span[0]), min(high, ruler.span[1])
     most = min(max(inches / (0.27 if upright else 0.5) * (end - start) / (high - low), 3), 9)
     ticks: Ticks = {}
@@ -74,7 +79,8 @@ def _number(value: float, exponent: int, largest: float) -> str:
     """With the digits down to 10**exponent. Four digits get no comma, as they may be a year."""
     if value and (exponent < -6 or exponent > 7) and not 1e-3 < largest < 1e9:
         digits = int(np.clip(np.floor(np.log10(abs(value)) + 1e-9) - exponent, 0, 16))
-        text = np.format_float_scientific(value, digits, trim="-", exp_digits=1).replace("+", "")
+        mantissa, power = f"{value:.{digits}e}".split("e")
+        text = f"{mantissa}e{int(power)}"
     else:
         text = (
             f"{value:{',' * bool(largest >= 10_000)}.{max(-exponent, 0) if value or exponent >= -6 else 0}f}"

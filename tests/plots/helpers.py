@@ -1,0 +1,57 @@
+from itertools import combinations
+
+import numpy as np
+from matplotlib.text import Text
+
+from paribus.plots.build import builder_for
+
+COLOURS = {"red": 0.0, "green": 2.0, "blue": 1.0}
+SIZES = {"low": 0.5, "mid": 0.0, "high": 1.0}
+
+
+def model(X):
+    colour = X["colour"].astype(object).map(COLOURS).astype(float).fillna(3)
+    size = X["size"].astype(object).map(SIZES).astype(float)
+    return (
+        10 + np.tanh(X["a"]) * (1 + 2 * (X["d"] > 0.6)) + X["gappy"].fillna(-1) + colour + size
+    ).to_numpy()
+
+
+def sheet(result, **options):
+    return builder_for(result)(result, **options)
+
+
+def layers(panel, kind):
+    return [layer for layer in panel.layers if isinstance(layer, kind)]
+
+
+def texts(figure):
+    """Every piece of text that is drawn."""
+    figure.canvas.draw()
+    ticks = {
+        label
+        for ax in figure.findobj(lambda artist: hasattr(artist, "get_major_ticks"))
+        for tick in ax.majorTicks[len(ax.get_majorticklocs()) :]
+        for label in (tick.label1, tick.label2)
+    }
+    return [t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in ticks]
+
+
+def words(figure):
+    return " ".join(" ".join(text.get_text().split()) for text in texts(figure))
+
+
+def faults(figure):
+    """Text that is cut off, or that overlaps other text. Slanted names are compared by their spacing."""
+    boxes = [(text, text.get_window_extent().padded(-0.5)) for text in texts(figure)]
+    found = [
+        f"cut off: {text.get_text()}"
+        for text, box in boxes
+        if not (figure.bbox.contains(*box.p0) and figure.bbox.contains(*box.p1))
+    ]
+    for (one, box), (other, other_box) in combinations(boxes, 2):
+        slanted = one.get_rotation() == other.get_rotation() == 45
+        spaced = slanted and abs(box.x1 - other_box.x1) * 0.71 >= one.get_size() * figure.dpi / 72
+        if not spaced and box.overlaps(other_box):
+            found.append(f"overlap: {one.get_text()} / {other.get_text()}")
+    return found

@@ -1,0 +1,127 @@
+import pickle
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from io import BytesIO
+
+import matplotlib as mpl
+import matplotlib.pyplot as plt
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+
+import paribus as pb
+from paribus.plots.draw.ticks import choose_ticks
+from paribus.plots.panels import Ruler
+from tests.plots.helpers import faults, model, texts, words
+
+LONG = "a very long name that somebody exported from a survey tool, question 17, part "
+
+
+def png(figure):
+    buffer = BytesIO()
+    figure.savefig(buffer, format="png")
+    return buffer.getvalue()
+
+
+PLOTS = {
+    "curves": lambda X: pb.partial_dependence(model, X).plot(),
+    "small": lambda X: pb.partial_dependence(model, X, ["day", "gappy"]).plot(figsize=(6, 3)),
+    "surfaces": lambda X: pb.partial_dependence(model, X, [("gappy", "day"), ("size", "colour")]).plot(),
+    "ice": lambda X: pb.ice(model, X, ["gappy", "size"]).plot(centered=True, color_by="colour"),
+    "groups": lambda X: pb.ice(model, X, ["a", "day"], by="d").plot(derivative=True),
+    "ale": lambda X: pb.ale(model, X, ["gappy", "colour", ("gappy", "size")]).plot(),
+    "interactions": lambda X: pb.h_statistic(model, X, sample=40).plot(),
+    "observed": lambda X: pb.observed_vs_predicted(model, X, model(X), features=["gappy", "size"]).plot(
+        log=True
+    ),
+    "shap": lambda X: pb.shap_dependence(model, X, ["day", "colour"], sample=20).plot(
+        partial_dependence=True
+    ),
+}
+
+
+@pytest.mark.parametrize("name", PLOTS)
+def test_no_text_overlaps_or_is_cut_off(X, name):
+    assert faults(PLOTS[name](X)) == []
+
+
+def test_awkward_names_stay_readable_text():
+    rng = np.random.default_rng(0)
+    levels = ["$x^$", "_hidden", LONG + "one", LONG + "two"]
+    names = ["cost in $ or $\\frac", "_private", LONG * 3, "other"]
+    columns = [rng.normal(size=80) * 1e7, rng.choice(levels, 80), rng.normal(size=80), rng.choice(levels, 80)]
+    X = pd.DataFrame(dict(zip(names, columns, strict=True)))
+    features = [*names[:3], ("_private", "other")]
+    grouped = pb.partial_dependence(lambda X: X.iloc[:, 0], X, names[0], by="_private")
+    effects = pb.partial_dependence(lambda X: X.iloc[:, 0], X, features)
+    for figure in (effects.plot(), grouped.plot(), pb.compare({"_old": grouped, "$x^$": effects})):
+        assert faults(figure) == []
+        assert names[0] in words(figure)
+        assert "$x^$" in words(figure)
+    assert "_old" in words(figure)
+    assert {text.get_text()[-3:] for text in texts(effects.plot(features="_private"))} >= {"one", "two"}
+
+
+@pytest.mark.parametrize("layout", [None, "constrained"])
+def test_it_draws_on_the_user_s_axes(X, layout):
+    effects = pb.partial_dependence(model, X, ["a", ("d", "colour")])
+    figure = Figure(figsize=(10, 4), layout=layout)
+    FigureCanvasAgg(figure)
+    axes = figure.subplots(1, 2)
+    with pytest.raises(ValueError, match="ax has 1 Axes, and this plot has 2 panels"):
+        effects.plot(ax=axes[0])
+    assert effects.plot(ax=axes) is figure
+    np.testing.assert_array_equal(axes[0].lines[0].get_ydata(), effects["a"].values[0])
+    assert "600 rows" in words(figure)
+    assert faults(figure) == []
+
+
+def test_curves_zoom_together_and_their_ticks_follow(X):
+    figure = pb.partial_dependence(model, X, ["a", "d"]).plot()
+    figure.axes[0].set_ylim(100, 200)
+    assert figure.axes[1].get_ylim() == (100, 200)
+    assert "160" in [label.get_text() for label in figure.axes[1].get_yticklabels()]
+
+
+def test_a_second_plot_on_one_axes_keeps_the_first_in_view(X):
+    ax = Figure().subplots()
+    for shift in (0, 100):
+        pb.partial_dependence(lambda X, shift=shift: X["d"] + shift, X, "d").plot(ax=ax)
+    assert ax.get_ylim()[0] < 0 < 101 < ax.get_ylim()[1]
+    with pytest.raises(ValueError, match=r"paribus\.compare"):
+        pb.partial_dependence(model, X, "colour").plot(ax=ax)
+
+
+def test_plotting_leaves_no_trace_and_gives_one_picture_in_any_thread(X):
+    effect = pb.partial_dependence(model, X, "d")
+    style, figures = dict(mpl.rcParams.copy()), plt.get_fignums()
+    with ThreadPoolExecutor(3) as pool:
+        pictures = set(pool.map(lambda _: png(effect.plot()), range(3)))
+    assert pictures == {effect.plot()._repr_png_(), png(pickle.loads(pickle.dumps(effect.plot())))}
+    assert len(pictures) == 1
+    assert (dict(mpl.rcParams.copy()), plt.get_fignums()) == (style, figures)
+
+
+def test_building_panels_does_not_load_matplotlib():
+    code = "import sys, paribus.plots.compare; sys.exit('matplotlib' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [(0, 1), (-3e-12, 8e-12), (1, 1 + 1e-11), (1e15, 1e15 + 50), (-2e5, 7e5), (1e20, 9e20), (1990, 2010)],
+)
+def test_tick_labels_say_exactly_where_they_are(limits):
+    ticks = choose_ticks(Ruler("", limits), *limits, 5, False)
+    assert len(ticks) >= 2
+    for place, label in ticks.items():
+        assert abs(float(label.replace("−", "-").replace(",", "")) - place) < 1e-3 * np.ptp(limits)
+
+
+def test_date_ticks_fall_on_the_calendar():
+    limits = (18_250.0, 18_640.0)
+    ticks = choose_ticks(Ruler("", limits, "date"), *limits, 3, False)
+    assert ticks == {18_262: "Jan\n2020", 18_353: "Apr", 18_444: "Jul", 18_536: "Oct", 18_628: "Jan\n2021"}
