@@ -22,7 +22,7 @@ class Column:
     ordered: bool = False
     whole: bool = False  # its dtype holds only integers, though gaps may have made `data` floats
     zone: tzinfo | None = None
-    marker: object = np.nan  # how a column of objects spells missing: encoders tell None from NaN
+    marker: object = None  # how the column spells missing: encoders tell None from NaN
 
     def __len__(self) -> int:
         return len(self.data)
@@ -105,9 +105,9 @@ class Column:
         return np.where(self.missing, np.nan, self.data.astype(np.int64))
 
     def values(self) -> np.ndarray:
-        """The values as users know them. Levels and dates with a zone are objects, with None for missing."""
+        """The values as users know them. Levels, and dates with a zone, are objects."""
         if self.levels is not None:
-            values = np.append(self.levels, np.array([None]))[self.data]
+            values = np.append(self.levels, objects([self.marker]))[self.data]
             flags = len(self.levels) > 0 and isinstance(self.levels[0], bool) and not self.missing.any()
             return values.astype(bool) if flags and all(isinstance(v, bool) for v in self.levels) else values
         if self.zone is not None:

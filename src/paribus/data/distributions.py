@@ -10,6 +10,7 @@ from paribus.data.axes import Feature
 from paribus.data.columns import Column, objects
 from paribus.data.features import feature_column
 from paribus.data.rows import Block, Dataset
+from paribus.runtime import limits
 
 # A column that shows no more distinct values than this in the sample is counted over all rows.
 FEW_VALUES = 1_000
@@ -51,7 +52,7 @@ class Distribution:
                 kept, values=replace(kept.values, marker=marker), missing=self.missing + other.missing
             )
         joined = self.values.joined(other.values)
-        if joined.levels is not None and not joined.ordered and other.values.levels is not self.values.levels:
+        if joined.levels is not None and not np.array_equal(other.values.levels, self.values.levels):
             in_order = replace(joined, levels=objects(sorted(joined.levels, key=_sort_key)))
             joined = in_order.take(slice(0)).joined(joined)
         total = Distribution.of(replace(joined, marker=marker), np.concatenate([self.weights, other.weights]))
@@ -96,40 +97,46 @@ def _feature_reader(feature: Feature, block: Block) -> Column:
 def survey(data: Dataset, features: Sequence[Feature]) -> list[Distribution]:
     """Each feature's distribution. In a long table, that of many distinct values comes from the sample."""
     readers = [partial(_feature_reader, feature) for feature in features]
-    return survey_columns(data, readers, [None if f.as_levels else f.positions[0] for f in features])
+    return survey_columns(data, readers, features)
 
 
 def survey_columns(
-    data: Dataset, readers: Sequence[Reader], positions: Sequence[int | None]
+    data: Dataset, readers: Sequence[Reader], features: Sequence[Feature | None]
 ) -> list[Distribution]:
-    """As `survey`, for any columns. One without a position in the table is counted in full."""
+    """As `survey`, for any columns. One that is not in the table has no feature."""
     sample = data.sample
     rough = [Distribution.of(read(sample), sample.weights) for read in readers]
     if len(sample) == data.n_rows:
         return rough
     # A sample can miss a rare level or a single gap, so those are counted over all rows.
     gaps_only = [
-        position if found.values.levels is None and len(found.values) > FEW_VALUES else None
-        for position, found in zip(positions, rough, strict=True)
+        len(found.values)
+        > (limits.LEVELS if found.values.kind == "level" or (f and f.as_levels) else FEW_VALUES)
+        for f, found in zip(features, rough, strict=True)
     ]
-    weight, exact = data.add_up(partial(_count, readers, gaps_only), None)
+    weight, exact = data.add_up(partial(_count, readers, features, gaps_only), None)
     scale = weight / max(sample.group_weights().sum(), np.finfo(float).tiny)
     return [
-        full if position is None else Distribution(part.values, part.weights * scale, full.missing)
-        for position, part, full in zip(gaps_only, rough, exact, strict=True)
+        Distribution(part.values, part.weights * scale, full.missing) if sampled else full
+        for sampled, part, full in zip(gaps_only, rough, exact, strict=True)
     ]
 
 
 def _count(
-    readers: Sequence[Reader], gaps_only: Sequence[int | None], _: None, block: Block
+    readers: Sequence[Reader],
+    features: Sequence[Feature | None],
+    gaps_only: Sequence[bool],
+    _: None,
+    block: Block,
 ) -> tuple[float, list[Distribution]]:
     nothing = Column(None, np.zeros(0))
     counts = []
-    for read, position in zip(readers, gaps_only, strict=True):
-        if position is None:
+    for read, feature, sampled in zip(readers, features, gaps_only, strict=True):
+        if not sampled:
             counts.append(Distribution.of(read(block), block.weights))
         else:
-            gaps = read(block).missing if block.table.may_have_gaps(position) else slice(0)
+            gappy = feature is None or any(map(block.table.may_have_gaps, feature.positions))
+            gaps = read(block).missing if gappy else slice(0)
             weight = (
                 np.count_nonzero(block.index[gaps] >= 0)
                 if block.weights is None

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data.axes import Feature, Setting
-from paribus.data.columns import Column, objects
+from paribus.data.columns import Column, is_missing, objects
 from paribus.data.tables import Table
 
 NO_DUMMY = "(none)"
@@ -158,7 +158,7 @@ def setting_for(table: Table, feature: Feature, points: Column) -> Setting:
     chosen = points.values().tolist()
     columns = []
     for position in feature.positions:
-        flags = [None if level is None else int(level == table.names[position]) for level in chosen]
+        flags = [None if is_missing(level) else int(level == table.names[position]) for level in chosen]
         columns.append(table.column(position).like(flags))
     return Setting(feature.positions, tuple(columns), len(points))
 

@@ -23,8 +23,13 @@ class PredictEngine(Engine):
     name = "predict"
 
     @property
+    def one_at_a_time(self) -> bool:
+        """Whether threads must take turns to call the model."""
+        return not self.model.thread_safe if self.n_jobs is None else self.n_jobs == 1
+
+    @property
     def threads(self) -> int:
-        return count_threads(self.n_jobs) if self.model.thread_safe or self.n_jobs is not None else 1
+        return 1 if self.one_at_a_time else count_threads(self.n_jobs)
 
     def _call(self, block: Block, rows: np.ndarray, columns: dict[int, Column]) -> np.ndarray:
         # Always a copy, in case the model writes to its input.

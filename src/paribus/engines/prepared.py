@@ -33,6 +33,7 @@ class PreparedEngine(Additive):
         assert model.preparation is not None
         self.preparation, self.inner = model.preparation, inner
         self.name, self.additive = inner.name, inner.additive
+        self.one_at_a_time = getattr(inner, "one_at_a_time", False)
         self._outputs_of: dict[int, list[int]] = {}
         for output, source in enumerate(self.preparation.sources.tolist()):
             self._outputs_of.setdefault(source, []).append(output)

@@ -129,8 +129,9 @@ def _means(sums: np.ndarray, centre: np.ndarray, shares: bool) -> tuple[Any, Any
     with np.errstate(divide="ignore", invalid="ignore"):
         mean = first / exposure
         observed = mean + centre
+        observed[np.abs(observed) < 1e-12 * np.abs(centre)] = 0  # a bin of zeros, but for rounding
         if shares:  # Wilson's interval, which stays within 0 and 1 and is never empty
-            observed = observed.round(14).clip(0, 1)
+            observed = observed.clip(0, 1)
             pull = ndtri(0.975) ** 2 * squares / exposure**2
             middle = (observed + pull / 2) / (1 + pull)
             half = np.sqrt(pull * observed * (1 - observed) + pull**2 / 4) / (1 + pull)

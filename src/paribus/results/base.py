@@ -46,7 +46,8 @@ class Provenance:
         if output is None and len(self.outputs) == 1:
             output = self.outputs[0]
         named = output is not None and (self.of_classes or len(self.outputs) > 1)
-        return f"{self.quantity} of {output}" if named else self.quantity
+        numbered = isinstance(output, int) and not self.of_classes
+        return f"{self.quantity} of {'output ' * numbered}{output}" if named else self.quantity
 
     def __str__(self) -> str:
         sampled = self.n_rows < self.total_rows

@@ -14,8 +14,9 @@ from paribus.data.tables.base import FLAGS, Rows, Table, holds, refuse_unknown_l
 
 def _read_levels(series: Any) -> Column:
     native, ordered = series.to_native(), nw.is_ordered_categorical(series)
-    declared = series.cat.get_categories().to_list() if ordered else None
+    declared = list(series.dtype.categories) if series.dtype == nw.Enum else []
     if series.implementation.is_pyarrow() and series.dtype == nw.Categorical:
+        declared = native.combine_chunks().dictionary.to_pylist() if ordered else []
         series = nw.from_native(native.cast(native.type.value_type), series_only=True).alias(series.name)
     elif series.dtype in (nw.Categorical, nw.Enum):
         series = series.cast(nw.String)
@@ -46,7 +47,7 @@ class NarwhalsTable(Table):
             column = Column(
                 name, (series.cast(nw.Float64) if widen else series).to_numpy(), whole=dtype.is_integer()
             )
-            return replace(column, marker=None) if series.null_count() else column
+            return column if series.null_count() else replace(column, marker=np.nan)
         if dtype == nw.Datetime and dtype.time_zone:
             moments = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
             return Column(name, moments, zone=ZoneInfo(dtype.time_zone))

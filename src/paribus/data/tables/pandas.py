@@ -16,8 +16,9 @@ _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
 def read_series(series: pd.Series) -> Column:
     column = _read(series)
-    if series.dtype == object and column.missing.any():
-        return replace(column, marker=series.iloc[column.missing.argmax()])
+    if series.dtype == object:
+        gaps = column.missing
+        return replace(column, marker=series.iloc[gaps.argmax()] if gaps.any() else np.nan)
     return column
 
 

@@ -1,0 +1,83 @@
+import lightgbm
+import numpy as np
+import pandas as pd
+import pytest
+from scipy import stats
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.metrics import f1_score, get_scorer, make_scorer
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.svm import LinearSVC
+
+import paribus as pb
+from tests import oracle
+
+RANDOM = np.random.default_rng(0)
+X = pd.DataFrame(RANDOM.normal(size=(300, 3)), columns=["a", "b", "c"])
+Y = X.a * (1 + X.b) + RANDOM.normal(size=300)
+LABELS, WEIGHTS = np.where(Y > 0, "up", "down"), RANDOM.random(300)
+
+
+def by_loops(model, y, scorer, columns):
+    random, scorer = np.random.default_rng(0), get_scorer(scorer)
+    shuffled = [
+        X.assign(**{c: X[c].to_numpy()[order] for c in columns})
+        for order in (random.permutation(300) for _ in range(2))
+    ]
+    return [
+        scorer(model, X, y, sample_weight=WEIGHTS) - scorer(model, s, y, sample_weight=WEIGHTS)
+        for s in shuffled
+    ]
+
+
+@pytest.mark.parametrize("engine", ["auto", "predict"])
+@pytest.mark.parametrize(
+    ("model", "y", "scorers"),
+    [
+        (GradientBoostingRegressor(n_estimators=9), Y, ["r2", "neg_mean_absolute_error"]),
+        (RandomForestClassifier(4, random_state=0), LABELS, ["neg_log_loss", "accuracy", "roc_auc"]),
+        (lightgbm.LGBMClassifier(n_estimators=3, verbose=-1), LABELS, ["neg_log_loss", "roc_auc"]),
+        (LogisticRegression(), np.digitize(Y, [-1, 1]), ["neg_log_loss", "f1_macro", "roc_auc_ovr"]),
+        (LinearSVC(), LABELS, ["accuracy", "roc_auc", make_scorer(f1_score, pos_label="up")]),
+        (KNeighborsClassifier(4), LABELS, ["accuracy", "neg_log_loss"]),
+    ],
+)
+def test_scores_equal_those_of_scikit_learns_scorers(model, y, scorers, engine):
+    model.fit(X, y)
+    options = {"scoring": scorers, "n_repeats": 2, "sample_weight": WEIGHTS, "engine": engine}
+    found = pb.permutation_importance(model, X, y, groups={"bc": ["b", "c"]}, **options)
+    assert list(found.mean) == ["a", "bc"]
+    for scorer, result in zip(scorers, found.scores.values(), strict=True):
+        for key, columns in (("a", "a"), ("bc", "bc")):
+            expected = by_loops(model, y, scorer, columns)
+            np.testing.assert_allclose(result.repeats[key], expected, atol=1e-9)
+            assert result.standard_error[key] == pytest.approx(
+                np.std(expected, ddof=1) / np.sqrt(2), abs=1e-9
+            )
+
+
+def test_defaults_and_a_function_that_looks_at_the_model():
+    model = LogisticRegression().fit(X, LABELS)
+    assert pb.permutation_importance(model, X.assign(y=LABELS), "y").scoring == "neg_log_loss"
+    assert pb.permutation_importance(lambda X: X.a, X, Y).scoring == "r2"
+    found = pb.permutation_importance(model, X, LABELS, scoring=lambda m, X, y: m.score(X, y))
+    assert dict(found.mean) == pytest.approx(
+        dict(pb.permutation_importance(model, X, LABELS, scoring="accuracy").mean)
+    )
+    with pytest.raises(ValueError, match="Did you mean 'roc_auc'"):
+        pb.permutation_importance(model, X, LABELS, scoring="rocauc")
+
+
+def test_observed_means_and_intervals():
+    kind = RANDOM.choice(["x", "y"], 300)
+    bins = pb.observed_vs_predicted(lambda X: X.a, X.assign(kind=kind), Y + 1e9, "kind")["kind"]
+    for place, level in enumerate(bins.grid[0]):
+        interval = stats.ttest_1samp(Y[kind == level], 0).confidence_interval()
+        np.testing.assert_allclose(
+            [bins.lower[0, place] - 1e9, bins.upper[0, place] - 1e9], interval, atol=1e-6
+        )
+        oracle.assert_close(bins.predicted[0, place], X.a[kind == level].mean())
+    bins = pb.observed_vs_predicted(LogisticRegression().fit(X, LABELS), X, LABELS, "a", bins=3)["a"]
+    lowest = LABELS[X.a <= bins.edges[1]]
+    interval = stats.binomtest((lowest == "up").sum(), 100).proportion_ci(method="wilson")
+    np.testing.assert_allclose([bins.lower[0, 0], bins.upper[0, 0]], interval)
