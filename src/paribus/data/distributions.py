@@ -52,7 +52,7 @@ class Distribution:
                 kept, values=replace(kept.values, marker=marker), missing=self.missing + other.missing
             )
         joined = self.values.joined(other.values)
-        if joined.levels is not None and not np.array_equal(other.values.levels, self.values.levels):
+        if joined.levels is not None and _levels(other.values) != _levels(self.values):
             in_order = replace(joined, levels=objects(sorted(joined.levels, key=_sort_key)))
             joined = in_order.take(slice(0)).joined(joined)
         total = Distribution.of(replace(joined, marker=marker), np.concatenate([self.weights, other.weights]))
@@ -81,6 +81,10 @@ class Distribution:
         ranks = np.searchsorted(self.values.data, cuts, side="right")
         ranks[0] = np.searchsorted(self.values.data, cuts[0])
         return np.diff(self.cumulative[ranks])
+
+
+def _levels(column: Column) -> list[object]:
+    return [] if column.levels is None else list(column.levels)
 
 
 def _sort_key(level: object) -> tuple[bool, object]:
@@ -114,7 +118,8 @@ def survey_columns(
         > (limits.LEVELS if found.values.kind == "level" or (f and f.as_levels) else FEW_VALUES)
         for f, found in zip(features, rough, strict=True)
     ]
-    weight, exact = data.add_up(partial(_count, readers, features, gaps_only), None)
+    known = data.census(features, gaps_only)
+    weight, exact = known or data.add_up(partial(_count, readers, features, gaps_only), None)
     scale = weight / max(sample.group_weights().sum(), np.finfo(float).tiny)
     return [
         Distribution(part.values, part.weights * scale, full.missing) if sampled else full

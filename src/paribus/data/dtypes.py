@@ -11,16 +11,16 @@ import pandas as pd
 Description = list[tuple[Any, bool]]  # each column's dtype, and whether it holds any value
 
 
-def describe(frame: pd.DataFrame) -> Description | None:
-    return [(column.dtype, _has_values(column)) for _, column in frame.items()] if len(frame) else None
+def describe(frame: pd.DataFrame) -> Description:
+    return [(column.dtype, _has_values(column)) for _, column in frame.items()]
 
 
 def _has_values(column: pd.Series) -> bool:
     return bool(column.iloc[:1].notna().any() or column.notna().any())
 
 
-def common_dtypes(names: Sequence[Hashable], described: Sequence[Description | None]) -> list[Any]:
-    columns = zip(*filter(None, described), strict=True)
+def common_dtypes(names: Sequence[Hashable], described: Sequence[Description]) -> list[Any]:
+    columns = zip(*described, strict=True)
     return [_common(name, found) for name, found in zip(names, columns, strict=True)]
 
 

@@ -1,7 +1,7 @@
 """Blocks of rows, and the one way to work through all of them: summarise each block, then add."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -117,6 +117,10 @@ class Dataset(ABC):
     @abstractmethod
     def add_up(self, summarise: Callable[[Tool, Block], Summary], tool: Tool) -> Summary:
         """`add` the summaries of blocks that cover the rows. `tool` is heavy, and travels once."""
+
+    def census(self, features: Sequence[Any], gaps_only: Sequence[bool]) -> tuple[float, list[Any]] | None:
+        """The total weight and each feature's distribution, if they are known without another pass."""
+        return None
 
     @cached_property
     def sample(self) -> Block:
