@@ -58,7 +58,7 @@ class Catalogue:
         categorical: Any = None,
         one_hot: Mapping[Hashable, Any] | None = None,
     ) -> None:
-        self._names = names
+        self.names = names
         self._places = {name: place for place, name in enumerate(names)}
         self._position = {place: position for position, place in enumerate(given)}
         self._unlisted = set(unlisted)
@@ -76,7 +76,7 @@ class Catalogue:
     def _find(self, key: Any, argument: str) -> int:
         place = find_column(key, self._places, argument)
         if place not in self._position:
-            raise ValueError(f"{argument}: the model does not use the column {self._names[place]!r}.")
+            raise ValueError(f"{argument}: the model does not use the column {self.names[place]!r}.")
         return self._position[place]
 
     def joint(self, name: Hashable, keys: Any, argument: str) -> Feature:
@@ -92,13 +92,13 @@ class Catalogue:
         if isinstance(key, Hashable) and key in self._dummies:
             return self._dummies[key]
         position = self._find(key, argument)
-        name = self._names[find_column(key, self._places, argument)]
+        name = self.names[find_column(key, self._places, argument)]
         return Feature(name, (position,), as_levels=position in self._as_levels)
 
     def everything(self, *, unlisted: bool = False) -> list[Feature]:
         """All features in the order of X, a set of dummies as one. `unlisted` adds weights and the like."""
         features = (
-            self._owner.get(position) or self.feature(self._names[place])
+            self._owner.get(position) or self.feature(self.names[place])
             for place, position in sorted(self._position.items())
             if unlisted or place not in self._unlisted
         )
