@@ -1,0 +1,153 @@
+"""From one column as the file has it to the type that the model takes."""
+
+import re
+from collections.abc import Collection, Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.cli.messages import Mistake, note, some
+from paribus.cli.tables import TEXT
+
+# How R, pandas, databases and spreadsheets write a missing value. A level that the model knows comes first.
+MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
+_FLAGS = {"true": "1", "false": "0"}
+_ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
+
+
+def _number(decimal: str) -> str:
+    """The pattern of a number with this decimal mark, and perhaps with its thousands marked."""
+    point, groups = re.escape(decimal), _thousands(decimal)
+    whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+)"
+    return rf"([+-]?(({whole}({point}[0-9]*)?|{point}[0-9]+)(e[+-]?[0-9]+)?|inf|infinity))"
+
+
+def _thousands(decimal: str) -> str:
+    return "[, ']" if decimal == "." else "[. ']"
+
+
+def is_text(column: Any) -> bool:
+    return column.dtype.kind not in "biufMm"
+
+
+def _tidy(column: pd.Series) -> pd.Series:
+    text = column.astype(TEXT).fillna("").str.strip().str.lower()
+    return text.str.replace("−", "-").str.replace("[\xa0\u202f\u2009]", " ", regex=True)
+
+
+def _place(column: pd.Series, marked: Any) -> str:
+    """The first marked cell, for a message. Only rows that were read whole are numbered."""
+    first = int(np.argmax(marked))
+    row = f" in row {column.index[first]:,}" if column.index.name == "row" else ""
+    return f"Column {column.name!r} has {column.iloc[first]!r:.60}{row}"
+
+
+def find_decimal(columns: Iterable[pd.Series]) -> str:
+    """The decimal mark of these columns of numbers, if their cells settle it."""
+    columns = list(columns)
+    if not any(column.astype(TEXT).str.contains(",", regex=False).any() for column in columns):
+        return "."
+    proof: dict[str, str] = {}
+    doubts = []
+    for column in columns:
+        text = _tidy(column)
+        point, comma = (text.str.fullmatch(_number(mark)).to_numpy(bool) for mark in ".,")
+        for mark, certain in (".", point & ~comma), (",", comma & ~point):
+            if certain.any():
+                proof.setdefault(mark, _place(column, certain))
+        if (point == comma).all() and (either := point & text.str.contains("[.,]").to_numpy(bool)).any():
+            doubts.append((_place(column, either), text[either].str.contains(".", regex=False).any()))
+    if len(proof) == 2:
+        raise Mistake(f"The data mix decimal marks. {proof[',']}. {proof['.']}. Use one throughout.")
+    # One stray comma must not turn another column's 1.234 into thousands.
+    for place, has_point in doubts:
+        if not proof or (has_point and "," in proof):
+            raise Mistake(
+                f"{place}, whose mark may be for decimals or for thousands. Pass --decimal . or --decimal ,"
+            )
+    return next(iter(proof), ".")
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads cells as one file spells them."""
+
+    decimal: str = "."
+    missing: Collection[str] = ()  # the user's further spellings
+
+    def is_gap(self, value: Any) -> bool:
+        return isinstance(value, str) and (value.strip().lower() in MISSING or value.strip() in self.missing)
+
+    def _gaps(self, text: pd.Series) -> np.ndarray:
+        return text.isin([*MISSING, *(word.lower() for word in self.missing)]).to_numpy(bool)
+
+    def guess(self, column: pd.Series) -> str:
+        """What a column of text holds, where the model does not say: numbers, dates or text."""
+        text = _tidy(column)
+        text = text[~self._gaps(text)]
+        if text.empty or text.isin(list(_FLAGS)).all():
+            return "numbers"
+        if text.str.fullmatch(f"{_number('.')}|{_number(',')}").mean() > 0.5:
+            return "numbers"
+        return "dates" if text.str.fullmatch(_ISO_DATE, case=False).mean() > 0.5 else "text"
+
+    def numbers(self, column: pd.Series, remedy: str = "") -> pd.Series:
+        if not is_text(column):
+            if column.dtype.kind in "Mm":
+                raise Mistake(f"Column {column.name!r} holds dates or durations, and numbers are needed.")
+            return column
+        text = _tidy(column)
+        gaps, flags = self._gaps(text), text.isin(list(_FLAGS)).to_numpy(bool)
+        if len(text) and flags.all():
+            return (text == "true").astype(bool)
+        if flags.any() and (flags | gaps).all():
+            text = text.replace(_FLAGS)
+        if (wrong := ~(gaps | text.str.fullmatch(_number(self.decimal)).to_numpy(bool))).any():
+            more = f" (and {wrong.sum() - 1:,} more such cells)" if wrong.sum() > 1 else ""
+            raise Mistake(
+                f"{_place(column, wrong)}{more}, where a number is needed. "
+                f"Correct it, or pass --missing with that text if it means missing{remedy}."
+            )
+        if len(text) and gaps.all():
+            note(f"column {column.name!r} has no values, so it is missing in every row.")
+        elif (spelled := gaps & (text != "").to_numpy(bool)).any():
+            note(f"read {some(column[spelled].unique().tolist())} as missing in column {column.name!r}.")
+        digits = text.mask(gaps).str.removeprefix("+")
+        if digits.str.contains("[, ']").any() or self.decimal == ",":
+            digits = digits.str.replace(_thousands(self.decimal), "", regex=True).str.replace(",", ".")
+        if not gaps.any() and digits.str.fullmatch("-?[0-9]{1,18}").all():
+            return digits.astype("int64[pyarrow]").astype(np.int64)
+        values = digits.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
+        return pd.Series(values, column.index, name=column.name)
+
+    def dates(self, column: pd.Series) -> pd.Series:
+        text = column.astype(TEXT).str.strip().mask(self._gaps(_tidy(column)))
+        try:
+            moments = pd.to_datetime(text, format="ISO8601", errors="coerce")
+        except ValueError:  # several zones, as across a change of the clocks
+            moments = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
+        if (wrong := (moments.isna() & text.notna()).to_numpy()).any():
+            raise Mistake(f"{_place(column, wrong)}, which is not a date written as 2024-01-31.")
+        return moments
+
+
+@dataclass(frozen=True)
+class Recoding:
+    """Gives a column the model's own levels. It is fixed beforehand, so that all partitions agree."""
+
+    labels: Mapping[Hashable, Hashable]  # from each value in the file to its level; absent ones are missing
+    dtype: Any
+    gap: Any = np.nan  # how a column of objects spells missing
+
+    def __call__(self, column: pd.Series) -> pd.Series:
+        indices, values = pd.factorize(column)
+        found = pd.Series([*(self.labels.get(value, self.gap) for value in values), self.gap], dtype=object)
+        if isinstance(self.dtype, pd.CategoricalDtype):
+            place = {level: code for code, level in enumerate(self.dtype.categories)}
+            codes = np.array([place.get(level, -1) for level in found])[indices]
+            return pd.Series(
+                pd.Categorical.from_codes(codes, dtype=self.dtype), column.index, name=column.name
+            )
+        return pd.Series(found.to_numpy()[indices], column.index, self.dtype, column.name)

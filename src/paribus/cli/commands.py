@@ -1,0 +1,116 @@
+"""The commands and their help. The work is in `jobs`, which loads only when one of them runs."""
+
+from typing import Any
+
+import click
+
+from paribus import __version__
+from paribus.cli.options import DRAWING, TARGET, taking
+
+_KINDS = {
+    "pdp": "partial_dependence",
+    "ice": "ice",
+    "ale": "ale",
+    "shap": "shap_dependence",
+    "observed": "observed_vs_predicted",
+    "regions": "regions",
+}
+_FILES = """MODEL is an XGBoost (.json, .ubj), LightGBM (.txt), CatBoost (.cbm, .json) or skops file, or with
+--trust-pickle a pickle or joblib file. DATA is a CSV, TSV, Parquet or xlsx file, or a folder or glob of
+Parquet files, which is read out of core."""
+_EXIT_CODES = """Exit codes: 0 done; 1 a file or an option's value cannot be used; 2 the command line is
+malformed; 130 interrupted."""
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog=f"{_FILES}\n\n{_EXIT_CODES}",
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+def paribus() -> None:
+    """Show how a model's prediction depends on its features.
+
+    \b
+      paribus report model.txt data.csv --target late -o report.html
+      paribus plot model.json data.parquet -f age -f age:hours -o age.png
+    """
+
+
+@paribus.command(epilog=_FILES)
+@click.option("-o", "--output", "out", default="report.html", metavar="FILE", help="Default: report.html.")
+@taking(
+    f"{TARGET} features title time_budget include_rows sample_weight offset by scale grid percentiles "
+    "categorical one_hot curves bins scoring n_repeats"
+)
+def report(**options: Any) -> None:
+    """Write a review of the model as one HTML file.
+
+    With --target it also compares predictions with observations.
+
+    \b
+      paribus report model.txt data.csv --target late -o report.html
+    """
+    _run("report", "paribus report", options)
+
+
+@paribus.command(epilog=_FILES)
+@click.option("--kind", type=click.Choice(list(_KINDS)), default="pdp", help="Default: pdp.")
+@taking(
+    f"features out {TARGET} sample_weight offset by scale grid percentiles categorical one_hot tolerance "
+    f"curves bins background permutations max_splits {DRAWING}"
+)
+def plot(kind: str, **options: Any) -> None:
+    """Draw features' effects, or write their numbers.
+
+    The kinds are partial dependence, single rows' curves, accumulated local effects, SHAP values, observed
+    against predicted (with --target), and the regions in which one feature acts differently.
+
+    \b
+      paribus plot model.json data.parquet -f age -f age:hours -o age.png
+      paribus plot model.cbm data.csv --kind ale -o ale.csv
+    """
+    _run(_KINDS[kind], f"--kind {kind}", options)
+
+
+@paribus.command(epilog=_FILES)
+@taking(f"features out top threeway {TARGET} sample_weight scale categorical one_hot output")
+def interactions(**options: Any) -> None:
+    """Rank interactions by Friedman's H².
+
+    \b
+      paribus interactions model.txt data.csv
+    """
+    _run("h_statistic", "paribus interactions", options)
+
+
+@paribus.command(epilog=_FILES)
+@taking(f"{TARGET} features out scoring n_repeats groups sample_weight offset one_hot")
+def importance(**options: Any) -> None:
+    """Rank features by permutation importance.
+
+    That is how far the score against --target falls when a feature is shuffled.
+
+    \b
+      paribus importance model.txt data.csv --target late -o importance.csv
+    """
+    _run("permutation_importance", "paribus importance", options)
+
+
+@paribus.command()
+@click.option(
+    "-o", "--output", "folder", default="demo-output", metavar="FOLDER", help="Default: demo-output."
+)
+def demo(folder: str) -> None:
+    """Fit a small model, and write its plots and report.
+
+    It uses scikit-learn's diabetes data, and needs no network.
+    """
+    from paribus.cli.demo import write_demo
+
+    write_demo(folder)
+
+
+def _run(method: str, subject: str, options: dict[str, Any]) -> None:
+    from paribus.cli.jobs import run_method
+
+    run_method(method, subject, {name: value for name, value in options.items() if value not in (None, ())})

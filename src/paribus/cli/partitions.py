@@ -1,0 +1,33 @@
+"""Parquet files as a Dask frame, and the cluster that works through them."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Any
+
+from paribus.cli.messages import Mistake
+
+_CONNECT_SECONDS = 10
+
+
+def _dask(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise Mistake(
+            "Several Parquet files, and --scheduler, need Dask: pip install 'paribus[dask]'"
+        ) from error
+
+
+def read_partitions(parts: Sequence[str]) -> Any:
+    frame = _dask("dask.dataframe").read_parquet(parts[0] if len(parts) == 1 else list(parts), index=False)
+    if not len(frame.columns):
+        raise Mistake(f"{parts[0]} holds no Parquet files.")
+    return frame
+
+
+def connect(address: str) -> Any:
+    """A client that is Dask's default until it is closed."""
+    try:
+        return _dask("distributed").Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError) as error:
+        raise Mistake(f"--scheduler: no Dask scheduler answers at {address}.") from error

@@ -1,0 +1,67 @@
+"""Matching names and labels as people type them to those that a model knows."""
+
+import csv
+import re
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+from paribus.cli.messages import Mistake, some
+from paribus.data.features import unknown_name
+
+_NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
+
+
+def loose(name: Any) -> str:
+    """What is left of a name once case, spacing, underscores and Unicode's forms are set aside."""
+    text = unicodedata.normalize("NFKC", str(name)).casefold()
+    return re.sub(r"[\s_\ufeff\u200b]+", " ", text).strip()
+
+
+def find_name(name: Any, names: Sequence[str], place: str) -> str | None:
+    """The one of `names` that is spelled most like this; None if there is none."""
+    text = str(name)
+    for form in (str, lambda other: other.strip().replace(" ", "_"), loose):
+        wanted = form(text)
+        found = [other for other in names if form(other) == wanted]
+        if len(found) > 1:
+            raise Mistake(f"{place} has several columns that match {text!r}: {some(found)}. Keep only one.")
+        if found:
+            return found[0]
+    return None
+
+
+def require_name(name: Any, names: Sequence[str], option: str, place: str) -> str:
+    found = find_name(name, names, place)
+    if found is None:
+        raise Mistake(f"{option}: {unknown_name(name, names, place)}")
+    return found
+
+
+def split_list(text: str) -> list[str]:
+    """Items between commas; one that holds a comma goes in double quotes."""
+    return next(csv.reader([text], skipinitialspace=True), [])
+
+
+def match_labels(
+    values: Iterable[Hashable], known: Sequence[Hashable], decimal: str = "."
+) -> dict[Hashable, int]:
+    """The place in `known` of each value that stands for exactly one of them, the closest spelling first."""
+
+    def meaning(value: Any) -> Any:
+        text = loose(value)
+        digits = {"true": "1", "false": "0"}.get(text, text.replace(decimal, "."))
+        return Decimal(digits) if _NUMBER.fullmatch(digits) else text
+
+    places: dict[Hashable, int] = {}
+    pending = list(values)
+    for form in (str, lambda value: str(value).strip(), loose, meaning):
+        if not pending:
+            break
+        spelled: dict[Any, list[int]] = {}
+        for place, label in enumerate(known):
+            spelled.setdefault(form(label), []).append(place)
+        places |= {value: found[0] for value in pending if len(found := spelled.get(form(value), [])) == 1}
+        pending = [value for value in pending if value not in places]
+    return places
