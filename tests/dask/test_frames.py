@@ -160,7 +160,7 @@ def test_weighted_counts_of_a_long_table(long, convert):
     pieces = [frame[:60_000], frame[60_000:]]
     if convert:
         pieces[0] = (
-            pieces[0].astype({"few": int}).assign(kind=lambda p: p["kind"].cat.remove_categories("rare"))
+            pieces[0].astype({"few": int}).assign(kind=lambda p: p["kind"].cat.set_categories(["z", "m"]))
         )
     options = {"features": ["g", "few", "text", "kind"], "grid": 12, "sample_weight": "w", "by": "few"}
     found = pb.partial_dependence(first_column, from_pieces(pieces), **options)

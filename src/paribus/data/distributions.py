@@ -36,13 +36,14 @@ class Distribution:
         data = np.sort(column.data) if order is None else column.data[order]
         count = len(data) - (np.count_nonzero(np.isnan(data)) if np.isnan(data[-1]) else 0)  # gaps sort last
         bounds = np.flatnonzero(np.concatenate([[count > 0], data[1:count] != data[: max(count - 1, 0)]]))
+        values = column.holding(data[bounds])
+        if data.dtype.kind == "f":
+            values.data[values.data == 0] = 0  # or the order of the rows would choose between 0.0 and -0.0
         if weights is None:
-            return cls(
-                column.holding(data[bounds]), np.diff(bounds, append=float(count)), float(len(data) - count)
-            )
+            return cls(values, np.diff(bounds, append=float(count)), float(len(data) - count))
         weights = weights[order]
         totals = np.add.reduceat(weights[:count], bounds) if count else np.zeros(0)
-        return cls(column.holding(data[bounds[totals > 0]]), totals[totals > 0], weights[count:].sum())
+        return cls(values.take(totals > 0), totals[totals > 0], weights[count:].sum())
 
     def __add__(self, other: "Distribution") -> "Distribution":
         marker = (self if self.missing else other).values.marker
