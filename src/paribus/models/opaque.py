@@ -70,7 +70,9 @@ def stock_name(model: Any, library: str) -> str | None:
 
 
 def not_fitted(model: Any) -> ValueError:
-    return ValueError(f"model is a {type(model).__name__} that is not fitted. Fit it first.")
+    from sklearn.exceptions import NotFittedError
+
+    return NotFittedError(f"model is a {type(model).__name__} that is not fitted. Fit it first.")
 
 
 def _classifier(model: Any, name: str) -> Model:
