@@ -39,7 +39,7 @@ def group_by_column(data: Dataset, name: str) -> Grouping:
     values = bins.points.values()
     labels = list(values) if values.dtype.kind in "Mm" else values.tolist()
     if bins.edges is not None:
-        cuts = _distinct_texts(bins.edges.values()[1:-1])
+        cuts = distinct_texts(bins.edges.values()[1:-1])
         between = [f"{low} < {name} ≤ {high}" for low, high in pairwise(cuts)]
         ranges = [f"{name} ≤ {cuts[0]}", *between, f"{name} > {cuts[-1]}"] if cuts else [f"any {name}"]
         labels[: len(ranges)] = ranges
@@ -49,7 +49,7 @@ def group_by_column(data: Dataset, name: str) -> Grouping:
     )
 
 
-def _distinct_texts(values: np.ndarray) -> list[str]:
+def distinct_texts(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "M":
         return list(np.datetime_as_string(values, unit="auto"))
     if values.dtype.kind == "f":

@@ -1,0 +1,199 @@
+"""`partial_dependence`, with scikit-learn's signature and result."""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.utils import Bunch
+
+from paribus.data.axes import Setting
+from paribus.data.columns import Column
+from paribus.data.distributions import survey
+from paribus.data.features import listed, unknown_name
+from paribus.data.grids import check_percentiles
+from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
+from paribus.methods.means import estimate_means
+from paribus.methods.study import begin, check_choice, check_count
+from paribus.models import view
+from paribus.models.model import Model
+from paribus.runtime import limits
+from paribus.runtime.workers import count_threads, run, thread_cap
+from paribus.sklearn.grids import Values, as_array
+
+KINDS = ("average", "individual", "both")
+Request = Mapping[int, Column]  # the points of each feature, by its position in X
+
+
+def partial_dependence(
+    estimator: Any,
+    X: Any,
+    features: Any,
+    *,
+    sample_weight: Any = None,
+    categorical_features: Any = None,
+    feature_names: Any = None,
+    response_method: str = "auto",
+    percentiles: tuple[float, float] = (0.05, 0.95),
+    grid_resolution: int = 100,
+    custom_values: Mapping[Any, Any] | None = None,
+    method: str = "auto",
+    kind: str = "average",
+) -> Bunch:
+    """As `sklearn.inspection.partial_dependence`: the joint dependence on all of `features`.
+
+    The methods "auto" and "brute" give the numbers of scikit-learn's "brute", and "recursion" gives the
+    exact curve on the link scale.
+    """
+    inspection = Inspection(locals())
+    places = inspection.places(features, "features")
+    return inspection.compute([{place: inspection.points(place) for place in places}], [kind])[0]
+
+
+class Inspection:
+    """A model with its data, and the options that the function and the display share."""
+
+    def __init__(self, options: Mapping[str, Any]) -> None:
+        self.resolution, self._percentiles = options["grid_resolution"], options["percentiles"]
+        check_count("grid_resolution", self.resolution, least=2)
+        limits.check(self.resolution, limits.GRID_POINTS, "grid_resolution asks for", "points", "pass fewer")
+        check_percentiles(self._percentiles)
+        model = view(options["estimator"])
+        scale = _scale(model, options["method"], options["response_method"])
+        self.study = begin(model, options["X"], scale=scale, sample_weight=options["sample_weight"])
+        self._columns = self.study.catalogue.names
+        own = [f"x{k}" for k in self._columns] if isinstance(self._columns, range) else list(self._columns)
+        self.names = own if options["feature_names"] is None else listed(options["feature_names"])
+        if len(set(self.names)) < len(self.names):
+            raise ValueError(f"feature_names should not contain duplicates, and is {self.names[:20]}.")
+        declared = listed(options["categorical_features"])
+        self.categorical = self.places(declared, "categorical_features") if declared else []
+        given = options["custom_values"] or {}
+        self._given = {self.place(key, "custom_values"): values for key, values in given.items()}
+        self._values: dict[int, Values] = {}
+        self._points: dict[tuple[int, int], Column] = {}
+
+    def place(self, key: Hashable, argument: str) -> int:
+        """The position in X of a feature. A number is always a position, as in scikit-learn."""
+        if isinstance(key, str):
+            known = self.names[: len(self._columns)] if key in self.names else self._columns
+            if key not in known:
+                raise ValueError(f"{argument}: {unknown_name(key, self.names, 'feature_names')}")
+            return known.index(key)
+        if not isinstance(key, int | np.integer) or not 0 <= key < len(self._columns):
+            raise ValueError(
+                f"{argument}: {key!r} is neither a name nor a position in [0, {len(self._columns) - 1}]."
+            )
+        return int(key)
+
+    def places(self, keys: Any, argument: str) -> list[int]:
+        """From one feature, several, or a mask of the columns."""
+        keys = listed(keys)
+        if keys and all(isinstance(key, bool | np.bool_) for key in keys):
+            if len(keys) != len(self._columns):
+                raise ValueError(
+                    f"{argument} is a mask of {len(keys)}, and X has {len(self._columns)} columns."
+                )
+            keys = np.flatnonzero(keys).tolist()
+        places = [self.place(key, argument) for key in keys]
+        if argument == "features" and (not places or len(set(places)) < len(places)):
+            raise ValueError(f"features has {keys!r}; name at least one feature, and none twice.")
+        return places
+
+    def values(self, place: int) -> Values:
+        if place not in self._values:
+            feature = self.study.catalogue.feature(self._columns[place])
+            feature = replace(feature, as_levels=feature.as_levels or place in self.categorical)
+            data = self.study.data
+            rows = data.in_memory or data.sample
+            counted = survey(data, [feature])[0] if len(rows) < data.n_rows else None
+            self._values[place] = Values(feature, rows.table.read(feature.positions[0]), counted)
+        return self._values[place]
+
+    def points(self, place: int, most: int | None = None) -> Column:
+        key = (place, min(most or self.resolution, self.resolution))
+        if key not in self._points:
+            values = self.values(place)
+            self._points[key] = (
+                values.given_points(self._given[place])
+                if place in self._given
+                else values.default_points(key[1], self._percentiles)
+            )
+        return self._points[key]
+
+    def prepare(self, places: Sequence[int]) -> None:
+        """Choose these features' points on several threads, unless that may take a pass over a cluster."""
+        threads = 1 if self.study.data.in_memory is None else count_threads(None)
+        list(run(self.points, list(dict.fromkeys(places)), threads))
+
+    def compute(self, requests: Sequence[Request], kinds: Sequence[str]) -> list[Bunch]:
+        for kind in kinds:
+            check_choice("kind", kind, KINDS)
+        settings = {
+            points: Setting(self.values(place).feature.positions, (points,), len(points))
+            for request in requests
+            for place, points in request.items()
+        }
+        grids = [tuple(settings[points] for points in request.values()) for request in requests]
+        for grid in grids:
+            limits.check(
+                size_of(grid), limits.SURFACE_CELLS, "The grid has", "cells", "lower grid_resolution"
+            )
+        study, sweeps = self.study, [_at_most_a_pair(grid) for grid in grids]
+        engine, provenance = study.start(distinct(settings.values()))
+
+        lines = [number for number, kind in enumerate(kinds) if kind != "average"]
+        size = study.data.n_rows * len(provenance.outputs) * sum(size_of(sweeps[number]) for number in lines)
+        limits.check_result(size, "pass fewer rows or a lower grid_resolution")
+        known = None
+        if lines:
+            rows = study.data.in_memory or study.data.draw(study.data.n_rows, study.seed)
+            known = rows, dict(zip(lines, engine.curves(rows, [sweeps[k] for k in lines]), strict=True))
+        results = []
+        for number, means in enumerate(estimate_means(study, engine, sweeps, None, known)):
+            shape = shape_of(grids[number])
+            result = Bunch(grid_values=[as_array(points) for points in requests[number].values()])
+            if kinds[number] != "individual":
+                result["average"] = means.values[0].reshape(-1, *shape)
+            if known is not None and number in lines:
+                result["individual"] = known[1][number].reshape(-1, study.data.n_rows, *shape)
+            results.append(result)
+        return results
+
+
+def _at_most_a_pair(grid: Sweep) -> Sweep:
+    """The engines sweep one or two settings, so all but the last become one."""
+    if len(grid) <= 2:
+        return grid
+    cells = np.unravel_index(np.arange(size_of(grid[:-1])), shape_of(grid[:-1]))
+    columns: dict[int, Column] = {}
+    for setting, chosen in zip(grid, cells, strict=False):
+        columns |= setting.columns(chosen)
+    return Setting(tuple(columns), tuple(columns.values()), len(cells[0])), grid[-1]
+
+
+def _scale(model: Model, method: str, response_method: str) -> Scale:
+    check_choice("method", method, ("auto", "brute", "recursion"))
+    check_choice("response_method", response_method, ("auto", "predict_proba", "decision_function"))
+    if response_method == "predict_proba" and method == "recursion":
+        raise ValueError("With the 'recursion' method, the response_method must be 'decision_function'.")
+    link = method == "recursion" or response_method == "decision_function"
+    if (response_method == "predict_proba" and model.quantity != "probability") or (
+        link and model.quantity == "probability" and model.margin is None
+    ):
+        lacking = "decision function" if link else "probabilities"
+        raise ValueError(f"{model.name} has no {lacking}; leave method and response_method as 'auto'.")
+    return "link" if link else "response"
+
+
+@contextmanager
+def at_most(n_jobs: int | None) -> Iterator[None]:
+    """Cap the threads. scikit-learn's `n_jobs` counts processes, so it does not say that threads are safe."""
+    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
+        raise ValueError(f"n_jobs is {n_jobs!r}; pass a number of threads, or None or -1 for all cores.")
+    before = thread_cap.set(count_threads(n_jobs))
+    try:
+        yield
+    finally:
+        thread_cap.reset(before)
