@@ -5,6 +5,7 @@ from unittest import mock
 import lightgbm
 import numpy as np
 import pandas as pd
+import pytest
 import xgboost
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -99,3 +100,17 @@ def test_shap_and_h_on_the_models_own_scale(problem):
     np.testing.assert_allclose(
         fast.sort_index().strength, slow.sort_index().strength, atol=1e-5 * np.abs(margin(X)).max()
     )
+
+
+@pytest.mark.parametrize("points", [62, 63, 64, 127, 200])
+def test_row_lists_on_long_grids_in_any_order(points, monkeypatch):
+    monkeypatch.setattr(tree_engine, "_BITSET_LEAVES", 0)
+    random = np.random.default_rng(points)
+    X = pd.DataFrame(
+        np.where(random.random((700, 2)) < 0.1, np.nan, random.normal(size=(700, 2))), columns=["a", "b"]
+    )
+    X["c"] = pd.Categorical(random.integers(0, points, 700))
+    model = lightgbm.LGBMRegressor(n_estimators=4, min_child_samples=2, min_data_per_group=2, verbose=-1)
+    model.fit(X, X.a.fillna(2) * X.b.fillna(-1) + X.c.cat.codes % 3)
+    effects = pb.ice(model, X, ["a", "c"], grid={"a": [*random.normal(size=points), np.nan]}, engine="trees")
+    oracle.check_effects(effects, oracle.predictor(model), X, None, 1e-9)

@@ -38,8 +38,8 @@ def test_a_deep_forest_samples_its_background_and_says_so(monkeypatch):
 
 
 def test_the_estimate_is_as_far_from_exact_as_its_error_says():
-    model = GradientBoostingRegressor(n_estimators=30, max_depth=4).fit(X, Y)
+    model = GradientBoostingRegressor(n_estimators=30, max_depth=4, random_state=0).fit(X, Y)
     exact, estimate = (pb.shap_dependence(model, X, 0, engine=engine) for engine in ("trees", "predict"))
-    assert np.std((estimate.values - exact.values) / estimate.standard_error) == pytest.approx(1, abs=0.25)
+    assert 0.88 < np.mean(np.abs(estimate.values - exact.values) < 2 * estimate.standard_error) < 0.99
     assert exact.partner(0) == 2
     oracle.check_effects(exact.curves, oracle.predictor(model), X)

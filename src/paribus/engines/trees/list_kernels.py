@@ -4,6 +4,19 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paribus.engines.trees.vectors import (
+    LIST_STEP,
+    after,
+    at_most,
+    at_most_or_missing,
+    count_bits,
+    load_rows,
+    lowest_bit,
+    packed,
+    packs_quickly,
+    rows_at_most,
+    store_rows,
+)
 from paribus.runtime.jit import helper, kernel
 
 at = np.uint64  # an unsigned index spares numba its check for negative ones
@@ -33,8 +46,13 @@ class Sweeps(NamedTuple):
 
 
 @helper
+def _level_set(nodes: Nodes, node: int) -> int:
+    return nodes.level_set[at(node)] if len(nodes.level_bits) else -1
+
+
+@helper
 def goes_left(nodes: Nodes, node: int, value: float) -> bool:
-    levels = nodes.level_set[at(node)] if len(nodes.level_bits) else -1
+    levels = _level_set(nodes, node)
     if levels < 0:
         return (value <= nodes.threshold[at(node)]) | ((value != value) & nodes.missing_left[at(node)])
     if not (value >= 0 and value < 32 * nodes.level_bits.shape[1]):
@@ -76,15 +94,48 @@ def walk(nodes: Nodes, columns: np.ndarray, margins: np.ndarray) -> None:
 
 @helper
 def _partition(nodes: Nodes, node: int, columns: np.ndarray, rows: np.ndarray, low: int, high: int) -> int:
-    """Put the rows that go left first, without branching, and return where the others start."""
-    column, middle = at(nodes.column[at(node)]), low
-    for place in range(low, high):
-        row = rows[at(place)]
-        left = goes_left(nodes, node, columns[column, at(row)])
-        rows[at(place)] = rows[at(middle)]
-        rows[at(middle)] = row
-        middle += left
+    """Put the rows that go left first, without branching, and return where the others start.
+
+    The list fills the first half of `rows` but for a step; the second half is room for those that go right.
+    """
+    column, middle = nodes.column[at(node)], low
+    if not packs_quickly() or _level_set(nodes, node) >= 0:
+        for place in range(low, high):
+            row = rows[at(place)]
+            left = goes_left(nodes, node, columns[at(column), at(row)])
+            rows[at(place)] = rows[at(middle)]
+            rows[at(middle)] = row
+            middle += left
+        return middle
+    threshold, missing_left = nodes.threshold[at(node)], nodes.missing_left[at(node)]
+    beyond, place, waiting = load_rows(rows, high), low, len(rows) // 2
+    while place < high:
+        numbers, count = load_rows(rows, place), min(high - place, LIST_STEP)
+        going = rows_at_most(columns, column * columns.shape[1], rows, place, threshold, missing_left)
+        going &= (1 << count) - 1
+        store_rows(rows, middle, packed(numbers, going))
+        store_rows(rows, waiting, packed(numbers, ~going))
+        middle, waiting = middle + count_bits(going), waiting + count - count_bits(going)
+        place = after(place + LIST_STEP - 1)
+    place = 0
+    while middle + place < high:
+        store_rows(rows, middle + place, load_rows(rows, len(rows) // 2 + place))
+        place = after(place + LIST_STEP - 1)
+    store_rows(rows, high, beyond)  # whole steps have overwritten them
     return middle
+
+
+@helper
+def _points_left(nodes: Nodes, node: int, points: np.ndarray, start: int, count: int) -> int:
+    """Bit i says whether points[start + i] goes left. Those from `count` on mean nothing."""
+    if _level_set(nodes, node) >= 0:
+        word = 0
+        for point in range(count):
+            word |= int(goes_left(nodes, node, points[at(start + point)])) << point
+        return word
+    if nodes.missing_left[at(node)]:
+        return at_most_or_missing(points, start, nodes.threshold[at(node)])
+    return at_most(points, start, nodes.threshold[at(node)])
 
 
 @helper
@@ -101,13 +152,16 @@ def _keep_points(
     """Append to edges[:last] the runs of the points of edges[first:last] that go one way; return the end."""
     end = last
     for run in range(first, last, 2):
-        inside = False
-        for point in range(edges[at(run)], edges[at(run + 1)]):
-            kept = goes_left(nodes, node, points[at(start + point)]) == side
-            edges[at(end)] = point
-            end += kept != inside
-            inside = kept
-        edges[at(end)] = edges[at(run + 1)]
+        inside, point, stop = 0, np.int64(edges[at(run)]), edges[at(run + 1)]
+        while point < stop:
+            count = min(stop - point, 63)
+            kept = _points_left(nodes, node, points, start + point, count) ^ (np.int64(side) - 1)
+            changes = (kept ^ (kept << 1 | inside)) & ((1 << count) - 1)
+            while changes:
+                edges[at(end)] = point + lowest_bit(changes)
+                end, changes = end + 1, changes & (changes - 1)
+            inside, point = (kept >> (count - 1)) & 1, point + count
+        edges[at(end)] = stop
         end += inside
     return end
 
@@ -169,7 +223,7 @@ def sweep_trees(
     n_active = 0
     for tree in trees:
         margin = nodes.first_margin[tree]
-        top = _push(stack, 0, nodes.roots[tree], 0, len(rows), 0, 0, 0)
+        top = _push(stack, 0, nodes.roots[tree], 0, columns.shape[1], 0, 0, 0)
         while top:
             top -= 1
             node, low, high = stack[at(top), 0], stack[at(top), 1], stack[at(top), 2]
@@ -288,25 +342,20 @@ def swap_trees(
             own_leaf[row] = node
             for m in range(nodes.value.shape[1]):
                 out[0, at(nodes.first_margin[tree] + m), at(row)] += nodes.value[at(node), at(m)]
-        walking = queued
+        walking, arrived = queued, len(queue) // 2  # those that have reached a leaf go to the second half
         while walking:
-            # Those that have reached a leaf collect at the far end.
             kept = 0
             for item in range(walking):
                 node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
-                inner = nodes.column[at(node)] >= 0
-                value = pool[at(sources[at(swap), at(max(nodes.column[at(node)], 0))]), at(row)]
-                child = nodes.left[at(node)] if goes_left(nodes, node, value) else nodes.right[at(node)]
-                for field in range(3):
-                    queue[at(item), field] = queue[at(kept), field]
-                queue[at(kept), 0], queue[at(kept), 1], queue[at(kept), 2] = (
-                    child if inner else node,
-                    row,
-                    swap,
-                )
-                kept += inner
+                column = nodes.column[at(node)]
+                left = goes_left(nodes, node, pool[at(sources[at(swap), at(max(column, 0))]), at(row)])
+                child = nodes.right[at(node)] + left * (nodes.left[at(node)] - nodes.right[at(node)])
+                inner = column >= 0
+                place = at(arrived + inner * (kept - arrived))
+                queue[place, 0], queue[place, 1], queue[place, 2] = node + inner * (child - node), row, swap
+                kept, arrived = kept + inner, arrived + 1 - inner
             walking = kept
-        for item in range(queued):
+        for item in range(len(queue) // 2, arrived):
             node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
             for m in range(nodes.value.shape[1]):
                 change = nodes.value[at(node), at(m)] - nodes.value[at(own_leaf[at(row)]), at(m)]

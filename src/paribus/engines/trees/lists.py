@@ -13,6 +13,7 @@ from paribus.engines.base import WORKING_CELLS
 from paribus.engines.trees import list_kernels as kernels
 from paribus.engines.trees.list_kernels import Nodes, Sweeps
 from paribus.engines.trees.traversal import Consumer, CurvePlan, Rows, Traversal, TreeSwap, TreeSweep
+from paribus.engines.trees.vectors import LIST_STEP
 from paribus.models.forest import Forest, Unreadable
 from paribus.models.links import Link
 from paribus.runtime import limits
@@ -66,6 +67,7 @@ class RowLists(Traversal):
         # A spare line after each sweep takes the ends of the runs that reach its last point.
         bounds = np.cumsum([1, *(prod(feature.size for feature in sweep) + 1 for sweep in sweeps)])
         freeing = _index([np.flatnonzero(row >= 0).tolist() for row in points_at], self.forest.n_columns)
+        points.append(np.zeros(64))  # they are compared a word at a time
         return Sweeps(np.concatenate(points), points_at, bounds, *freeing)
 
     def differences(
@@ -80,7 +82,7 @@ class RowLists(Traversal):
         out = np.zeros((sweeps.bounds[-1], len(self.forest.base), n_slots))
         n_sweeps, depth = len(sweeps.points_at), self.depth + 2
         room = (
-            np.arange(columns.shape[1], dtype=np.int32),
+            np.arange(2 * (columns.shape[1] + LIST_STEP), dtype=np.int32).clip(max=columns.shape[1] - 1),
             np.empty((depth + 2, 6), np.int64),
             np.empty(depth * (np.diff(sweeps.bounds).max() + 2), np.int32),
             np.empty(n_sweeps, np.int64),
@@ -134,7 +136,7 @@ class RowLists(Traversal):
             replaced = [points.values[:, chosen[block]] for swap in swaps for points, chosen in swap]
             pool = np.ascontiguousarray(np.concatenate([rows.matrix[block].T, *replaced]))
             out = np.zeros((1 + len(swaps), len(base), n_rows))
-            queue = np.empty((n_rows * len(swaps) + 1, 3), np.int32)
+            queue = np.empty((2 * n_rows * len(swaps) + 2, 3), np.int32)
             room = (queue, np.empty(n_rows, np.int64), np.full(len(swaps), -1))
             kernels.swap_trees(self.nodes, trees, pool, sources, *changing, out, *room)
             return out

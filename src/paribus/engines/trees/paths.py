@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.models.forest import Forest
+from paribus.models.forest import Forest, ranks
 
 MAX_DEPTH = 62
 
@@ -30,7 +30,7 @@ class Tests(NamedTuple):
 class Leaves(NamedTuple):
     """Sorted by depth, so that the CPU can predict the loops over their steps."""
 
-    steps: np.ndarray  # int32 (leaves, most steps): 2 * test, plus 1 if the path goes right; padded with 0
+    steps: np.ndarray  # int32 (leaves, most), leaf to root: 2 * test, plus 1 for going right; padded with 0
     depth: np.ndarray
     value: np.ndarray  # (leaves, width)
     first_margin: np.ndarray
@@ -129,8 +129,7 @@ def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarr
 
 def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For items that own `counts` things each: every thing's owner, and its number within the owner."""
-    owner = np.repeat(np.arange(len(counts)), counts)
-    return owner, np.arange(len(owner)) - (np.cumsum(counts) - counts)[owner]
+    return np.repeat(np.arange(len(counts)), counts), ranks(counts)
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,11 @@ import numpy as np
 from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
 from paribus.engines.trees import shap_kernels as kernels
-from paribus.engines.trees.bitset_kernels import aligned
+from paribus.engines.trees.bitset_kernels import aligned, row_sets
 from paribus.engines.trees.bitsets import Bitsets
 from paribus.engines.trees.list_kernels import walk
 from paribus.engines.trees.lists import RowLists, by_column
+from paribus.engines.trees.paths import Leaves
 from paribus.engines.trees.shap_kernels import Patterns
 from paribus.engines.trees.traversal import Rows
 from paribus.engines.trees.vectors import ROWS
@@ -20,6 +21,7 @@ from paribus.runtime.workers import progress, run_with_room
 Explain = Callable[[Rows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
 
 _PATTERNS = 3 * WORKING_CELLS  # in all leaves' tables together
+_COUNTED_PATTERNS = 256
 _TASK_LEAVES = 4_096
 _PAIR_WALKS = 12_000_000  # rows explained x background rows x trees that are affordable: some seconds
 
@@ -52,7 +54,7 @@ class ByPattern:
             sets = masks.fill(rows.matrix[block])
 
             def work(some: slice, room: dict[str, Any], block: slice = block, sets: np.ndarray = sets) -> Any:
-                scratch = (aligned((ROWS,), np.int32), aligned(masks.spare.shape, np.int64))
+                scratch = (aligned((ROWS,), np.int32), row_sets(_COUNTED_PATTERNS))
                 return visit(
                     block, (sets, self.bitsets.leaves, self.patterns, some.start, some.stop), scratch
                 )
@@ -64,7 +66,9 @@ class ByPattern:
         totals = np.zeros(self.patterns.tables[-1])
 
         def visit(block: slice, given: tuple[Any, ...], scratch: Any) -> None:
-            kernels.weigh_patterns(*given, np.array(rows.shares(block)[0]), totals, *scratch)
+            kernels.weigh_patterns(
+                *given, np.array(rows.shares(block)[0]), rows.weights is not None, totals, *scratch
+            )
 
         for _, outcomes in self._for_blocks(rows, threads, visit):
             list(outcomes)
@@ -161,6 +165,15 @@ class ByPair:
         return explain, forest.base + margins @ shares
 
 
+def _twins(leaves: Leaves) -> np.ndarray:
+    """Which leaves have the path and the margin of the next, but for the side of the last split."""
+    steps = leaves.steps
+    alike = (steps[:-1, 1:] == steps[1:, 1:]).all(axis=1) & (
+        leaves.first_margin[:-1] == leaves.first_margin[1:]
+    )
+    return np.append(alike & (steps[:-1, 0] ^ 1 == steps[1:, 0]), False)
+
+
 def choose_explainer(
     bitsets: Bitsets | None, lists: RowLists, features: Sequence[np.ndarray]
 ) -> ByPattern | ByPair:
@@ -169,5 +182,6 @@ def choose_explainer(
         counts = np.bincount(entries.leaf, minlength=bitsets.n_leaves)
         if (2.0**counts).sum() <= _PATTERNS:
             bounds, tables = (np.concatenate([[0], np.cumsum(sizes)]) for sizes in (counts, 1 << counts))
-            return ByPattern(bitsets, Patterns(bounds, entries.feature, entries.steps, tables), len(features))
+            patterns = Patterns(bounds, entries.feature, entries.steps, tables, _twins(bitsets.leaves))
+            return ByPattern(bitsets, patterns, len(features))
     return ByPair(lists, features)

@@ -1,13 +1,13 @@
 """Kernels for interventional SHAP on trees."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from paribus.engines.trees.bitset_kernels import passing
 from paribus.engines.trees.list_kernels import Nodes, goes_left
 from paribus.engines.trees.paths import Leaves
-from paribus.engines.trees.vectors import add_where, count_bits, lowest_bit, store
+from paribus.engines.trees.vectors import add_where, both, count, count_bits, flipped, load, lowest_bit, store
 from paribus.runtime.jit import helper, kernel
 
 at = np.uint64  # an unsigned index spares numba its check for negative ones
@@ -20,6 +20,14 @@ class Patterns(NamedTuple):
     feature: np.ndarray
     steps: np.ndarray
     tables: np.ndarray  # (leaves + 1,): where each leaf's 2 ** features patterns lie
+    has_twin: np.ndarray  # whether the next leaf is its sibling
+
+
+@helper
+def _mark(found: np.ndarray, rows: Any, bit: int, n_rows: int, spare: np.ndarray) -> None:
+    store(spare, 0, rows)
+    for word in range((n_rows + 63) // 64):
+        add_where(found, 64 * word, spare[0, at(word)], bit)
 
 
 @helper
@@ -35,9 +43,8 @@ def _find_patterns(
     for row in range(n_rows):
         found[at(row)] = 0
     for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
-        store(spare, 0, passing(masks, leaves.steps, leaves.depth[leaf], leaf, patterns.steps[entry]))
-        for word in range((n_rows + 63) // 64):
-            add_where(found, 64 * word, spare[0, at(word)], 1 << (entry - patterns.bounds[leaf]))
+        rows = passing(masks, leaves.steps, leaves.depth[leaf], leaf, patterns.steps[entry])
+        _mark(found, rows, 1 << (entry - patterns.bounds[leaf]), n_rows, spare)
 
 
 @kernel
@@ -48,15 +55,28 @@ def weigh_patterns(
     first: int,
     last: int,
     weights: np.ndarray,
+    weighted: bool,
     totals: np.ndarray,
     found: np.ndarray,
     spare: np.ndarray,
 ) -> None:
     for leaf in range(first, last):
-        _find_patterns(masks, leaves, patterns, leaf, len(weights), found, spare)
-        table = totals[patterns.tables[leaf] :]
-        for row in range(len(weights)):
-            table[at(found[row])] += weights[row]
+        table, size = totals[patterns.tables[leaf] :], patterns.tables[leaf + 1] - patterns.tables[leaf]
+        if weighted or size > len(spare):
+            _find_patterns(masks, leaves, patterns, leaf, len(weights), found, spare)
+            for row in range(len(weights)):
+                table[at(found[row])] += weights[row]
+            continue
+        # With few patterns it is quicker to split the set of all rows by each feature in turn, and count.
+        store(spare, 0, load(masks, 0))
+        for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
+            rows = passing(masks, leaves.steps, leaves.depth[leaf], leaf, patterns.steps[entry])
+            bit = 1 << (entry - patterns.bounds[leaf])
+            for pattern in range(bit):
+                store(spare, pattern + bit, both(load(spare, pattern), rows))
+                store(spare, pattern, both(load(spare, pattern), flipped(rows, 1)))
+        for pattern in range(size):
+            table[pattern] += count(load(spare, pattern))
 
 
 @kernel
@@ -108,11 +128,18 @@ def explain_patterns(
     lookup: np.ndarray,
 ) -> None:
     """Add to `values`, which is (margins, features, rows)."""
-    n_rows = values.shape[2]
-    for leaf in range(first, last):
+    n_rows, leaf = values.shape[2], first
+    while leaf < last:
         _find_patterns(masks, leaves, patterns, leaf, n_rows, found, spare)
-        gain, loss = gains[patterns.tables[leaf] :], losses[patterns.tables[leaf] :]
-        size = patterns.tables[leaf + 1] - patterns.tables[leaf]
+        start, size = patterns.tables[leaf], patterns.tables[leaf + 1] - patterns.tables[leaf]
+        tabulated = 2 * size <= min(len(lookup), n_rows)
+        # Sibling leaves differ in one bit of a row's pattern, so with one more bit a single pass serves both.
+        twins, differing = tabulated and patterns.has_twin[leaf] and leaf + 1 < last, 0
+        for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
+            if twins and patterns.steps[entry] & 1:
+                differing = 1 << (entry - patterns.bounds[leaf])
+                rows = passing(masks, leaves.steps, leaves.depth[leaf], leaf + 1, patterns.steps[entry])
+                _mark(found, rows, size, n_rows, spare)
         for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
             without = ~(1 << (entry - patterns.bounds[leaf]))
             for k in range(leaves.value.shape[1]):
@@ -120,16 +147,30 @@ def explain_patterns(
                     values[leaves.first_margin[leaf] + k, patterns.feature[entry]],
                     leaves.value[leaf, k],
                 )
-                if size <= min(len(lookup), n_rows):
-                    for pattern in range(size):
-                        lookup[at(pattern)] = value * (gain[at(pattern)] - loss[at(pattern & without)])
+                if not tabulated:
                     for row in range(n_rows):
-                        target[at(row)] += lookup[at(found[at(row)])]
-                else:
-                    for row in range(n_rows):
-                        target[at(row)] += value * (
-                            gain[at(found[at(row)])] - loss[at(found[at(row)] & without)]
-                        )
+                        target[at(row)] += value * _worth(gains, losses, start, found[at(row)], without)
+                    continue
+                for pattern in range(size):
+                    lookup[at(pattern)] = own = value * _worth(gains, losses, start, pattern, without)
+                    if twins:
+                        for passes in range(2):
+                            theirs = _worth(
+                                gains,
+                                losses,
+                                start + size,
+                                pattern & ~differing | passes * differing,
+                                without,
+                            )
+                            lookup[at(pattern + passes * size)] = own + leaves.value[leaf + 1, k] * theirs
+                for row in range(n_rows):
+                    target[at(row)] += lookup[at(found[at(row)])]
+        leaf += 1 + twins
+
+
+@helper
+def _worth(gains: np.ndarray, losses: np.ndarray, start: int, pattern: int, without: int) -> float:
+    return gains[at(start + pattern)] - losses[at(start + (pattern & without))]
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Sets of 2,048 rows as LLVM vectors, which LLVM lowers to whatever instructions the CPU has.
+"""Sets of 2,048 rows, and pieces of row lists, as LLVM vectors, lowered to whatever the CPU has.
 
 Explicit vectors stay in registers, and run several times faster than loops left to the auto-vectoriser.
 """
@@ -13,6 +13,7 @@ from numba.extending import intrinsic, models, register_model
 
 WORDS = 32
 ROWS = 64 * WORDS
+LIST_STEP = 16  # row numbers that are handled at once
 _BIT, _INDEX, _WORD, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
 
@@ -30,6 +31,7 @@ class _VectorModel(models.PrimitiveModel):
 
 
 _ROW_SET, _LANES = _Vector(types.int64, WORDS), _Vector(types.float64, 8)
+_ROW_NUMBERS = _Vector(types.int32, LIST_STEP)
 
 
 class _Emitter:
@@ -38,15 +40,16 @@ class _Emitter:
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.builder, self._context, self._types, self.values = builder, context, signature.args, values
 
-    def pointer(self, array: int, index: int, count: int, *, stride: int = 1) -> Any:
-        """To `count` elements of an array argument, from the flat position `stride` times an argument."""
-        data = self._context.make_array(self._types[array])(
-            self._context, self.builder, self.values[array]
-        ).data
+    def element(self, array: int, index: int, *, stride: int = 1) -> Any:
+        """A pointer into an array argument, at the flat position `stride` times an argument."""
+        record = self._context.make_array(self._types[array])(self._context, self.builder, self.values[array])
         start = self._context.cast(self.builder, self.values[index], self._types[index], types.int64)
-        first = self.builder.gep(data, [self.builder.mul(start, _WORD(stride))])
-        element = self._context.get_value_type(self._types[array].dtype)
-        return self.builder.bitcast(first, ir.VectorType(element, count).as_pointer())
+        return self.builder.gep(record.data, [self.builder.mul(start, _WORD(stride))])
+
+    def pointer(self, array: int, index: int, count: int, *, stride: int = 1) -> Any:
+        """To a vector of `count` elements from there."""
+        first = self.element(array, index, stride=stride)
+        return self.builder.bitcast(first, ir.VectorType(first.type.pointee, count).as_pointer())
 
     def splat(self, value: Any, count: int) -> Any:
         one = self.builder.insert_element(
@@ -67,9 +70,9 @@ class _Emitter:
     def flags(self, word: Any) -> Any:
         return self.builder.bitcast(word, ir.VectorType(_BIT, 64))
 
-    def call(self, name: str, returns: Any, argument: Any) -> Any:
-        kind = ir.FunctionType(returns, [argument.type])
-        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), [argument])
+    def call(self, name: str, returns: Any, *arguments: Any) -> Any:
+        kind = ir.FunctionType(returns, [argument.type for argument in arguments])
+        return self.builder.call(cgutils.get_or_insert_function(self.builder.module, kind, name), arguments)
 
 
 def _emitting(signature: Any, emit: Callable[..., Any]) -> tuple[Any, Any]:
@@ -143,6 +146,19 @@ def count_bits(_: Any, word: Any) -> Any:
     return _emitting(types.int64(types.int64), lambda e, b, x: b.ctpop(x))
 
 
+@intrinsic
+def after(_: Any, index: Any) -> Any:
+    """index + 1, hidden from LLVM so that it leaves the loop as it is.
+
+    Unrolling a short loop of varying length adds branches that the CPU cannot predict.
+    """
+
+    def emit(e: _Emitter, b: Any, x: Any) -> Any:
+        return b.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [b.add(x, _WORD(1))], side_effect=False)
+
+    return _emitting(types.int64(types.int64), emit)
+
+
 def _comparison(ordered: bool) -> Any:
     @intrinsic
     def compare(_: Any, values: Any, start: Any, threshold: Any) -> Any:
@@ -192,3 +208,57 @@ def weigh_where(_: Any, weights: Any, start: Any, word: Any, running: Any) -> An
 @intrinsic
 def total_weight(_: Any, running: Any) -> Any:
     return _emitting(types.float64(running), lambda e, b, x: b.extract_element(e.fold(x, 1), _INDEX(0)))
+
+
+@intrinsic
+def load_rows(_: Any, rows: Any, start: Any) -> Any:
+    """LIST_STEP row numbers from an int32 list."""
+    return _emitting(_ROW_NUMBERS(rows, start), lambda e, b, *_: b.load(e.pointer(0, 1, LIST_STEP), align=4))
+
+
+@intrinsic
+def store_rows(_: Any, rows: Any, start: Any, numbers: Any) -> Any:
+    def emit(e: _Emitter, b: Any, *given: Any) -> None:
+        b.store(given[2], e.pointer(0, 1, LIST_STEP), align=4)
+
+    return _emitting(types.void(rows, start, numbers), emit)
+
+
+@intrinsic
+def rows_at_most(_: Any, values: Any, start: Any, rows: Any, place: Any, limit: Any, or_missing: Any) -> Any:
+    """Bit i says whether values.flat[start + rows[place + i]] <= limit, for LIST_STEP rows."""
+
+    def emit(e: _Emitter, b: Any, *given: Any) -> Any:
+        first, numbers = e.element(0, 1), e.element(2, 3)
+        found = ir.Constant(ir.VectorType(first.type.pointee, LIST_STEP), None)
+        for lane in map(_INDEX, range(LIST_STEP)):  # twice as fast as the CPU's own gather
+            row = b.zext(b.load(b.gep(numbers, [lane])), _WORD)
+            found = b.insert_element(found, b.load(b.gep(first, [row])), lane)
+        found = b.fpext(found, ir.VectorType(_DOUBLE, LIST_STEP))
+        gaps = b.and_(b.fcmp_unordered("uno", found, found), e.splat(given[5], LIST_STEP))
+        passed = b.or_(b.fcmp_ordered("<=", found, e.splat(given[4], LIST_STEP)), gaps)
+        return b.zext(b.bitcast(passed, ir.IntType(LIST_STEP)), _WORD)
+
+    return _emitting(types.int64(values, start, rows, place, types.float64, types.boolean), emit)
+
+
+@intrinsic
+def packed(_: Any, numbers: Any, word: Any) -> Any:
+    """The numbers whose bits are set, moved to the front; zeros follow."""
+
+    def emit(e: _Emitter, b: Any, x: Any, word: Any) -> Any:
+        chosen = b.bitcast(b.trunc(word, ir.IntType(LIST_STEP)), ir.VectorType(_BIT, LIST_STEP))
+        name = f"llvm.experimental.vector.compress.v{LIST_STEP}i32"
+        return e.call(name, x.type, x, chosen, ir.Constant(x.type, None))
+
+    return _emitting(_ROW_NUMBERS(numbers, types.int64), emit)
+
+
+@intrinsic
+def packs_quickly(_: Any) -> Any:
+    """Whether `packed` is one instruction on the CPU compiled for. If not, a plain loop is faster."""
+
+    def generate(context: Any, *_: Any) -> Any:
+        return _BIT("+avx512f" in context.codegen().magic_tuple()[2])
+
+    return types.boolean(), generate
