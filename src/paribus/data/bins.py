@@ -42,12 +42,11 @@ def quantile_ranks(finite: Distribution, count: int) -> np.ndarray:
     """The distinct quantiles at 1 / count, ..., 1, as ranks among the distinct values."""
     shares = np.arange(1, count + 1) / count
     ranks = np.unique(finite.ranks(shares))
-    commonest = finite.weights.argmax()
+    commonest = int(finite.weights.argmax())
     if len(finite.weights) > 1 and finite.weights[commonest] > 0.8 * finite.cumulative[-1]:
         # One value, usually zero, has taken most of the bins; share them out among the others.
-        others = np.delete(np.arange(len(finite.weights)), commonest)
         below = [commonest - 1] if commonest else []
-        ranks = np.unique([commonest, *below, *others[finite.only(others).ranks(shares)]])
+        ranks = np.unique([commonest, *below, *finite.ranks_without(commonest, shares)])
     return ranks
 
 

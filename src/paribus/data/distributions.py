@@ -77,6 +77,11 @@ class Distribution:
         targets = np.asarray(shares) * self.cumulative[-1] * (1 - 1e-12)  # so that rounding skips no value
         return np.minimum(np.searchsorted(self.cumulative[1:], targets), len(self.weights) - 1)
 
+    def ranks_without(self, rank: int, shares: Sequence[float] | np.ndarray) -> np.ndarray:
+        """As `ranks`, with one value's weight left out."""
+        others = np.delete(np.arange(len(self.weights)), rank)
+        return others[self.only(others).ranks(shares)]
+
     def weight_between(self, cuts: np.ndarray) -> np.ndarray:
         """(cuts - 1,): the weight in each of the bins [first, second], (second, third], ..."""
         ranks = np.searchsorted(self.values.data, cuts, side="right")

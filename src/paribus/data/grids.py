@@ -40,12 +40,11 @@ def is_default(percentiles: tuple[float, float]) -> bool:
 def central(finite: Distribution, percentiles: tuple[float, float]) -> slice:
     """Which of the distinct values lie within the percentiles."""
     low, high = finite.ranks(percentiles)
-    commonest = finite.weights.argmax()
+    commonest = int(finite.weights.argmax())
     dominant = finite.weights[commonest] > finite.cumulative[-1] / 2
     if len(finite.weights) > 1 and dominant and (is_default(percentiles) or low == high):
         # One value, usually zero, would crowd the others out; take the percentiles of those.
-        others = np.delete(np.arange(len(finite.weights)), commonest)
-        ends = others[finite.only(others).ranks(percentiles)]
+        ends = finite.ranks_without(commonest, percentiles)
         low, high = min(ends[0], commonest), max(ends[1], commonest)
     return slice(low, high + 1)
 

@@ -20,11 +20,10 @@ from paribus.data.tables.base import scramble
 from paribus.engines.base import WORKING_CELLS, Engine, Scale
 from paribus.methods.axes import features_of
 from paribus.methods.dependence import notes_on
-from paribus.methods.grouping import group_sizes
+from paribus.methods.grouping import group_sizes, with_total
 from paribus.methods.level_order import LevelOrder
-from paribus.methods.means import with_total
 from paribus.methods.study import Study, begin, check_count, shared_options
-from paribus.results.base import ByFeature
+from paribus.results.base import ByFeature, Provenance
 from paribus.results.effects import Effect, Effects
 from paribus.runtime import limits
 from paribus.runtime.workers import progress
@@ -74,28 +73,32 @@ def ale(
     limits.check_result(copies * sum(prod(map(len, some)) for some in axes), "ask for fewer bins or pairs")
 
     summaries, sizes = study.add_up(partial(_summarise, axes, len(provenance.outputs)), chosen)
-    weights, n_rows = map(with_total, sizes)
-    effects = {}
-    for key, some, summary in zip(requests, axes, summaries, strict=True):
-        parts = {}
-        for part, (totals, counts, gaps) in enumerate(zip(*map(with_total, summary), strict=True)):
-            if part == 0 or (study.grouping and weights[part] > 0):
-                missing, outside = gaps / weights[part], 1 - (gaps + counts.sum()) / weights[part]
-                notes = (
-                    notes_on(some) + _left_out(missing, "missing") + _left_out(outside, "outside the bins")
-                )
-                total = round(n_rows[part] * provenance.total_rows / n_rows[0])
-                record = provenance.noting(*notes, n_rows=int(n_rows[part]), total_rows=total)
-                values, errors = _accumulate(some, totals, counts)
-                context = study.context.of_group(part - 1) if part else study.context
-                parts[part] = Effect(
-                    "ALE", some, values, counts, record, context, errors, missing_share=float(missing)
-                )
-        effects[key] = parts.pop(0)
-        if study.grouping:
-            groups = ByFeature({study.grouping.labels[part - 1]: effect for part, effect in parts.items()})
-            effects[key] = replace(effects[key], by=study.grouping.name, groups=groups)
+    effects = {
+        key: study.in_parts(
+            sizes, provenance, partial(_effect, study, some, list(map(with_total, summary)), sizes[0])
+        )
+        for key, some, summary in zip(requests, axes, summaries, strict=True)
+    }
     return Effects("ALE", ByFeature(effects), provenance)
+
+
+def _effect(
+    study: Study,
+    axes: tuple[Axis, ...],
+    summary: Sequence[np.ndarray],
+    weights: np.ndarray,
+    part: int,
+    provenance: Provenance,
+) -> Effect:
+    totals, counts, gaps = (by_part[part] for by_part in summary)
+    missing, outside = float(gaps / weights[part]), 1 - (gaps + counts.sum()) / weights[part]
+    provenance = provenance.noting(
+        *notes_on(axes), *_left_out(missing, "missing"), *_left_out(outside, "outside the bins")
+    )
+    values, errors = _accumulate(axes, totals, counts)
+    return Effect(
+        "ALE", axes, values, counts, provenance, study.context_of(part), errors, missing_share=missing
+    )
 
 
 def _left_out(share: float, reason: str) -> list[str]:
@@ -164,9 +167,8 @@ def _summarise(axes: Sequence[tuple[Axis, ...]], n_outputs: int, engine: Engine,
         return [_tally(some, [moves[axis] for axis in some], predictions, chunk, folds) for some in axes]
 
     width = sum(3 ** len(some) for some in axes) * (n_outputs + 1)
-    return fold(
-        add, map(of_chunk, progress(list(block.chunks(max(5 * WORKING_CELLS // width, 512)))))
-    ), group_sizes(block)
+    chunks = list(block.chunks(max(5 * WORKING_CELLS // width, 512)))
+    return fold(add, map(of_chunk, progress(chunks))), group_sizes(block)
 
 
 def _tally(

@@ -135,18 +135,10 @@ def sweep_effects(
     counter = _Counter(study)
     effects = {}
     for number, (key, some) in enumerate(axes.items()):
-        make = partial(_effect, method, some, means[number], provenance.noting(*notes_on(some)))
-        counts, own = counter.counts(some), individual.get(number)
-        groups = {}
-        for group, label in enumerate(study.grouping.labels if study.grouping else ()):
-            if means[number].weights[group] > 0:
-                groups[label] = make(
-                    group + 1, counts[group + 1], *_of_group(group, study.context, rows, own)
-                )
-        whole = make(0, counts[0], study.context, None if own is None else rows, own)
-        effects[key] = (
-            replace(whole, by=study.grouping.name, groups=ByFeature(groups)) if study.grouping else whole
+        make = partial(
+            _effect, study, method, some, means[number], counter.counts(some), rows, individual.get(number)
         )
+        effects[key] = study.in_parts(means[number].sizes, provenance.noting(*notes_on(some)), make)
     return Effects(
         method, ByFeature(effects), replace(provenance, n_rows=max(e.n_rows for e in effects.values()))
     )
@@ -161,30 +153,25 @@ def notes_on(axes: Sequence[Axis]) -> list[str]:
 
 
 def _effect(
+    study: Study,
     method: Method,
     axes: tuple[Axis, ...],
     means: Means,
-    provenance: Provenance,
-    part: int,
     counts: np.ndarray,
-    context: Block,
     rows: Block | None,
     individual: np.ndarray | None,
+    part: int,
+    provenance: Provenance,
 ) -> Effect:
-    """Part 0 is all rows, and the groups follow."""
-    n_rows = int(means.n_rows[part])
-    total = provenance.total_rows if part == 0 else round(n_rows * provenance.total_rows / means.n_rows[0])
-    errors = None if means.errors is None else means.errors[part]
-    provenance = replace(provenance, n_rows=n_rows, total_rows=total)
-    return Effect(method, axes, means.values[part], counts, provenance, context, errors, individual, rows)
-
-
-def _of_group(
-    group: int, context: Block, rows: Block | None, individual: np.ndarray | None
-) -> tuple[Block, Block | None, np.ndarray | None]:
     if rows is None or individual is None:
-        return context.of_group(group), None, None
-    return context.of_group(group), rows.of_group(group), individual[:, rows.groups == group]
+        rows = None
+    elif part:
+        rows, individual = rows.of_group(part - 1), individual[:, rows.groups == part - 1]
+    errors = None if means.errors is None else means.errors[part]
+    context = study.context_of(part)
+    return Effect(
+        method, axes, means.values[part], counts[part], provenance, context, errors, individual, rows
+    )
 
 
 class _Counter:

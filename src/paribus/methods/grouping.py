@@ -61,6 +61,11 @@ def distinct_texts(values: np.ndarray) -> list[str]:
 
 
 def group_sizes(block: Block) -> np.ndarray:
-    """(2, groups): each one's weight, and its number of rows."""
+    """(2, 1 + groups): the weight and the number of all rows, then of each group's."""
     counts = [len(block)] if block.groups is None else np.bincount(block.groups, minlength=block.n_groups)
-    return np.array([block.group_weights(), counts])
+    return with_total(np.column_stack([block.group_weights(), counts])).T
+
+
+def with_total(by_group: np.ndarray) -> np.ndarray:
+    """From (groups, ...) to (1 + groups, ...), with the sum first."""
+    return np.concatenate([by_group.sum(axis=0, keepdims=True), by_group])

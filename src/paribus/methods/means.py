@@ -9,7 +9,7 @@ import numpy as np
 
 from paribus.data.rows import Block, add, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine, Sweep, size_of
-from paribus.methods.grouping import group_sizes
+from paribus.methods.grouping import group_sizes, with_total
 from paribus.methods.study import Study
 from paribus.runtime.workers import progress
 
@@ -21,13 +21,7 @@ _EXTREME_ROWS = 64
 class Means:
     values: np.ndarray  # (1 + groups, outputs, *grid): over all rows, then over each group
     errors: np.ndarray | None
-    n_rows: np.ndarray  # (1 + groups,)
-    weights: np.ndarray  # (groups,)
-
-
-def with_total(by_group: np.ndarray) -> np.ndarray:
-    """From (groups, ...) to (1 + groups, ...), with the sum first."""
-    return np.concatenate([by_group.sum(axis=0, keepdims=True), by_group])
+    sizes: np.ndarray  # as `group_sizes`, counting the rows that were used
 
 
 def _per(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -68,7 +62,7 @@ def _sums(sweeps: Sequence[Sweep], engine: Engine, block: Block) -> tuple[list[n
 
 
 def _exact(totals: np.ndarray, sizes: np.ndarray) -> Means:
-    return Means(_per(with_total(totals), with_total(sizes[0])), None, with_total(sizes[1]), sizes[0])
+    return Means(_per(with_total(totals), sizes[0]), None, sizes)
 
 
 def _moments(engine: Engine, block: Block, sweeps: Sequence[Sweep], origin: np.ndarray) -> list[np.ndarray]:
@@ -89,7 +83,7 @@ def _moments(engine: Engine, block: Block, sweeps: Sequence[Sweep], origin: np.n
 
 def _mean_and_error(moments: np.ndarray, block: Block, share: float) -> tuple[np.ndarray, np.ndarray]:
     """Of a weighted mean over rows drawn without replacement: for all rows, then for each group."""
-    weight, count = map(with_total, group_sizes(block))
+    weight, count = group_sizes(block)
     squares = with_total(replace(block, weights=block.weights_or_ones() ** 2).group_weights())
     first, cross, second = map(with_total, moments)
     mean = _per(first, weight)
@@ -106,9 +100,7 @@ def _of_sample(study: Study, engine: Engine, sweeps: Sequence[Sweep]) -> list[Me
         engine, block, sweeps, np.broadcast_to(centre[:, None], (len(centre), len(block)))
     ):
         mean, error = _mean_and_error(moments, block, len(block) / study.data.n_rows)
-        found.append(
-            Means(mean + centre.reshape(-1, *[1] * (mean.ndim - 2)), error, with_total(sizes[1]), sizes[0])
-        )
+        found.append(Means(mean + centre.reshape(-1, *[1] * (mean.ndim - 2)), error, sizes))
     return found
 
 
@@ -134,8 +126,8 @@ def _to_tolerance(
     extreme = np.argsort(-oddness)[: _EXTREME_ROWS * whole]
     order = np.random.default_rng(study.seed).permutation(np.delete(np.arange(len(pool)), extreme))
     certain = _moments(engine, pool.take(extreme), sweeps, own[:, extreme]) if whole else None
-    weight = with_total(sizes[0])
-    drawn_share = 1 - with_total(pool.take(extreme).group_weights()) / np.where(weight > 0, weight, 1)
+    weight, extreme_sizes = sizes[0], group_sizes(pool.take(extreme))
+    drawn_share = 1 - extreme_sizes[0] / np.where(weight > 0, weight, 1)
 
     found: dict[int, Means] = {}
     moments: dict[int, np.ndarray] = {}
@@ -144,7 +136,7 @@ def _to_tolerance(
         new, drawn = order[used:wanted], pool.take(order[:wanted])
         more = _moments(engine, pool.take(new), [sweeps[number] for number in waiting], own[:, new])
         used, needs = wanted, []
-        counts = with_total(group_sizes(drawn)[1] + group_sizes(pool.take(extreme))[1])
+        counts = group_sizes(drawn)[1] + extreme_sizes[1]
         for number, added in zip(list(waiting), more, strict=True):
             moments[number] = moments.get(number, 0) + added
             change, error = _mean_and_error(moments[number], drawn, used / (study.data.n_rows - len(extreme)))
@@ -156,7 +148,7 @@ def _to_tolerance(
             worst = error.reshape(flat).max(axis=2)[weight > 0]
             allowed = tolerance * np.ptp(values.reshape(flat), axis=2)[weight > 0]
             if (worst <= allowed).all():
-                found[number] = Means(values, error, counts, sizes[0])
+                found[number] = Means(values, error, np.array([weight, counts]))
                 waiting.remove(number)
             else:
                 with np.errstate(divide="ignore", invalid="ignore"):

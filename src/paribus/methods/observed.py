@@ -17,11 +17,10 @@ from paribus.data.rows import Block, add
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.methods.axes import features_of
 from paribus.methods.dependence import notes_on
-from paribus.methods.grouping import group_sizes
-from paribus.methods.means import with_total
+from paribus.methods.grouping import group_sizes, with_total
 from paribus.methods.study import begin, check_count, shared_options
 from paribus.methods.targets import as_outputs
-from paribus.results.base import ByFeature
+from paribus.results.base import ByFeature, Provenance
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
 from paribus.runtime import limits
 
@@ -71,25 +70,25 @@ def observed_vs_predicted(
     tallies, totals, sizes = study.add_up(
         partial(_summarise, binned, [(s,) for s in settings], centre), chosen
     )
-    weights, n_rows = map(with_total, sizes)
 
-    results = {}
-    for feature, tally, total in zip(wanted, tallies, totals, strict=True):
-        edges, parts = binned[feature].edges, {}
-        for part, (sums, dependence) in enumerate(zip(with_total(tally), with_total(total), strict=True)):
-            if part == 0 or (study.grouping and weights[part] > 0):
-                whole = round(n_rows[part] * provenance.total_rows / n_rows[0])
-                parts[part] = ObservedBins(
-                    replace(axes[feature], trimmed=0.0),
-                    None if edges is None else edges.values(),
-                    *_means(sums, centre, study.model.quantity == "probability"),
-                    dependence / weights[part],
-                    provenance.noting(*notes_on([axes[feature]]), n_rows=int(n_rows[part]), total_rows=whole),
-                )
-        results[feature] = parts.pop(0)
-        if study.grouping:
-            groups = ByFeature({study.grouping.labels[part - 1]: result for part, result in parts.items()})
-            results[feature] = replace(results[feature], by=study.grouping.name, groups=groups)
+    def of_part(
+        feature: Feature, sums: np.ndarray, curve: np.ndarray, part: int, record: Provenance
+    ) -> ObservedBins:
+        edges = binned[feature].edges
+        return ObservedBins(
+            replace(axes[feature], trimmed=0.0),
+            None if edges is None else edges.values(),
+            *_means(sums[part], centre, study.model.quantity == "probability"),
+            curve[part] / sizes[0, part],
+            record.noting(*notes_on([axes[feature]])),
+        )
+
+    results = {
+        feature: study.in_parts(
+            sizes, provenance, partial(of_part, feature, with_total(tally), with_total(total))
+        )
+        for feature, tally, total in zip(wanted, tallies, totals, strict=True)
+    }
     return ObservedVsPredicted(ByFeature({key: results[f] for key, (f,) in requests.items()}), provenance)
 
 

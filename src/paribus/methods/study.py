@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -18,8 +18,9 @@ from paribus.engines.base import Engine, Scale
 from paribus.methods.grouping import Grouping, group_by_column
 from paribus.models import view
 from paribus.models.model import Model
-from paribus.results.base import Provenance
+from paribus.results.base import ByFeature, Provenance
 
+Part = TypeVar("Part")
 _CONTEXT_ROWS, _CONTEXT_CELLS = 4_000, 1_000_000
 
 
@@ -66,16 +67,14 @@ class Study:
         """The engine, checked against the model with these grid values, and the record of it."""
         choice = choose_engine(self.model, self.engine, self.scale, self.n_jobs, self.context, settings)
         count, labels = len(choice.predictions), self.model.outputs
+        if not labels or len(labels) != count:
+            labels = ("prediction",) if count == 1 else tuple(range(count))
         provenance = Provenance(
             model=self.model.name,
             engine=choice.engine.name,
             scale=self.scale,
             quantity=_quantity(self.model, self.scale),
-            outputs=labels
-            if labels and len(labels) == count
-            else ("prediction",)
-            if count == 1
-            else tuple(range(count)),
+            outputs=labels,
             of_classes=self.model.classes is not None,
             n_rows=self.rows.n_rows,
             total_rows=self.data.n_rows,
@@ -90,6 +89,27 @@ class Study:
     def add_up(self, summarise: Callable[[Engine, Block], Summary], engine: Engine) -> Summary:
         """Summarise all the rows in use, in their groups."""
         return self.rows.add_up(partial(_summarise_grouped, self.grouping, summarise), engine)
+
+    def in_parts(
+        self, sizes: np.ndarray, provenance: Provenance, make: Callable[[int, Provenance], Part]
+    ) -> Part:
+        """The result for all rows, holding that of each group with any weight.
+
+        Part 0 is all rows, and the groups follow. `sizes` is (2, parts): their weights and numbers of rows.
+        """
+        weights, n_rows = sizes
+
+        def of_part(part: int) -> Any:
+            total = round(n_rows[part] * provenance.total_rows / n_rows[0])
+            return make(part, replace(provenance, n_rows=int(n_rows[part]), total_rows=total))
+
+        if self.grouping is None:
+            return of_part(0)
+        groups = {label: of_part(k) for k, label in enumerate(self.grouping.labels, 1) if weights[k] > 0}
+        return replace(of_part(0), by=self.grouping.name, groups=ByFeature(groups))
+
+    def context_of(self, part: int) -> Block:
+        return self.context.of_group(part - 1) if part else self.context
 
 
 def _grouped(grouping: Grouping | None, block: Block) -> Block:

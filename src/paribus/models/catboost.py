@@ -194,7 +194,6 @@ def _read(model: Any) -> Forest:
         base=np.zeros(value.shape[1]) + (bias or 0),
         n_columns=len(model.feature_names_),
         encode=_Encoder(hashes, spare, _first_tree(model) if hashes else None),
-        boosted=True,
     )
 
 

@@ -38,7 +38,6 @@ class Forest:
     # by level holds codes below 32 * words, or NaN. It is picklable, treats each column alone, keeps the
     # columns' order, never writes to its input, and refuses the values that `predict` refuses.
     encode: Callable[[Any], Any]
-    boosted: bool  # rather than averaged
 
     def __post_init__(self) -> None:
         # Kernels do not check bounds, so nothing may reach them that this has not passed.

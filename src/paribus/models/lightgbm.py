@@ -198,7 +198,6 @@ def _read(booster: Any, rounds: int, round_bytes: int, wrapped: bool, refusal: s
         base=np.zeros(n_margins),
         n_columns=int(header["max_feature_idx"]) + 1,
         encode=partial(_encode, booster.pandas_categorical, level_columns, n_codes, zero_columns, wrapped),
-        boosted="average_output" not in header,
     )
 
 

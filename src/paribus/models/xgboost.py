@@ -231,7 +231,6 @@ def _read(booster: Any, rounds: int | None, missing: float) -> Forest:
         base=np.broadcast_to(_OBJECTIVES[objective][1](base_score), _count_margins(learner)),
         n_columns=int(parameters["num_feature"]),
         encode=partial(_encode, _stored_levels(ensemble), level_columns, spare, missing),
-        boosted=True,
     )
 
 

@@ -111,7 +111,6 @@ def read_histogram_boosting(model: Any) -> Forest:
         base=base,
         n_columns=model.n_features_in_,
         encode=partial(_encode, np.float64, levels, False, False),
-        boosted=True,
     )
 
 
@@ -207,7 +206,6 @@ def _forest(
         base=np.zeros(n_margins) if base is None else base,
         n_columns=model.n_features_in_,
         encode=partial(_encode, np.float32, levels, finite, not levels),
-        boosted=base is not None,
     )
 
 
