@@ -135,3 +135,11 @@ def test_direction_and_turning_point_agree_with_any_curve(curve, steps, rising):
     if pattern.direction or (rising and np.ptp(y)):
         assert pattern.direction == ("increasing" if y[-1] > y[0] else "decreasing")
     assert pattern.turning_point is None or x[0] <= pattern.turning_point <= x[-1]
+
+
+@pytest.mark.parametrize(
+    ("slope", "opening"), [(1, "Rises unevenly"), (-1, "Falls unevenly"), (0, "Goes up and down")]
+)
+def test_ups_and_downs_keep_their_trend(slope, opening):
+    pattern = find_pattern(axis_at(EVEN), slope * EVEN + 2.5 * np.sin(4 * EVEN))
+    assert (pattern.kind, str(pattern).split(",")[0]) == ("irregular", opening)

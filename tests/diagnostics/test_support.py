@@ -8,6 +8,7 @@ import pytest
 import scipy.sparse
 from scipy.special import ndtr
 
+import paribus as pb
 from paribus.diagnostics.support import estimate_support
 from tests.datasets import load
 from tests.diagnostics.build import axis_of, block_of
@@ -169,3 +170,11 @@ def test_california():
     found, north, east = support(X, "Latitude", "Longitude")
     assert found.unsupported[np.ix_(north < 34.5, east < -121.5)].min() > 0.95
     assert found.unsupported[np.abs(north - 34).argmin(), np.abs(east + 118.2).argmin()] < 0.3
+
+
+@pytest.mark.parametrize("rows", [20, 120])
+def test_a_small_table_does_not_support_values_far_beyond_it(rows):
+    X = np.random.default_rng(0).normal(size=(rows, 3))
+    for grid, expected in [([100, 200], [1, 1]), ([0, 100], [0, 1])]:
+        effect = pb.partial_dependence(lambda X: X[:, 0], X, 0, grid=grid)[0]
+        assert effect.unsupported.tolist() == expected

@@ -180,7 +180,7 @@ def _numbers(sample: Sample, values: np.ndarray, points: np.ndarray, axis: Axis)
     first, last = place[~np.isnan(points)].min(), place[~np.isnan(points)].max()
     below, above = shares.cumsum(axis=1)[:, 1::2], shares[:, ::-1].cumsum(axis=1)[:, -2::-2]
     # The axis knows how much of X lies beyond its ends; the sample only has to say on which side.
-    beyond = np.array([np.sum(values < marks[first]), np.sum(values > marks[last])]) + 1
+    beyond = np.array([np.sum(values < marks[first]), np.sum(values > marks[last])]) + 0.01
     outside = axis.trimmed * beyond / beyond.sum()
     below[0, first:] = np.maximum(below[0, first:], outside[0])
     above[0, : last + 1] = np.maximum(above[0, : last + 1], outside[1])

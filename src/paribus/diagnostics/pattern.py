@@ -15,6 +15,7 @@ Direction = Literal["increasing", "decreasing"]
 _ROUNDING = 1e-12  # of the values' size
 _NEGLIGIBLE = 0.01  # of the predictions' standard deviation
 _SLIGHT = 0.1  # of the same: ups and downs within this are a fit's noise
+_TREND = 0.7  # the correlation with the feature at which ups and downs still have a direction
 _RARE = 0.005  # of the weight
 # Shares of the curve's height:
 _SWING = 0.2  # a smaller move back is a wiggle
@@ -155,7 +156,9 @@ def _shape(curve: _Curve) -> Pattern:
             return Pattern("u-shaped", f"Falls to a low at {words}, then rises", None, value)
         return Pattern("inverted-u", f"Rises to a peak at {words}, then falls", None, value)
     high, low = (curve.place(curve.x[index])[1] for index in (curve.y.argmax(), curve.y.argmin()))
-    return Pattern("irregular", f"Goes up and down, highest at {high} and lowest at {low}")
+    trend = np.corrcoef(*curve.even())[0, 1]
+    course = f"{'Rises' if trend > 0 else 'Falls'} unevenly" if abs(trend) > _TREND else "Goes up and down"
+    return Pattern("irregular", f"{course}, highest at {high} and lowest at {low}")
 
 
 def _shallow_turn(curve: _Curve) -> list[int]:
