@@ -6,9 +6,11 @@ import pickle
 from contextlib import redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 
+import numpy as np
 import pandas as pd
 
 from paribus.cli import run as run_command
+from tests import oracle
 
 NATIVE = {"xgboost": ".json", "lightgbm": ".txt", "catboost": ".cbm"}
 
@@ -78,4 +80,26 @@ def numbers(command, model, frame, folder, *options, **suffixes):
 
 
 def read_result(path):
-    return pd.DataFrame(json.loads(path.read_text("utf-8"))["rows"])
+    return pd.DataFrame(json.loads(path.read_text("utf-8"))["rows"], dtype=object)
+
+
+def check_dependence(table, model, X, weights=None, tolerance=1e-9):
+    """Every mean in a result's table against loops over the model's own predict, at the table's grid."""
+    predict, names = oracle.predictor(model), getattr(X, "columns", None)
+
+    def key(name):
+        if names is None:
+            return int(name.removeprefix("x"))
+        return next(column for column in names if str(column).replace(" ", "_") == name.replace(" ", "_"))
+
+    means = table[table["row"].isna()] if "row" in table else table
+    outputs, size = list(dict.fromkeys(means["output"])), np.abs(predict(X)).max()
+    assert len(means)
+    for row in means.to_dict("records"):
+        changed = X
+        for suffix in ("", "_2"):
+            if isinstance(name := row.get(f"feature{suffix}"), str):
+                value = row[f"grid{suffix}"]
+                changed = oracle.with_value(changed, key(name), np.nan if value is None else value)
+        expected = np.average(predict(changed)[:, outputs.index(row["output"])], weights=weights)
+        assert abs(row["value"] - expected) <= tolerance * size, row

@@ -13,16 +13,12 @@ from paribus.cli.spelling import find_name, match_labels, require_name, split_li
 _PLACE = "the model's columns"
 
 
-def listing(sets: Sequence[str]) -> list[str]:
-    """The names that ``NAME=A,B`` options define."""
-    return [text.partition("=")[0] for text in sets]
-
-
 class Arguments:
     def __init__(self, inputs: Inputs, sets: Sequence[str]) -> None:
+        """`sets` are the ``NAME=A,B`` options, each of which defines a feature."""
         self._inputs = inputs
         self._columns = [str(name) for name in inputs.model.columns or ()]
-        self._features = list(dict.fromkeys([*self._columns, *sets]))
+        self._features = list(dict.fromkeys([*self._columns, *(text.partition("=")[0] for text in sets)]))
 
     def convert(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self._convert(name, value) for name, value in options.items()}
@@ -44,39 +40,27 @@ class Arguments:
                 return self._grid(value)
             case "scoring":
                 return value[0] if len(value) == 1 else list(value)
-            case "output":
-                outputs = self._inputs.model.outputs
-                return (
-                    _labels([value], outputs, option)[0]
-                    if outputs
-                    else int(value)
-                    if value.isdigit()
-                    else value
-                )
+            case "output" if self._inputs.model.outputs:
+                return _labels([value], self._inputs.model.outputs, option)[0]
+            case "output" if value.isdecimal():
+                return int(value)
         return value
 
     def _feature(self, text: str) -> str | tuple[str, ...]:
         """A whole name wins over a pair, so a name may hold a colon."""
-        readings = self._readings(text)
-        fewest = [reading for reading in readings if len(reading) == min(map(len, readings))]
-        if not fewest:
-            unknown = next((part for part in text.split(":") if not self._readings(part)), text)
-            return require_name(unknown, self._features, "-f", _PLACE)
-        if len(fewest) > 1:
-            raise Mistake(
-                f"-f {text} can be read in several ways: {some(fewest)}. Put '::' between the features."
-            )
-        return fewest[0] if len(fewest[0]) > 1 else fewest[0][0]
+        if found := self._reading(text):
+            return found if len(found) > 1 else found[0]
+        unknown = next((part for part in text.split(":") if not self._reading(part)), text)
+        return require_name(unknown, self._features, "-f", _PLACE)
 
-    def _readings(self, text: str, most: int = 3) -> list[tuple[str, ...]]:
+    def _reading(self, text: str) -> tuple[str, ...]:
         if (whole := find_name(text, self._features, "The model")) is not None:
-            return [(whole,)]
-        mark = "::" if "::" in text and not any("::" in name for name in self._features) else ":"
-        cuts = [cut for cut in range(len(text)) if most > 1 and text.startswith(mark, cut)]
-        heads = [
-            (find_name(text[:cut], self._features, "The model"), text[cut + len(mark) :]) for cut in cuts
-        ]
-        return [(head, *rest) for head, tail in heads if head for rest in self._readings(tail, most - 1)]
+            return (whole,)
+        for cut in (cut for cut, mark in enumerate(text) if mark == ":"):
+            head = find_name(text[:cut], self._features, "The model")
+            if head is not None and (rest := self._reading(text[cut + 1 :])):
+                return (head, *rest)
+        return ()
 
     def _set(self, text: str, option: str) -> tuple[str, list[str]]:
         name, _, listed = text.partition("=")

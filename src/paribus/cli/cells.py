@@ -1,12 +1,14 @@
 """From one column as the file has it to the type that the model takes."""
 
 import re
-from collections.abc import Collection, Hashable, Iterable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from paribus.cli.messages import Mistake, note, some
 from paribus.cli.tables import TEXT
@@ -37,17 +39,27 @@ def _tidy(column: pd.Series) -> pd.Series:
     return text.str.replace("−", "-").str.replace("[\xa0\u202f\u2009]", " ", regex=True)
 
 
+def _parse(digits: pd.Series) -> pd.Series:
+    """Numbers as programs write them, and empty cells. Anything else raises ArrowInvalid."""
+    cells = pa.array(digits.mask(digits == ""))
+    values = np.array(cells.cast(pa.float64()))
+    if (np.trunc(values) == values).all():
+        with suppress(pa.ArrowInvalid):  # 12.0 stays a float
+            values = np.array(cells.cast(pa.int64()))
+    return pd.Series(values, digits.index, name=digits.name)
+
+
 def _place(column: pd.Series, marked: Any) -> str:
     """The first marked cell, for a message. Only rows that were read whole are numbered."""
     first = int(np.argmax(marked))
-    row = f" in row {column.index[first]:,}" if column.index.name == "row" else ""
+    row = f" in data row {column.index[first]:,}" if column.index.name == "row" else ""
     return f"Column {column.name!r} has {column.iloc[first]!r:.60}{row}"
 
 
-def find_decimal(columns: Iterable[pd.Series]) -> str:
+def find_decimal(columns: Sequence[pd.Series], separator: str | None) -> str:
     """The decimal mark of these columns of numbers, if their cells settle it."""
-    columns = list(columns)
-    if not any(column.astype(TEXT).str.contains(",", regex=False).any() for column in columns):
+    commas = any(column.astype(TEXT).str.contains(",", regex=False).any() for column in columns)
+    if not commas and separator != ";":  # where semicolons are the custom, 1.234 is often a whole number
         return "."
     proof: dict[str, str] = {}
     doubts = []
@@ -98,6 +110,12 @@ class Reader:
             if column.dtype.kind in "Mm":
                 raise Mistake(f"Column {column.name!r} holds dates or durations, and numbers are needed.")
             return column
+        if self.decimal == "." and not self.missing:
+            text = column.astype(TEXT).fillna("")
+            with suppress(pa.ArrowInvalid):  # most files need nothing more, and this is many times faster
+                values = _parse(text)
+                if values.isna().sum() == (text == "").sum() < len(text):
+                    return values
         text = _tidy(column)
         gaps, flags = self._gaps(text), text.isin(list(_FLAGS)).to_numpy(bool)
         if len(text) and flags.all():
@@ -114,13 +132,8 @@ class Reader:
             note(f"column {column.name!r} has no values, so it is missing in every row.")
         elif (spelled := gaps & (text != "").to_numpy(bool)).any():
             note(f"read {some(column[spelled].unique().tolist())} as missing in column {column.name!r}.")
-        digits = text.mask(gaps).str.removeprefix("+")
-        if digits.str.contains("[, ']").any() or self.decimal == ",":
-            digits = digits.str.replace(_thousands(self.decimal), "", regex=True).str.replace(",", ".")
-        if not gaps.any() and digits.str.fullmatch("-?[0-9]{1,18}").all():
-            return digits.astype("int64[pyarrow]").astype(np.int64)
-        values = digits.astype("float64[pyarrow]").to_numpy(np.float64, na_value=np.nan)
-        return pd.Series(values, column.index, name=column.name)
+        digits = text.mask(gaps, "").str.removeprefix("+")
+        return _parse(digits.str.replace(_thousands(self.decimal), "", regex=True).str.replace(",", "."))
 
     def dates(self, column: pd.Series) -> pd.Series:
         text = column.astype(TEXT).str.strip().mask(self._gaps(_tidy(column)))

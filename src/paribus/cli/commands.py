@@ -40,7 +40,7 @@ def paribus() -> None:
 @click.option("-o", "--output", "out", default="report.html", metavar="FILE", help="Default: report.html.")
 @taking(
     f"{TARGET} features title time_budget include_rows sample_weight offset by scale grid percentiles "
-    "categorical one_hot curves bins scoring n_repeats"
+    "categorical one_hot"
 )
 def report(**options: Any) -> None:
     """Write a review of the model as one HTML file.

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from functools import partial
 from typing import Any
 
@@ -10,12 +11,12 @@ import numpy as np
 import pandas as pd
 
 from paribus.cli.cells import Reader, Recoding, find_decimal, is_text
-from paribus.cli.levels import check_sorted_classes, name_classes, recode_hashed, recode_levels, recode_text
+from paribus.cli.classes import check_sorted_classes, is_numbered, name_classes, sorted_labels
+from paribus.cli.levels import recode_hashed, recode_levels, recode_text
 from paribus.cli.messages import Mistake, describe, flag, note, some
 from paribus.cli.needs import Need, find_needs, place_levels, unplaced_levels
 from paribus.cli.spelling import find_name, match_labels, require_name, split_list
 from paribus.cli.tables import Source, read_table
-from paribus.data.features import unknown_name
 from paribus.models import view
 from paribus.models.model import Model
 
@@ -51,8 +52,9 @@ def prepare(loaded: Any, source: Source, options: dict[str, Any], *, uses_target
         if model.columns
         else _by_place(model, header, roles, source.name)
     )
-    whole = isinstance(table, pd.DataFrame)
+    whole, separator = isinstance(table, pd.DataFrame), None
     if whole:
+        separator = table.attrs.pop("separator", None)
         _refuse_total_row(table, model, source.name)
         table = table.rename_axis("row")
     table = table[list(dict.fromkeys([*features, *roles.values()]))]
@@ -77,10 +79,14 @@ def prepare(loaded: Any, source: Source, options: dict[str, Any], *, uses_target
     table, sample = table.rename(columns=renamed), sample.rename(columns=renamed)
     features = [renamed.get(name, name) for name in features]
     model = replace(model, columns=tuple(features), n_columns=len(features), spell=None)
-    plan = _Plan(model, table, sample, Reader(source.decimal or ".", options.get("missing", ())))
-    plan.add_columns({renamed.get(name, name): need for name, need in wanted.items()}, named, source.decimal)
-    if target or "classes" in options or "positive_class" in options:
-        plan.add_classes(target, options)
+    reader = Reader(source.decimal or ".", options.get("missing", ()))
+    plan = _Plan(model, table, sample, reader, source.is_parquet)
+    wanted = {renamed.get(name, name): need for name, need in wanted.items()}
+    if source.decimal is None:
+        plan.settle_decimal(wanted, separator)
+    plan.add_columns(wanted, named)
+    if target or "classes" in options:
+        plan.add_classes(target, split_list(options.get("classes", "")))
     sample = _convert(plan.converters, sample)
     if whole:
         frame = _convert(plan.converters, table).reset_index(drop=True)
@@ -102,11 +108,9 @@ def _by_name(model: Model, header: Sequence[str], place: str) -> list[str]:
     once = {name for name in header if header.count(name) == 1}
     found = [str(name) if str(name) in once else find_name(name, header, place) for name in columns]
     if absent := [name for name, match in zip(columns, found, strict=True) if match is None]:
-        spare = [name for name in header if name not in found] if any(found) else []
-        more = f" It also lacks {some(absent[1:])}." if absent[1:] else ""
-        raise Mistake(
-            f"The model needs a missing column: {unknown_name(absent[0], spare or header, place)}{more}"
-        )
+        close = get_close_matches(str(absent[0]), [name for name in header if name not in found], 1)
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {some(header, 12)}."
+        raise Mistake(f"{place} lacks {some(absent)}, which the model needs. {hint}")
     if len(set(found)) < len(found):
         twins = [name for name, match in zip(columns, found, strict=True) if found.count(match) > 1]
         raise Mistake(f"The model needs a column for each of {some(twins)}, and {place} has one for both.")
@@ -124,8 +128,8 @@ def _by_place(model: Model, header: Sequence[str], roles: Mapping[str, str], pla
             note(f"the model has no column names, so it takes these in order: {some(names, 12)}.")
             return names
     raise Mistake(
-        f"The model has no column names and takes {model.n_columns} columns, and {place} offers {len(names)}: "
-        f"{some(names)}. Pass --columns A,B,... in training order, or --target if that is the extra one."
+        f"The model has no column names and takes {model.n_columns} columns, and {place} offers "
+        f"{len(names)}: {some(names)}. Pass --columns A,B,... in training order, or --target for that column."
     )
 
 
@@ -155,6 +159,10 @@ def _convert(converters: Mapping[str, Convert], table: pd.DataFrame) -> pd.DataF
     return pd.DataFrame(columns, copy=False)
 
 
+def _has_padded_codes(column: pd.Series) -> bool:
+    return bool(column.str.fullmatch("0[0-9]+").any())
+
+
 def _count(column: pd.Series) -> pd.Series:
     counts = column.value_counts(dropna=False, sort=False)
     return counts[counts > 0].set_axis(counts.index[counts > 0].astype(object)).rename(column.name)
@@ -163,8 +171,10 @@ def _count(column: pd.Series) -> pd.Series:
 class _Plan:
     """Works out one conversion for each column, from the distinct values of all the rows."""
 
-    def __init__(self, model: Model, table: Any, sample: pd.DataFrame, reader: Reader) -> None:
+    def __init__(self, model: Model, table: Any, sample: pd.DataFrame, reader: Reader, typed: bool) -> None:
         self.model, self.table, self.sample, self.reader = model, table, sample, reader
+        self.typed = typed  # the file tells text from numbers
+        self.cells = table if isinstance(table, pd.DataFrame) else sample  # the rows that are at hand
         self.converters: dict[str, Convert] = {}
 
     def _counts(self, names: Sequence[str]) -> dict[str, pd.Series]:
@@ -209,27 +219,27 @@ class _Plan:
         if is_category or not is_text(column):
             return ""
         guess = self.reader.guess(column)
+        if guess != "text" and need.kind == "unknown" and (self.typed or _has_padded_codes(column)):
+            note(f"the model does not record the type of column {name!r}, which stays text as in the file.")
+            return "text"
         if guess != "text" and (need.kind == "unused" or name in named):  # no reason to insist
             try:
-                getattr(self.reader, guess)(
-                    self.table[name] if isinstance(self.table, pd.DataFrame) else column
-                )
+                getattr(self.reader, guess)(self.cells[name])
             except Mistake:
                 return "text"
         return guess
 
-    def add_columns(self, needs: Mapping[str, Need], named: Sequence[str], decimal: str | None) -> None:
-        whole = isinstance(self.table, pd.DataFrame)
-        if decimal is None:
-            cells = self.table if whole else self.sample
-            numeric = [
-                name
-                for name, need in needs.items()
-                if is_text(cells[name])
-                and need.kind in ("numbers", "unknown", "codes")
-                and (need.kind == "numbers" or self.reader.guess(self.sample[name]) == "numbers")
-            ]
-            self.reader = replace(self.reader, decimal=find_decimal(cells[name] for name in numeric))
+    def settle_decimal(self, needs: Mapping[str, Need], separator: str | None) -> None:
+        numeric = [
+            self.cells[name]
+            for name, need in needs.items()
+            if is_text(self.cells[name])
+            and need.kind in ("numbers", "unknown", "codes")
+            and (need.kind == "numbers" or self.reader.guess(self.sample[name]) == "numbers")
+        ]
+        self.reader = replace(self.reader, decimal=find_decimal(numeric, separator))
+
+    def add_columns(self, needs: Mapping[str, Need], named: Sequence[str]) -> None:
         kinds = {name: self._kind(name, need, named) for name, need in needs.items()}
         counts = self._counts([name for name, kind in kinds.items() if kind in ("levels", "hashed", "text")])
         strangers = {}
@@ -255,10 +265,8 @@ class _Plan:
     def _admit(self, strangers: Mapping[str, pd.Series], rows: pd.DataFrame) -> None:
         """Levels that are new to the model are its to judge, as they would be in use."""
         for name, counts in strangers.items():
-            found = (
-                f"{name!r} has {some(counts.index.tolist())} in {counts.sum():,} row{'s' * int(counts.sum() > 1)}, "
-                "which the model did not see in training"
-            )
+            amount = f"{counts.sum():,} row{'s' * int(counts.sum() > 1)}"
+            found = f"{name!r} has {some(list(counts.index))} in {amount}, which the model never saw"
             row = rows.iloc[:1].copy()
             row[name] = self.converters[name](pd.Series(counts.index[:1], row.index))
             try:
@@ -270,36 +278,29 @@ class _Plan:
                 ) from error
             note(f"column {found}. It treats them as it does any new level, which may be as missing.")
 
-    def add_classes(self, target: str | None, options: dict[str, Any]) -> None:
+    def add_classes(self, target: str | None, labels: Sequence[str]) -> None:
         if self.model.classes is None:
-            raise Mistake("--positive-class and --classes are for classifiers, and this model is not one.")
-        values = [] if target is None else self._counts([target])[target].index.tolist()
-        spelled = [
-            *map(str, self.model.classes),
-            *split_list(options.get("classes", "")),
-            options.get("positive_class"),
-        ]
-        if any(
-            pd.isna(v) or not str(v).strip() or (v in self.reader.missing and v not in spelled)
-            for v in values
-        ):
-            raise Mistake(f"--target: column {target!r} has missing values. Remove those rows.")
-        told = "classes" in options or "positive_class" in options
-        guessed = not told and len(match_labels(values, self.model.classes, self.reader.decimal)) < len(
-            values
-        )
-        if told or guessed:
-            self.model = name_classes(self.model, values, options, self.reader)
+            raise Mistake("--classes is for classifiers, and this model is not one.")
+        if labels:
+            self.model = name_classes(self.model, labels)
         if target is None:
             return
-        classes = list(self.model.classes or ())
+        values, classes = self._counts([target])[target].index.tolist(), self.model.classes or ()
         places = match_labels(values, classes, self.reader.decimal)
+        # "None" or "NA" can be a class, but only if the model or the user says so.
+        if any(pd.isna(value) or (self.reader.is_gap(value) and value not in places) for value in values):
+            raise Mistake(f"--target: column {target!r} has missing values. Remove those rows.")
+        guessed = not labels and len(places) < len(values) and is_numbered(classes)
+        if guessed and len(found := sorted_labels(values, self.reader)) == len(classes):
+            self.model, classes = name_classes(self.model, found), tuple(found)
+            places = match_labels(values, classes, self.reader.decimal)
         if strangers := [value for value in values if value not in places]:
-            remedy = " Pass --classes A,B,... to name them in order." * (classes == list(range(len(classes))))
+            remedy = " Pass --classes A,B,... to name them in order." * is_numbered(classes)
             raise Mistake(
-                f"--target: column {target!r} has {some(strangers)}, and the model's classes are {some(classes, 12)}.{remedy}"
+                f"--target: column {target!r} has {some(strangers)}, "
+                f"and the model's classes are {some(classes, 12)}.{remedy}"
             )
-        dtype = np.array(classes).dtype if not isinstance(classes[0], str) else object
+        dtype = object if isinstance(classes[0], str) else np.array(classes).dtype
         self.converters[target] = Recoding({value: classes[place] for value, place in places.items()}, dtype)
         if guessed:
             check_sorted_classes(self.model, self._rows(), self.converters[target](self.sample[target]))

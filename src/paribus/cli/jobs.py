@@ -10,7 +10,7 @@ import click
 import paribus
 from paribus.cli import options as known
 from paribus.cli import outputs
-from paribus.cli.arguments import Arguments, listing
+from paribus.cli.arguments import Arguments
 from paribus.cli.inputs import prepare
 from paribus.cli.messages import flag, flush_notes, printable, say
 from paribus.cli.model_files import load_model
@@ -21,7 +21,7 @@ from paribus.cli.tables import Source
 def run_method(name: str, subject: str, options: dict[str, Any]) -> None:
     """`options` holds only those that were passed, and `subject` names the command in messages."""
     method, model_path, out = getattr(paribus, name), options.pop("model"), options.pop("out", None)
-    reading = _take(options, f"data {known.READING} positive_class classes")
+    reading = _take(options, f"data {known.READING} classes")
     drawing = _take(options, known.DRAWING)
     accepted = signature(method).parameters
     _check_options(subject, options, accepted)
@@ -38,7 +38,7 @@ def run_method(name: str, subject: str, options: dict[str, Any]) -> None:
             stack.enter_context(connect(reading["scheduler"]))
         loaded = load_model(model_path, reading.get("trust_pickle", False), reading.get("trust_type", ()))
         inputs = prepare(loaded, source, reading | options, uses_target="y" in accepted)
-        parser = Arguments(inputs, listing(options.get("one_hot", ())) + listing(options.get("groups", ())))
+        parser = Arguments(inputs, [*options.get("one_hot", ()), *options.get("groups", ())])
         arguments = parser.convert(options)
         if "y" not in accepted:  # it has served to name the classes, and to say what is not a feature
             arguments.pop("y", None)

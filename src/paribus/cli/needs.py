@@ -7,12 +7,16 @@ from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
+from sklearn.base import MetaEstimatorMixin
 
 from paribus.cli.messages import Mistake, some
 from paribus.cli.spelling import match_labels
+from paribus.models import view
 from paribus.models.model import Model
 from paribus.models.opaque import library_of
-from paribus.models.sklearn.columnwise import Flow, Levels, flatten, follow
+from paribus.models.sklearn.columnwise import Flow, Levels, exact_name, flatten, follow
+
+_CERTAINTY = ("levels", "text", "codes", "numbers", "unknown", "unused")
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,10 @@ class Need:
 
 
 def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
-    *steps, last = flatten([getattr(loaded, "best_estimator_", None) or loaded])
+    if members := _members(loaded):
+        opinions = zip(*(find_needs(member, view(member), width) for member in members), strict=True)
+        return [min(needs, key=lambda need: _CERTAINTY.index(need.kind)) for needs in opinions]
+    *steps, last = flatten([loaded])
     library, levels = library_of(type(last)), model.levels()
     encoded: Levels = {}
     flow: Flow | None = Flow.start(width)
@@ -39,7 +46,8 @@ def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
     marks = [value for name, value in settings if name.endswith("missing_values")]
     words = [mark for mark in marks if isinstance(mark, str)]
     final = model.preparation.rest if model.preparation else model
-    takes_numbers = final.read_trees is not None or final.linear is not None
+    plain = library == "sklearn" and flow is not None and not isinstance(last, MetaEstimatorMixin)
+    takes_numbers = plain or final.read_trees is not None or final.linear is not None
 
     def need(position: int) -> Need:
         if position in encoded:
@@ -56,6 +64,20 @@ def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
         return Need("numbers" if takes_numbers and not words else "unknown")
 
     return [need(position) for position in range(width)]
+
+
+def _members(model: Any) -> list[Any]:
+    """The fitted models to which one of scikit-learn's wrappers hands its columns as they are."""
+    match exact_name(model):
+        case "CalibratedClassifierCV":
+            return [fold.estimator for fold in model.calibrated_classifiers_]
+        case "VotingClassifier" | "VotingRegressor" | "StackingClassifier" | "StackingRegressor":
+            return list(model.estimators_)
+        case "TunedThresholdClassifierCV" | "FixedThresholdClassifier":
+            return [model.estimator_]
+        case "TransformedTargetRegressor":
+            return [model.regressor_]
+    return [model.best_estimator_] if hasattr(model, "best_estimator_") else []
 
 
 def unplaced_levels(loaded: Any, needs: Sequence[Need]) -> list[list[Hashable]]:

@@ -53,9 +53,6 @@ _OPTIONS = {
         help="A feature, or a pair as age:hours. Repeat for more. Default: all.",
     ),
     "y": _column("--target", "y", help="The observed values or classes."),
-    "positive_class": _option(
-        "--positive-class", metavar="LABEL", help="The --target label that a binary model knows as 1."
-    ),
     "classes": _option(
         "--classes", metavar="A,B,...", help="The --target labels that the model knows as 0, 1, ..."
     ),
@@ -101,20 +98,21 @@ _OPTIONS = {
     "output": _option("--class", "output", metavar="LABEL", help="Draw only this class or output."),
     "title": _option("--title", metavar="TEXT", help="The report's title."),
     "time_budget": _option(
-        "--time-budget", type=float, metavar="SECONDS", help="Sample rows so that a slow model takes about this long."
+        "--time-budget", type=float, metavar="SECONDS",
+        help="Sample rows so that a slow model takes about this long. Default: 60.",
     ),
     "include_rows": _option(
-        "--include-rows/--no-include-rows", help="Whether the report draws single rows, as ICE curves and SHAP points."
+        "--include-rows/--no-include-rows", help="Whether to draw single rows: ICE curves and SHAP points."
     ),
     "engine": _option(
         "--engine", type=click.Choice(["auto", "trees", "linear", "predict"]),
         help="Changes the time, never the answer.",
     ),
-    "random_state": _option("--random-state", type=int, metavar="SEED", help="Seeds any sampling. Default: 0."),
+    "random_state": _option("--random-state", type=int, metavar="SEED", help="For sampling. Default: 0."),
     "n_jobs": _option("--n-jobs", type=int, metavar="N", help="Threads. Default: all cores."),
     "trust_pickle": _switch("--trust-pickle", "Open a pickle or joblib model, which runs any code in it."),
     "trust_type": _option(
-        "--trust-type", metavar="NAME", multiple=True, help="Allow this type in a skops model. Repeat for more."
+        "--trust-type", metavar="NAME", multiple=True, help="Allow this type in a skops file. Repeatable."
     ),
     "columns": _option(
         "--columns", metavar="A,B,...", help="In training order, the columns of a model that has no names."
@@ -126,13 +124,13 @@ _OPTIONS = {
         "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the data leave it in doubt."
     ),
     "encoding": _option("--encoding", metavar="NAME", help="Of a CSV or TSV file. Default: utf-8."),
-    "sheet": _option("--sheet", metavar="NAME", help="Of a workbook. Default: the one with the model's columns."),
-    "scheduler": _option("--scheduler", metavar="ADDRESS", help="Work through Parquet files on this Dask cluster."),
+    "sheet": _option("--sheet", metavar="NAME", help="Of a workbook. Default: the one that fits."),
+    "scheduler": _option("--scheduler", metavar="ADDRESS", help="Read Parquet on this Dask cluster."),
 }  # fmt: skip
 
 _RUNNING = "sample engine random_state n_jobs"
 READING = "trust_pickle trust_type columns missing decimal encoding sheet scheduler"
-TARGET = "y positive_class classes"
+TARGET = "y classes"
 DRAWING = "centered derivative color_by interaction output"
 
 

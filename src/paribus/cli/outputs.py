@@ -22,16 +22,8 @@ def check_path(text: str, suffixes: Sequence[str], inputs: Sequence[Path]) -> Pa
     """Refuse, before the long work, a path that cannot or must not be written."""
     path = Path(text).expanduser()
     real = path.resolve()
-    for source in inputs:
-        if real.exists() and real.samefile(source):
-            raise Mistake(f"-o {text} would overwrite the input {source}. Choose another name.")
-        holders = [
-            folder
-            for folder in (*real.parents, *path.parent.resolve().joinpath("_").parents)
-            if folder.exists()
-        ]
-        if source.is_dir() and any(map(source.samefile, holders)):
-            raise Mistake(f"-o {text} is inside the input folder {source}. Choose another place.")
+    if real.exists() and any(map(real.samefile, inputs)):
+        raise Mistake(f"-o {text} would overwrite an input. Choose another name.")
     if path.suffix.lower() not in suffixes:
         raise Mistake(f"-o {text}: the extension chooses the format, so end it in {', '.join(suffixes)}.")
     if real.exists() and not real.is_file():
@@ -49,7 +41,7 @@ def write(result: Any, path: Path, drawing: Mapping[str, Any], origin: Mapping[s
         write_figure(result.plot(**drawing), path)
         flush_notes()
     elif suffix == ".csv":
-        write_atomically(path, _frame(result).map(_cell).to_csv(index=False).encode())
+        write_atomically(path, _as_cells(_frame(result)).to_csv(index=False).encode())
         flush_notes()
     else:
         provenance = {**asdict(result.provenance), **origin, "paribus": paribus.__version__}
@@ -81,8 +73,12 @@ def _frame(result: Any) -> pd.DataFrame:
     return frame.astype({name: object for name in frame if isinstance(frame[name].dtype, pd.Int64Dtype)})
 
 
-def _cell(value: Any) -> Any:
-    return spreadsheet_text(value) if isinstance(value, str) else value
+def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    def cells(column: pd.Series) -> pd.Series:
+        texts = [spreadsheet_text(value) if isinstance(value, str) else value for value in column]
+        return pd.Series(texts, column.index, object)
+
+    return frame.assign(**{name: cells(frame[name]) for name in frame if frame[name].dtype.kind == "O"})
 
 
 def _plain(value: Any) -> Any:

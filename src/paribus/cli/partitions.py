@@ -19,10 +19,9 @@ def _dask(module: str) -> Any:
 
 
 def read_partitions(parts: Sequence[str]) -> Any:
-    frame = _dask("dask.dataframe").read_parquet(parts[0] if len(parts) == 1 else list(parts), index=False)
-    if not len(frame.columns):
-        raise Mistake(f"{parts[0]} holds no Parquet files.")
-    return frame
+    # Dask cannot read a folder that is split by a category column unless it is told to convert none.
+    paths = parts[0] if len(parts) == 1 else list(parts)
+    return _dask("dask.dataframe").read_parquet(paths, index=False, categories=[])
 
 
 def connect(address: str) -> Any:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -34,6 +34,10 @@ class Source:
     sheet: str | None
     decimal: str | None
 
+    @property
+    def is_parquet(self) -> bool:
+        return bool(self.parts) or _is_parquet(self.paths[0])
+
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "Source":
         paths: list[Path] = []
@@ -49,7 +53,9 @@ class Source:
         for path in paths if partitioned else ():
             if not (_is_parquet(path) or (path.is_dir() and len(paths) == 1)):
                 raise Mistake(f"{path} is not Parquet. Several files, and --scheduler, need Parquet files.")
-        inside = list(paths[0].rglob("*")) if paths[0].is_dir() else []
+        inside = sorted(path for path in paths[0].rglob("*") if path.suffix in _PARQUET)
+        if paths[0].is_dir() and not inside:
+            raise Mistake(f"The folder {paths[0]} holds no Parquet files.")
         name = options["data"][0] if len(options["data"]) == 1 else "the data"
         encoding = options.get("encoding", "utf-8-sig")
         return cls(name, paths + inside, parts, encoding, options.get("sheet"), options.get("decimal"))
@@ -92,6 +98,7 @@ def _is_parquet(path: Path) -> bool:
 def _read_parquet(path: Path) -> pd.DataFrame:
     import pyarrow.parquet
 
+    # Without pandas' metadata, an index is a column like any other.
     frame = pyarrow.parquet.ParquetFile(path).read().to_pandas(ignore_metadata=True, date_as_object=False)
     return frame.set_axis(pd.RangeIndex(1, len(frame) + 1))
 
@@ -136,10 +143,12 @@ def _read_text(source: Source, model: Model) -> pd.DataFrame:
             reading = f"from read_csv(?, auto_detect = false, delim = ?, columns = ?, {dialect})"
             columns = {str(place): "varchar" for place in range(width)}
             try:
-                cells = database.execute(reading, [str(copy), separator, columns]).to_arrow_table()
+                cells = database.sql(reading, params=[str(copy), separator, columns]).to_arrow_table()
             except (duckdb.InvalidInputException, OSError) as error:
                 raise _malformed(path, str(error), start) from error
-    return cells.to_pandas(types_mapper=lambda _: TEXT)
+    frame = cells.to_pandas(types_mapper=lambda _: TEXT)
+    frame.attrs["separator"] = separator
+    return frame
 
 
 def _malformed(path: Path, message: str, skipped: int) -> Mistake:
@@ -159,37 +168,52 @@ def _malformed(path: Path, message: str, skipped: int) -> Mistake:
 def _read_workbook(source: Source, model: Model) -> pd.DataFrame:
     import openpyxl
 
-    def rows(sheet: Any) -> Iterable[list[str]]:
-        sheet.reset_dimensions()  # some writers record too few rows
-        for row in sheet.iter_rows(values_only=True):
-            yield [as_text(value) for value in row]
-
     def as_text(value: Any) -> str:
         text = "" if value is None else str(value)
         return text.replace(".", source.decimal or ".") if isinstance(value, float) else text
 
+    def rows(sheet: Any) -> Iterator[Any]:
+        sheet.reset_dimensions()  # some writers record too few rows
+        return iter(sheet.rows)
+
+    def texts(sheet: Any) -> Iterator[list[str]]:
+        return ([as_text(cell.value) for cell in row] for row in rows(sheet))
+
     path = source.paths[0]
     with path.open("rb") as file:
-        sheets = {
-            sheet.title: sheet for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True)
-        }
-        if source.sheet not in (None, *sheets):
-            raise Mistake(f"--sheet: {path} has no sheet {source.sheet!r}, only {some(list(sheets), 12)}.")
-        tops = {
-            name: list(islice(rows(sheet), _LINES_ABOVE_HEADER))
-            for name, sheet in sheets.items()
-            if source.sheet in (None, name)
-        }
-        found = {name: _find_header(top, model) for name, top in tops.items() if any(map(any, top))}
-        if not found:
-            raise Mistake(f"{path} is empty.")
-        most = max(score for _, score in found.values())
-        best = [name for name, (_, score) in found.items() if score == most]
-        if len(best) > 1:
-            raise Mistake(
-                f"{path} has several sheets that may hold the data: {some(best)}. Pass --sheet NAME."
-            )
-        return pd.DataFrame(islice(rows(sheets[best[0]]), found[best[0]][0], None), dtype=TEXT)
+        book = openpyxl.load_workbook(file, read_only=True)
+        tops = {sheet.title: list(islice(texts(sheet), _LINES_ABOVE_HEADER)) for sheet in book}
+        name, start = _find_sheet(tops, source, model)
+        cells, formulas = [], False
+        for row in rows(book[name]):
+            cells.append([as_text(cell.value) for cell in row])
+            formulas = formulas or any(cell.data_type == "f" for cell in row)
+        if formulas:
+            # A formula that was never calculated stays as it is written, or it would pass for missing.
+            results = rows(openpyxl.load_workbook(file, read_only=True, data_only=True)[name])
+            for written, row in zip(cells, results, strict=True):
+                for place, cell in enumerate(row):
+                    if cell.value is not None or cell.data_type == "str":
+                        written[place] = as_text(cell.value)
+    return pd.DataFrame(cells[start:], dtype=TEXT)
+
+
+def _find_sheet(tops: Mapping[str, list[list[str]]], source: Source, model: Model) -> tuple[str, int]:
+    """From each sheet's first rows, the one that names most of the model's columns, and where."""
+    if source.sheet not in (None, *tops):
+        raise Mistake(f"--sheet: {source.name} has no sheet {source.sheet!r}, only {some(list(tops), 12)}.")
+    found = {
+        name: _find_header(top, model)
+        for name, top in tops.items()
+        if source.sheet in (None, name) and any(map(any, top))
+    }
+    if not found:
+        raise Mistake(f"{source.name} is empty.")
+    most = max(score for _, score in found.values())
+    best = [name for name, (_, score) in found.items() if score == most]
+    if len(best) > 1:
+        raise Mistake(f"{source.name} has several sheets that may hold the data: {some(best)}. Pass --sheet.")
+    return best[0], found[best[0]][0]
 
 
 def _below_header(cells: pd.DataFrame, model: Model) -> pd.DataFrame:
@@ -199,9 +223,9 @@ def _below_header(cells: pd.DataFrame, model: Model) -> pd.DataFrame:
     used = filled.any().to_numpy()
     cells, filled = cells.loc[:, used], filled.loc[:, used].any(axis=1).to_numpy()
     names = [name.strip() for name in cells.iloc[0]]
-    numbered = [name for name in names if name][: model.n_columns] == list(
-        map(str, range(model.n_columns or 0))
-    )
+    # pandas labels the columns of an array 0, 1 and so on.
+    labels = [name for name in names if name][: model.n_columns]
+    numbered = set(labels) == set(map(str, range(len(labels))))
     if model.columns is None and _all_numbers(names) and not numbered:
         note("the first row holds only numbers, so it is read as data, and the columns are x0, x1 and so on.")
         names, cells.index = [f"x{place}" for place in range(len(names))], cells.index + 1

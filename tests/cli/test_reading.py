@@ -1,0 +1,126 @@
+"""Files as people and spreadsheets save them give the clean file's result, or a message with the cause."""
+
+import re
+
+import openpyxl
+import pandas as pd
+import pytest
+
+from tests.cli.running import check_dependence, read_result, run, save_frame, save_model
+from tests.cli.samples import SIGNAL, X, fitted, unfitted
+
+CLEAN = X.to_csv(index=False, lineterminator="\n")
+HEADER, BODY = CLEAN.split("\n", 1)
+GERMAN = X.to_csv(index=False, sep=";", decimal=",", lineterminator="\n")
+
+
+def with_cell(text, column="income"):
+    return X.astype(object).assign(**{column: [*X[column][:2], text, *X[column][3:]]}).to_csv(index=False)
+
+
+@pytest.fixture
+def plot(tmp_path):
+    """Run on a file's path, bytes or text."""
+
+    def attempt(data, *options, model=None):
+        if isinstance(data, str | bytes):
+            (tmp_path / "data.csv").write_bytes(data.encode() if isinstance(data, str) else data)
+            data = tmp_path / "data.csv"
+        path = save_model(model or fitted("linear"), tmp_path, ".pkl")
+        return run("plot", path, data, "--trust-pickle", "--grid", 2, "-o", tmp_path / "out.json", *options)
+
+    return attempt
+
+
+@pytest.fixture
+def check(plot, tmp_path):
+    def compare(data, *options, rows=X, model=None):
+        outcome = plot(data, *options, model=model)
+        assert outcome.code == 0, outcome.err
+        check_dependence(read_result(tmp_path / "out.json"), model or fitted("linear"), rows)
+        return outcome.err
+
+    return compare
+
+
+SAME = {
+    "byte-order mark": f"\ufeff{CLEAN}",
+    "line ends": f"{HEADER}\r\n" + BODY.replace("\n", "\r", 9),
+    "blank rows": f"\n{HEADER}\n\n  \n,,,,\n{BODY},,,,\n\n",
+    "title": f"Staff, by age\nExported: today\n\n{CLEAN}",
+    "semicolons": CLEAN.replace(",", ";"),
+    "decimal commas": GERMAN,
+    "thousands points": re.sub(r"(\d)(\d{3},)", r"\1.\2", GERMAN),
+    "thousands commas": X.assign(income=X["income"].map("{:,}".format)).to_csv(index=False),
+    "spaces": CLEAN.replace(",", ", "),
+    "other case": f"{HEADER.upper()}\n{BODY.replace('True', 'TRUE')}",
+    "typographic minus": CLEAN.replace("-", "−"),
+    "index and extras": X.assign(remark="a, b\nc").to_csv(),
+}
+REFUSED = {
+    "word": (with_cell("about 5"), "'income' has 'about 5' in data row 3"),
+    "error cell": (with_cell("#DIV/0!"), "'income' has '#DIV/0!' in data row 3"),
+    "hexadecimal": (with_cell("0x10", "age"), "'age' has '0x10' in data row 3"),
+    "mixed marks": (with_cell("12,5"), "mix decimal marks"),
+    "new level": (with_cell("mine", "job type"), "'job type' has 'mine' in 1 row"),
+    "short row": (f"{HEADER}\n1,2\n{BODY}", "line 2 has fewer fields"),
+    "long row": (f"Title\n{CLEAN}1,2,farm,4,True,6\n", "line 153 has more fields"),
+    "total": (f"{CLEAN}1,2,Total,4,\n", "not an observation"),
+    "absent column": (CLEAN.replace("income", "incomes"), "Did you mean 'incomes'"),
+    "repeated column": (pd.concat([X, X["age"]], axis=1).to_csv(index=False), "several columns"),
+    "no rows": (HEADER, "no rows"),
+    "empty": ("", "empty"),
+    "another encoding": (f"Café\n{CLEAN}".encode("cp1252"), "--encoding"),
+}
+
+
+@pytest.mark.parametrize("name", SAME)
+def test_the_clean_files_result(name, check):
+    assert check(SAME[name]).endswith("out.json\n")
+
+
+@pytest.mark.parametrize("name", REFUSED)
+def test_a_message_names_the_cause(name, plot):
+    data, cause = REFUSED[name]
+    assert cause in plot(data).refusal()
+
+
+def test_encoding(check):
+    assert "Wrote" in check(CLEAN.encode("utf-16"), "--encoding", "utf-16")
+
+
+@pytest.mark.parametrize(("text", "options"), [("n/a", []), ("NaN", []), ("-999", ["--missing", "-999"])])
+def test_a_word_for_missing_is_noted(text, options, check):
+    rows = X.assign(income=X["income"].mask(X.index == 2))
+    assert f"read {text!r} as missing" in check(with_cell(text), *options, rows=rows)
+
+
+@pytest.mark.parametrize(("separator", "mark", "decimal"), [(",", ",", "."), (";", ".", ",")])
+def test_a_mark_that_may_be_for_thousands_is_not_guessed(separator, mark, decimal, plot, check):
+    rows = X[["age"]].assign(income=X["income"].abs().astype(int))
+    model = unfitted("sklearn").fit(rows, SIGNAL > 3)
+    text = rows.assign(income=[f"{value:,}".replace(",", mark) for value in rows["income"]])
+    assert "--decimal" in plot(text.to_csv(index=False, sep=separator), model=model).refusal()
+    check(text.to_csv(index=False, sep=separator), "--decimal", decimal, rows=rows, model=model)
+
+
+def test_workbooks(plot, check, tmp_path):
+    path = tmp_path / "data.xlsx"
+    with pd.ExcelWriter(path) as writer:
+        pd.DataFrame({"About": ["staff by age"]}).to_excel(writer, sheet_name="notes")
+        X.to_excel(writer, sheet_name="staff", startrow=2, startcol=1, index=False)
+        writer.sheets["staff"]["A1"] = "Title"
+    check(path)
+    book = openpyxl.load_workbook(path)
+    book.copy_worksheet(book["staff"])["E4"] = "=B4*2"
+    book.save(path)
+    assert "--sheet" in plot(path).refusal()
+    check(path, "--sheet", "staff")
+    assert "'income' has '=B4*2'" in plot(path, "--sheet", "staff Copy").refusal()
+
+
+@pytest.mark.parametrize("suffix", [".parquet", ".xlsx"])
+def test_a_truncated_file(suffix, plot, tmp_path):
+    path = save_frame(X, tmp_path, suffix)
+    path.write_bytes(path.read_bytes()[:-50])
+    assert f"{path} cannot be read" in plot(path).refusal()
