@@ -3,6 +3,7 @@ import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from io import BytesIO
+from types import ModuleType
 
 import matplotlib as mpl
 import matplotlib.pyplot as plt
@@ -103,6 +104,18 @@ def test_plotting_leaves_no_trace_and_gives_one_picture_in_any_thread(X):
     assert pictures == {effect.plot()._repr_png_(), png(pickle.loads(pickle.dumps(effect.plot())))}
     assert len(pictures) == 1
     assert (dict(mpl.rcParams.copy()), plt.get_fignums()) == (style, figures)
+
+
+def test_pyplot_holds_the_figure_where_it_can_show_it(X, monkeypatch):
+    backend = ModuleType("screen")
+    backend.FigureCanvas = FigureCanvasAgg
+    monkeypatch.setitem(sys.modules, "screen", backend)
+    plt.switch_backend("module://screen")
+    try:
+        assert pb.partial_dependence(model, X, "d").plot() is plt.gcf()
+    finally:
+        plt.close("all")
+        plt.switch_backend("agg")
 
 
 def test_building_panels_does_not_load_matplotlib():

@@ -5,19 +5,18 @@ Margins come from measured text. A layout engine would draw everything twice to 
 
 from collections.abc import Sequence
 from dataclasses import replace
-from io import BytesIO
 from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
-from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.legend_handler import HandlerTuple
 
 from paribus.plots.build.choices import check_count
 from paribus.plots.build.rulers import extent
 from paribus.plots.draw.axes import draw_panel
+from paribus.plots.draw.canvas import new_figure
 from paribus.plots.draw.frames import GAP, Frame, frame_of, least_size
 from paribus.plots.draw.layers import legend_entries
 from paribus.plots.draw.text import HEADING, MUTED, NOTE, TICK, fit, height, plain, width
@@ -26,18 +25,6 @@ from paribus.plots.panels import Panel, Sheet
 _BORDER, _GUTTER = 0.14, 0.2  # inches around the figure, and between panels
 _HANDLE = 4.4 * TICK / 72  # a legend's handle with its spacing
 _SMALLEST = 0.6  # side of an Axes
-
-
-class SheetFigure(Figure):
-    """Unknown to pyplot, so it is freed like any object, and a notebook shows it once: as a cell's value."""
-
-    def tight_layout(self, **_: Any) -> None:
-        """The layout is tight already."""
-
-    def _repr_png_(self) -> bytes:
-        buffer = BytesIO()
-        self.savefig(buffer, format="png")
-        return buffer.getvalue()
 
 
 def draw(sheet: Sheet, *, ax: Any = None, ncols: int | None = None, figsize: Any = None) -> Figure:
@@ -131,9 +118,8 @@ def _own_figure(sheet: Sheet, columns: int, figsize: tuple[float, float] | None)
         if figsize and rounds_left:
             widths = np.maximum(widths * (1 + (figsize[0] - size[0]) / widths.sum()), _SMALLEST)
             heights = np.maximum(heights * (1 + (figsize[1] - size[1]) / heights.sum()), _SMALLEST)
-    figure = SheetFigure(figsize or tuple(size))
+    figure = new_figure(figsize or tuple(size))
     figure.set_layout_engine("none")
-    FigureCanvasAgg(figure)
     tall = heights[row_of] * filled
     wide, lefts = np.resize(widths, len(tall)), np.resize(x_ends - right - widths, len(tall))
     bottoms = size[1] - (y_ends - bottom - heights)[row_of] - tall
