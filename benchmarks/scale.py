@@ -1,7 +1,6 @@
-"""Time partial dependence over Parquet files on a local Dask cluster: python benchmarks/scale.py --help."""
+"""Time partial dependence over Parquet files on a local Dask cluster: python -m benchmarks.scale --help."""
 
 import tempfile
-import time
 from functools import partial
 from pathlib import Path
 
@@ -14,6 +13,7 @@ from distributed import Client, LocalCluster
 from sklearn.ensemble import HistGradientBoostingRegressor
 
 import paribus as pb
+from benchmarks.timing import best
 
 COLUMNS = [f"x{number}" for number in range(10)]
 MOST_ROWS_A_FILE = 500_000
@@ -39,16 +39,6 @@ def write_files(folder, rows):
     for number, path in enumerate(paths):
         make_table(rows * (number + 1) // count - rows * number // count, number).to_parquet(path)
     return paths
-
-
-def timed(work, repeats):
-    """The least time, and the outcome."""
-    seconds = []
-    for _ in range(repeats):
-        start = time.perf_counter()
-        outcome = work()
-        seconds.append(time.perf_counter() - start)
-    return min(seconds), outcome
 
 
 def read(X):
@@ -77,10 +67,10 @@ def main(rows, workers, repeats):
     model = fit_model()
     table = make_table(min(rows, ROWS_IN_MEMORY), 0)
     pb.partial_dependence(model, table[:10_000])  # compiles the kernels
-    seconds_a_row = timed(partial(pb.partial_dependence, model, table, n_jobs=workers), repeats)[0] / len(
-        table
-    )
+    timed = partial(best, repeats=repeats, budget=np.inf)
+    seconds_a_row = timed(partial(pb.partial_dependence, model, table, n_jobs=workers))[0] / len(table)
     options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": None}
+    options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (
         tempfile.TemporaryDirectory() as folder,
         LocalCluster(n_workers=workers, host="127.0.0.1", **options) as cluster,
@@ -93,8 +83,8 @@ def main(rows, workers, repeats):
         times = []
         for some in (paths[: len(paths) // 10], paths):
             X = dd.read_parquet(some)
-            reading, count = timed(partial(read, X), repeats)
-            seconds, effects = timed(partial(pb.partial_dependence, model, X), repeats)
+            reading, count = timed(partial(read, X))
+            seconds, effects = timed(partial(pb.partial_dependence, model, X))
             check(model, X, effects["x0"], count)
             computing = count * seconds_a_row
             ratio = seconds / (reading + computing)

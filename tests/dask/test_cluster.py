@@ -53,6 +53,18 @@ def test_a_plain_function(call):
     assert_same(CALLS[call](formula, cut(frame, 7, 200)), CALLS[call](formula, frame))
 
 
+def test_parquet_files_whose_categories_are_unknown_and_differ(tmp_path):
+    frame = table().astype({"town": "category"})
+    for number, start in enumerate(range(0, 900, 300)):
+        piece = frame[start : start + 300]
+        piece.assign(town=piece["town"].cat.remove_unused_categories()).to_parquet(
+            tmp_path / f"{number}.parquet"
+        )
+    X = dd.read_parquet(tmp_path)
+    for call in ("curves", "ice"):
+        assert_same(CALLS[call](pipeline(), X), CALLS[call](pipeline(), frame))
+
+
 class Watched:
     """A model that notes in a folder each time a worker unpickles it, and runs `visit` on workers."""
 
@@ -73,7 +85,8 @@ class Watched:
         return (self.folder / "arrivals").read_text().split()
 
 
-def test_the_model_reaches_each_worker_once(tmp_path):
+def test_the_model_reaches_each_worker_once(tmp_path, client):
+    client.amm.stop()  # which takes the copy from a worker that is idle for a moment, as under load
     model = Watched(tmp_path)
     pb.partial_dependence(model, dd.from_pandas(table(2_000), 20), "a", grid=3, tolerance=1e-9)
     assert 1 <= len(model.arrivals()) == len(set(model.arrivals())) <= 2

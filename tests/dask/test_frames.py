@@ -174,6 +174,17 @@ def test_importance_on_a_long_sorted_table_is_sampled_and_says_so(long):
     assert_same(found, pb.permutation_importance(first_column, frame, "y", sample=SAMPLE_ROWS, **options))
 
 
+def test_h_and_shap_of_a_function_on_a_long_sorted_table_are_sampled_as_in_memory(long):
+    def model(X):
+        return X["a"] * (1 + X["g"].fillna(0))
+
+    frame = long[["a", "g"]]
+    for method in (pb.h_statistic, pb.shap_dependence):
+        found = method(model, cut(frame, 40_000, 90_000), sample=60)
+        assert (found.provenance.n_rows, found.provenance.total_rows) == (60, len(long))
+        assert_same(found, method(model, frame, sample=60))
+
+
 def test_only_the_columns_in_use_are_read_and_no_more_often_than_needed(long):
     reads = []
 

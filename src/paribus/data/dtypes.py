@@ -29,6 +29,8 @@ def _common(name: Hashable, found: Sequence[tuple[Any, bool]]) -> Any:
     dtypes = [dtype for dtype, filled in found if filled] or [dtype for dtype, _ in found]
     if all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
         return _all_categories(name, dtypes)
+    if all(isinstance(dtype, np.dtype) and dtype == found[0][0] and filled for dtype, filled in found):
+        return dtypes[0]  # the usual case, for which asking pandas would add a tenth to reading a file
     empty = pd.concat([pd.Series(dtype=_plain_text(dtype)) for dtype in dict.fromkeys(dtypes)])
     return empty.dtype if all(filled for _, filled in found) else empty.reindex([0]).dtype
 
