@@ -65,8 +65,9 @@ class Evidence:
         self.weights = weights[self.rows] / weights.sum()
         table, count = context.table, len(self.rows)
         clues = (
-            encode(Feature(name, (position,)), table.read(position).take(self.rows), count)
+            encode(Feature(name, (position,)), column.take(self.rows), count)
             for position, name in enumerate(table.names if count else ())
+            if (column := table.try_read(position)) is not None
         )
         self.clues = [clue for clue in clues if np.ptp(clue.bins)]
 

@@ -6,10 +6,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from paribus.models import encoding
 from paribus.models.forest import Forest
 from paribus.models.links import Link
-from paribus.models.model import Model, Predict
+from paribus.models.model import Levels, Model, Predict
 from paribus.models.opaque import outputs_of
 
 
@@ -26,6 +28,42 @@ def with_classes(found: Model, classes: tuple[Hashable, ...], n_margins: int) ->
     return replace(
         found, margin=margin, link=link, read_trees=partial(_merged_trees, found.read_trees, weights)
     )
+
+
+def taking_text(found: Model) -> Model:
+    """Let a model that was trained on pandas categories take the same levels as text, or in any frame."""
+
+    def after(function: Callable[[Any], Any]) -> Any:
+        return partial(_on_categories, found.levels, function)
+
+    read_trees = found.read_trees and partial(_trees_taking_text, found.read_trees, found.levels)
+    return replace(
+        found,
+        response=after(found.response),
+        margin=found.margin and after(found.margin),
+        read_trees=read_trees,
+    )
+
+
+def _trees_taking_text(read_trees: Callable[[], Forest], levels: Levels) -> Forest:
+    forest = read_trees()
+    return replace(forest, encode=partial(_on_categories, levels, forest.encode))
+
+
+def _on_categories(levels: Levels, function: Callable[[Any], Any], table: Any) -> Any:
+    positions = encoding.text_columns(table)
+    known = levels() if positions else {}
+    # Text for levels that were numbers would match none of them, and is left for the library to refuse.
+    positions = [j for j in positions if j in known and all(isinstance(level, str) for level in known[j])]
+    if not positions:
+        return function(table)
+    frame = table.copy(deep=False) if isinstance(table, pd.DataFrame) else table.to_pandas()
+    for position in positions:
+        indices, found = encoding.factorize(frame, position)
+        dtype = pd.CategoricalDtype(list(dict.fromkeys([*known[position], *found])))
+        codes = np.append(dtype.categories.get_indexer(found), -1)[indices]
+        frame.isetitem(position, pd.Categorical.from_codes(codes, dtype=dtype))
+    return function(frame)
 
 
 def as_csr(table: Any) -> Any:

@@ -84,6 +84,8 @@ def _outputs(model: Any) -> Model:
 
 
 def _predict(method: Callable[[Any], Any], table: Any) -> Any:
+    if hasattr(table, "to_pandas") and encoding.category_columns(table):  # it takes no other categories
+        table = table.to_pandas()
     # CatBoost makes the arrays that it is given read-only.
     return method(table.view() if isinstance(table, np.ndarray) else as_csr(table))
 

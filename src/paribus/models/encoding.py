@@ -58,10 +58,22 @@ def category_columns(table: Any) -> list[int]:
     """The positions of a frame's columns that have a categorical dtype."""
     if isinstance(table, pd.DataFrame):
         return [j for j, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+    return _columns_of(table, nw.Categorical, nw.Enum)
+
+
+def text_columns(table: Any) -> list[int]:
+    """The positions of a frame's columns that hold levels in any form but pandas' categories."""
+    if isinstance(table, pd.DataFrame):
+        kinds = enumerate(table.dtypes)
+        return [j for j, dtype in kinds if dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype)]
+    return _columns_of(table, nw.Categorical, nw.Enum, nw.String)
+
+
+def _columns_of(table: Any, *kinds: Any) -> list[int]:
     if not nw.dependencies.is_into_dataframe(table):
         return []
     dtypes = nw.from_native(table, eager_only=True).schema.dtypes()
-    return [j for j, dtype in enumerate(dtypes) if isinstance(dtype, nw.Categorical | nw.Enum)]
+    return [j for j, dtype in enumerate(dtypes) if isinstance(dtype, kinds)]
 
 
 def factorize(table: Any, position: int) -> tuple[np.ndarray, list[Any]]:

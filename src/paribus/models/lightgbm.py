@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.models import encoding, opaque
-from paribus.models.boosters import as_csr, with_classes
+from paribus.models.boosters import as_csr, taking_text, with_classes
 from paribus.models.forest import Forest, Unreadable, expect, numbered, parsing, ranks, starts
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
@@ -44,7 +44,7 @@ def view(model: Any) -> Model:
     categorical = {j for j, seen in enumerate(ranges) if seen != "none" and not seen.startswith("[")}
     if declared := re.search(r"\n\[categorical_feature: ([\d,]+)\]", first_round):
         categorical.update(map(int, declared[1].split(",")))
-    return replace(
+    found = replace(
         _outputs(model, booster, header) if opaque.stock_name(model, "lightgbm") else opaque.view(model),
         columns=None if all(name == f"Column_{j}" for j, name in enumerate(names)) else names,
         n_columns=len(names),
@@ -52,6 +52,7 @@ def view(model: Any) -> Model:
         categorical=frozenset(categorical),
         levels=partial(_levels, booster.pandas_categorical or [], sorted(categorical), ranges),
     )
+    return taking_text(found) if booster.pandas_categorical else found
 
 
 def _spell(name: Hashable) -> str:

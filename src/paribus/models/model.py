@@ -11,6 +11,8 @@ from paribus.models.links import IDENTITY, Link
 
 # From a table in the user's container to float64 (outputs, rows).
 Predict = Callable[[Any], np.ndarray]
+# By position, the training levels of the columns that a model took as categories or text, where known.
+Levels = Callable[[], Mapping[int, tuple[Hashable, ...]]]
 Quantity = Literal["prediction", "probability", "score"]
 
 
@@ -50,8 +52,7 @@ class Model:
     # From a table's column name to its spelling in `columns`, where the library rewrites names.
     spell: Callable[[Hashable], Hashable] | None = None
     categorical: frozenset[int] = frozenset()  # positions of the columns that it treats as levels
-    # By position, the training levels of the columns that it took as categories or text, where known.
-    levels: Callable[[], Mapping[int, tuple[Hashable, ...]]] = dict
+    levels: Levels = dict
     absent_is_missing: bool = False  # what an absent entry of a sparse matrix means: missing, or zero
 
     precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own

@@ -14,7 +14,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from paribus.models import encoding, opaque, ubjson
-from paribus.models.boosters import as_csr, with_classes
+from paribus.models.boosters import as_csr, taking_text, with_classes
 from paribus.models.forest import Forest, Unreadable, bits_without, expect, numbered, parsing, starts
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
@@ -62,7 +62,7 @@ def view(model: Any) -> Model:
         n_columns = booster.num_features()
     except ValueError as error:  # both NotFittedError and XGBoostError
         raise opaque.not_fitted(model) from error
-    return replace(
+    found = replace(
         _outputs(model, booster) if opaque.stock_name(model, "xgboost") else opaque.view(model),
         columns=None if booster.feature_names is None else tuple(booster.feature_names),
         n_columns=n_columns,
@@ -72,6 +72,7 @@ def view(model: Any) -> Model:
         absent_is_missing=True,
         precision=1e-5,
     )
+    return taking_text(found) if found.categorical else found
 
 
 def _spell(name: Hashable) -> str:

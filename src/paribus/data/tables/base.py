@@ -12,6 +12,13 @@ Rows = np.ndarray | slice
 FLAGS = objects([False, True])
 
 
+class NestedColumn(TypeError):
+    """A column of lists or the like. A model may take it, but it cannot be a feature."""
+
+    def __str__(self) -> str:
+        return f"Column {self.args[0]!r} holds neither numbers, dates nor levels; leave it out of features."
+
+
 class Table(ABC):
     def __init__(self, native: Any, names: Sequence[Hashable]) -> None:
         self.native = native
@@ -32,6 +39,12 @@ class Table(ABC):
             self._columns[position] = self.read(position)
         return self._columns[position]
 
+    def try_read(self, position: int) -> Column | None:
+        try:
+            return self.read(position)
+        except NestedColumn:
+            return None
+
     def may_have_gaps(self, position: int) -> bool:
         """False only if the column has no missing value; quicker than reading it."""
         return True
@@ -40,7 +53,8 @@ class Table(ABC):
         """A 64-bit hash of each row's values in some columns. It is the sum of the columns' own hashes."""
         total = np.zeros(len(self), np.uint64)
         for position in positions:
-            total += scramble(self.read(position).data, position)
+            column = self.try_read(position)
+            total += scramble(np.arange(len(self)) if column is None else column.data, position)
         return total
 
     @abstractmethod

@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from paribus.data.columns import Column, objects
-from paribus.data.tables.base import FLAGS, Rows, Table, holds, refuse_unknown_levels
+from paribus.data.tables.base import FLAGS, NestedColumn, Rows, Table, holds, refuse_unknown_levels
 
 
 def _read_levels(series: Any) -> Column:
@@ -54,7 +54,7 @@ class NarwhalsTable(Table):
         if dtype in (nw.Datetime, nw.Date, nw.Duration):
             return Column(name, series.to_numpy())
         if dtype.is_nested():
-            raise TypeError(f"Column {name!r} holds {dtype}, which is neither numbers, dates nor levels.")
+            raise NestedColumn(name)
         return _read_levels(series)
 
     def take(self, rows: Rows) -> Table:

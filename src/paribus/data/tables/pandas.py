@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.columns import Column, objects
-from paribus.data.tables.base import FLAGS, Rows, Table, holds, refuse_unknown_levels
+from paribus.data.tables.base import FLAGS, NestedColumn, Rows, Table, holds, refuse_unknown_levels
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
 
@@ -52,9 +52,7 @@ def _read(series: pd.Series) -> Column:
     try:
         codes, levels = pd.factorize(series, sort=True)
     except TypeError as error:
-        raise TypeError(
-            f"Column {name!r} holds values that are neither numbers, dates nor levels."
-        ) from error
+        raise NestedColumn(name) from error
     return Column(name, codes.astype(np.int32), objects(levels), ordered=content == "boolean")
 
 
