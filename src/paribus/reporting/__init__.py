@@ -46,8 +46,8 @@ def report(
         scale: By default curves show the response, and SHAP and interactions the link.
         by: One partial dependence, ICE and ALE curve a group.
         time_budget: Seconds to aim for. Rows are sampled to fit, and the page says so. None sets no limit.
-        include_rows: False leaves out all that shows single rows: ICE curves, SHAP points, and levels and
-            bins with fewer than five rows.
+        include_rows: False leaves out all that shows single rows: ICE curves, SHAP points, and levels,
+            bins and groups with fewer than five rows.
 
     The other options are those of `partial_dependence`.
     """

@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from time import perf_counter
 from typing import Any, TypeVar
@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 
 from paribus.data.rows import Block
-from paribus.engines.base import Engine
 
 Outcome = TypeVar("Outcome")
 
 # Samples come in few sizes, so that a little noise in the timings seldom changes the result.
 _SIZES = [step * 10**power for power in range(1, 12) for step in (1, 2, 3, 5)]
 _PROBE_SECONDS = 0.05
+_PILOT_ROWS = 2_000  # a fast engine always gets these
+_PASSES = 10  # with a fast engine, the whole report takes about this many times as long as its curves
 
 
 @dataclass(frozen=True)
@@ -40,48 +41,49 @@ class Budget:
             raise ValueError(f"time_budget is {seconds!r}; pass a number of seconds, or None for no limit.")
         self.seconds = np.inf if seconds is None else float(seconds)
         self._spent = self._per_call = self._per_row = 0.0
-        self._brute_force = True
+        self._fast_rows: int | None = None  # what every part gets, where the engine is not brute force
 
-    def measure(self, engine: Engine, rows: Block) -> None:
-        """Learn what a call to the model costs, and what each row adds to it."""
-        self._brute_force = engine.name == "predict"
-        count, seconds = 1, self._per_call
-        self._per_call = min(self._timed(engine.predict, rows.take(slice(1)))[1] for _ in range(2))
+    def measure_calls(self, predict: Callable[[Block], Any], rows: Block) -> None:
+        """Learn what a call to an opaque model costs, and what each row adds to it."""
+        count, seconds = 1, 0.0
+        self._per_call = min(self.timed(predict, rows.take(slice(1)))[1] for _ in range(2))
         while count < len(rows) and seconds < 2 * self._per_call + _PROBE_SECONDS:
             count = min(8 * count, len(rows))
-            seconds = self._timed(engine.predict, rows.take(slice(count)))[1]
+            seconds = self.timed(predict, rows.take(slice(count)))[1]
         self._per_row = max(seconds - self._per_call, 0.05 * seconds, 1e-9) / count
-        if not self._brute_force:  # a fast engine does a method's work in one pass
-            self._per_call = 0.0
 
-    def affordable(self, work: Work) -> float:
-        """How many rows brute force could get through."""
+    def measure_passes(self, curves: Callable[[int], Any], total: int) -> None:
+        """Choose one number of rows for a fast engine, from the time that all curves take on some."""
+        rows, self._fast_rows = _PILOT_ROWS, total
+        if total <= rows or self.seconds == np.inf:
+            return
+        fixed = self.timed(curves, rows // 10)[1]  # mostly that of reading the model
+        while rows < total:
+            seconds = self.timed(curves, rows)[1]
+            seconds = max(seconds - fixed, 0.1 * seconds, 1e-6)
+            affordable = rows * self.seconds / (_PASSES * seconds)
+            # A short run is a rough guide, so it is trusted only to say that all rows fit.
+            if affordable >= total or seconds > 0.01 * self.seconds:
+                self._fast_rows = max(_round_down(affordable, total), _PILOT_ROWS)
+                return
+            rows *= 5
+
+    def rows_for(self, work: Work, most: int) -> int:
+        """As many rows as there is time for, up to `most`; 0 if they are too few."""
+        if self._fast_rows is not None:
+            return min(self._fast_rows, most)
         seconds = max(self._allowance(work) - work.calls * self._per_call, 0)
-        return float((seconds / (self._per_row * max(work.predictions, 1))) ** (1 / work.power))
+        affordable = (seconds / (self._per_row * max(work.predictions, 1))) ** (1 / work.power)
+        rows, least = _round_down(affordable, most), min(work.least, most)
+        return max(rows, least) if work.essential or affordable >= least else 0
 
     def affords(self, work: Work, rows: int) -> bool:
-        """Whether these rows are within reach. Only running a fast engine shows what it can do."""
-        return not self._brute_force or self.affordable(work) >= rows
-
-    def fit(self, work: Work, most: int, run: Callable[[int], Outcome]) -> Outcome | None:
-        """The outcome on as many rows as there is time for, up to `most`; None if they are too few."""
-        least = min(work.least, most)
-        if not work.essential and not (self.affords(work, least) and self._allowance(work) > 0):
-            return None
-        allowance, rows = self._allowance(work), max(_round_down(self.affordable(work), most), least)
-        while True:
-            # Brute force is the worst case. Each run shows whether a much larger one would fit as well.
-            outcome, seconds = self._timed(run, rows)
-            allowance -= seconds
-            more = _round_down(rows * (max(allowance, 0) / max(seconds, 1e-6)) ** (1 / work.power), most)
-            if more <= rows or more < min(2 * rows, most):
-                return outcome
-            rows = more
+        return self.rows_for(replace(work, essential=False), rows) == rows
 
     def _allowance(self, work: Work) -> float:
         return work.share * (0.9 * self.seconds - self._spent)  # the rest is for diagnostics and the page
 
-    def _timed(self, run: Callable[[Any], Outcome], argument: Any) -> tuple[Outcome, float]:
+    def timed(self, run: Callable[[Any], Outcome], argument: Any) -> tuple[Outcome, float]:
         """Compiling is left off the clock, or a first report would be sampled and the next one not."""
         compiling: list[float] = []
         events = sys.modules.get("numba.core.event")

@@ -55,7 +55,8 @@ def _rounded(values: np.ndarray, digits: int) -> Any:
     decimals = max(digits - int(np.floor(np.log10(size or 1))), 0)
     short = [round(value, decimals) for value in np.where(finite, values, 0).ravel().tolist()]
     numbers = np.array([int(v) if v % 1 == 0 and abs(v) < 2**53 else v for v in short], object)
-    return np.where(finite, numbers.reshape(values.shape), None).tolist()
+    numbers[~finite.ravel()] = None
+    return numbers.reshape(values.shape).tolist()
 
 
 def table_of(frame: "pd.DataFrame") -> str:

@@ -18,10 +18,11 @@ from paribus.plots.panels import Bars, Panel, Ruler, Sheet, Style
 from paribus.reporting import tables
 from paribus.reporting.charts import charts_of, table_of
 from paribus.reporting.document import Report
-from paribus.reporting.findings import Finding, find, miss_of, shape_of, switch_of, warning_of
+from paribus.reporting.findings import Finding, find
 from paribus.reporting.observations import Miss, find_misses
 from paribus.reporting.provenance import computations, facts
 from paribus.reporting.review import Pair, Review
+from paribus.reporting.sentences import miss_of, shape_of, switch_of, unrealistic_share, warning_of
 from paribus.results.effects import Effect
 
 Card = dict[str, Any]
@@ -34,7 +35,7 @@ def compose(review: Review, title: str | None) -> Report:
     findings, provenance = find(review), review.provenance
     misses = {miss.name: miss for miss in find_misses(review.observations)}
     numbers = {name: tables.of_feature(review, name) for name in review.curves}
-    surfaces = {pair: tables.of_effect(effect) for pair, effect in review.surfaces.items()}
+    surfaces = {pair: tables.of_pair(review, pair) for pair in review.surfaces}
     rankings = [tables.of_importance(review), *tables.of_interactions(review)]
     features = [_feature(review, name, misses.get(name), numbers[name]) for name in review.curves]
     anchors = {name: card["id"] for name, card in zip(review.curves, features, strict=True)}
@@ -48,11 +49,20 @@ def compose(review: Review, title: str | None) -> Report:
     def entry(finding: Finding) -> dict[str, Any]:
         pair = finding.pair if finding.pair in review.surfaces else None
         target = anchors.get(finding.feature) if pair is None else _pair_id(review, pair)
-        return {"text": finding.text, "target": target, "output": finding.output}
+        lead = review.curves[finding.feature].label if finding.feature in anchors else ""
+        lead = lead if finding.text.startswith((f"{lead}:", f"{lead},", f"{lead} is")) else ""
+        return {
+            "lead": lead,
+            "text": finding.text.removeprefix(lead),
+            "target": target,
+            "output": finding.output,
+        }
 
     used = {chart["view"] for card in features for chart in card["versions"][0]["charts"]}
+    count, target = len(review.subject.features), review.subject.target
     page = {
-        "summary": f"{provenance.model} · {provenance} · {len(review.subject.features):,} features",
+        "summary": f"{provenance.model}{f' for {target}' * bool(target)} · {provenance}"
+        f" · {count:,} feature{'s' * (count > 1)}",
         "findings": {heading: [entry(finding) for finding in found] for heading, found in findings.items()},
         "outputs": [str(output) for output in provenance.outputs],
         "output_kind": "Class" if provenance.of_classes else "Output",
@@ -109,9 +119,8 @@ def _feature(review: Review, name: Hashable, miss: Miss | None, frame: pd.DataFr
         "importance": rank,
         "column": min(review.subject.features[name].positions),
         "interaction": -float(overall[name].max()) if name in overall else 0,
-        "unrealistic": -float(effect.unsupported @ effect.counts / (effect.counts.sum() or 1))
-        if detailed
-        else 0,
+        "unrealistic": -unrealistic_share(effect) if detailed else 0,
+        "miss": 0 if miss is None else -abs(miss.predicted - miss.observed),
     }
     if effect.individual is not None:
         frame = frame.assign(curve=None)  # the script numbers the ICE curves
@@ -130,15 +139,15 @@ def _mean_only(effect: Effect) -> Effect:
 
 def _feature_charts(review: Review, name: Hashable, output: Hashable) -> list[dict[str, Any]]:
     effect, detailed, only = review.curves[name], name in review.detailed, [output]
-    ice = effects_sheet(effect, output=only, unsupported=detailed) if effect.individual is not None else None
     mean = effects_sheet(_mean_only(effect), output=only, unsupported=detailed)
     charts = charts_of(mean, "pd", "Partial dependence")
     if name in review.observations:
         sheet = observed_sheet(review.observations[name].bins, output=only)
         charts += charts_of(sheet, "observed", "Observed and predicted")
-    if ice is not None:
+    if effect.individual is not None:
+        ice = effects_sheet(effect, output=only)  # its notes repeat those of the mean
         fields = {"method": "ICE", "feature": name, "output": output, "quantity": effect.provenance.quantity}
-        charts += charts_of(ice, "ice", "Single rows (ICE)", **fields)
+        charts += [chart | {"notes": []} for chart in charts_of(ice, "ice", "Single rows (ICE)", **fields)]
     if name in review.ale:
         charts += charts_of(
             effects_sheet(review.ale[name], output=only), "ale", "Accumulated local effects (ALE)"
@@ -146,7 +155,7 @@ def _feature_charts(review: Review, name: Hashable, output: Hashable) -> list[di
     shap = review.shap
     if detailed and shap is not None and review.subject.include_rows and name in shap.feature_names:
         partner = shap.partner(name)
-        colour = partner if partner in review.subject.features else False
+        colour = partner if partner in review.curves else False
         fields = {"method": "SHAP", "feature": name, "output": output, "quantity": shap.provenance.quantity}
         sheet = shap_sheet(shap, features=[name], output=only, color_by=colour)
         charts += charts_of(sheet, "shap", "SHAP values", **fields)
@@ -186,6 +195,4 @@ def _pair(review: Review, pair: Pair, frame: pd.DataFrame) -> Card:
             sheet = regions_sheet(regions, output=[output], centered=True)
             charts += charts_of(sheet, "regions", "Where it switches")
         versions.append({"text": "" if regions is None else switch_of(regions, number), "charts": charts})
-    if regions is not None:
-        frame = tables.joined([frame, tables.of_effect(regions.effect).assign(method="regions")])
     return _card(_pair_id(review, pair), effect.label, versions, frame)

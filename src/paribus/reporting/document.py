@@ -75,5 +75,6 @@ class Report:
         # A frame of its own keeps the notebook's styles and scripts apart from the page's.
         return (
             f'<iframe title="{escape(self.title)}" sandbox="allow-scripts allow-downloads"'
-            f' style="width:100%;height:760px;border:1px solid #ccc" srcdoc="{escape(self.to_html())}"></iframe>'
+            f' style="width:100%;height:760px;border:1px solid #ccc"'
+            f' srcdoc="{escape(self.to_html())}"></iframe>'
         )

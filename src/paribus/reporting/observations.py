@@ -15,7 +15,6 @@ from paribus.data.rows import Block
 from paribus.reporting.subject import FEW_ROWS, Subject
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
 
-BINS = 20
 FEWEST_ROWS = 30  # in a bin that is tested
 _FALSE_ALARM = 0.05  # the chance that a correct model gets any miss reported
 _MATERIAL = 0.1  # of the predictions' standard deviation
@@ -26,6 +25,7 @@ class Observations:
     bins: ObservedBins
     rows: np.ndarray  # (bins,): how many have any weight
     effective_rows: np.ndarray  # as many of equal weight would tell as much
+    overall: np.ndarray  # (2, outputs): the mean prediction and the observed mean of all rows
 
 
 @dataclass(frozen=True)
@@ -38,25 +38,25 @@ class Miss:
     predicted: float
 
 
-def with_counts(subject: Subject, result: ObservedVsPredicted) -> dict[Hashable, Observations]:
+def bin_count(rows: int) -> int:
+    """Few enough that most bins can be tested."""
+    return int(np.clip(rows // (FEWEST_ROWS + 10), 4, 20))
+
+
+def with_counts(subject: Subject, result: ObservedVsPredicted, n_bins: int) -> dict[Hashable, Observations]:
     """Count each bin's rows, and leave out the smallest bins if single rows must not show."""
     study, features = subject.study.sampled(result.n_rows), [subject.features[name] for name in result]
     binned = {
-        feature: Bins.of(found, BINS, most_values=BINS, as_levels=feature.as_levels)
+        feature: Bins.of(found, n_bins, most_values=n_bins, as_levels=feature.as_levels)
         for feature, found in zip(features, survey(study.data, features), strict=True)
     }
-    observations = {}
-    for (name, bins), (rows, squares) in zip(
-        result.items(), study.rows.add_up(partial(_count, binned), None), strict=True
-    ):
+    observations, counts = {}, study.rows.add_up(partial(_count, binned), None)
+    for (name, bins), (rows, squares) in zip(result.items(), counts, strict=True):
         effective = bins.exposure**2 / np.where(squares > 0, squares, 1)
-        if not subject.include_rows:
-            bins, rows, effective = (
-                _without(bins, rows < FEW_ROWS),
-                *(a[rows >= FEW_ROWS] for a in (rows, effective)),
-            )
-        if len(rows):
-            observations[name] = Observations(bins, rows, effective)
+        overall = np.nan_to_num([bins.predicted, bins.observed]) @ bins.exposure / bins.exposure.sum()
+        kept = rows >= (0 if subject.include_rows else FEW_ROWS)
+        if kept.any():
+            observations[name] = Observations(_without(bins, ~kept), rows[kept], effective[kept], overall)
     return observations
 
 

@@ -2,6 +2,7 @@
 
 import platform
 import sys
+from collections.abc import Sequence
 
 import paribus
 from paribus.plots.build.words import series_of
@@ -18,9 +19,10 @@ def facts(review: Review) -> dict[str, str]:
     fallbacks = dict.fromkeys(result.fallback for result in _results(review).values() if result.fallback)
     loaded = [name for name in (*_LIBRARIES, *_MODEL_LIBRARIES) if name in sys.modules]
     versions = [f"{name} {getattr(sys.modules[name], '__version__', '')}" for name in loaded]
-    private = f"none; levels and bins with fewer than {FEW_ROWS} rows are left out"
+    private = f"none; levels, bins and groups with fewer than {FEW_ROWS} rows are left out"
     found = {
         "Model": provenance.model,
+        "Observed values": review.subject.target,
         "Rows": f"{provenance.total_rows:,}",
         "Features": f"{len(review.subject.features):,}",
         "Classes" if provenance.of_classes else "Outputs": series_of([str(o) for o in provenance.outputs]),
@@ -51,7 +53,7 @@ def computations(review: Review) -> list[tuple[str, str, str, str]]:
 
 
 def _results(review: Review) -> dict[str, Result]:
-    def plainest(results: list[Result]) -> Result | None:
+    def plainest(results: Sequence[Result]) -> Result | None:
         """One feature's result stands for all, if it has no remarks of its own."""
         return min(results, key=lambda result: len(result.notes), default=None)
 

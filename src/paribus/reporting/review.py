@@ -2,12 +2,13 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, cast
 
 import numpy as np
 
 from paribus.data import grids
+from paribus.engines.base import Additive, Engine
 from paribus.methods.ale import ale
 from paribus.methods.dependence import ice, partial_dependence
 from paribus.methods.importance import permutation_importance
@@ -18,7 +19,7 @@ from paribus.methods.shap import shap_dependence
 from paribus.methods.targets import as_outputs
 from paribus.plots.build.choices import variation
 from paribus.reporting.budget import Budget, Work
-from paribus.reporting.observations import BINS, Observations, with_counts
+from paribus.reporting.observations import Observations, bin_count, with_counts
 from paribus.reporting.subject import Subject
 from paribus.results.base import Provenance
 from paribus.results.effects import Effect
@@ -37,6 +38,8 @@ _SURFACES, _REGIONS = 4, 3
 _ALE_LEVELS = 200
 _NOTABLE = 0.04  # an interaction's strength, as a share of the predictions' standard deviation
 _H_ROWS = 500
+_SURFACE_ROWS = 10_000  # where each row's own surface must be computed
+_DEEP_ROWS, _DEEP_BACKGROUND = 300, 200  # for the SHAP values of deep trees, which cost their product
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +61,8 @@ class Review:
     surfaces: Mapping[Pair, Effect]
     regions: Mapping[Pair, Regions]
     omitted: Sequence[str]  # the parts for which there was no time
-    hurried: bool  # whether the time budget cost any rows, points or parts
+    sampled: Mapping[str, int]  # the parts that got fewer rows for lack of time, and how many
+    coarse: bool  # whether time also cost any points of a grid
 
 
 def review(subject: Subject, budget: Budget) -> Review:
@@ -70,12 +74,19 @@ class _Reviewer:
         self.subject, self.budget, self.study = subject, budget, subject.study
         self.engine, self.provenance = self.study.start()
         self.omitted: list[str] = []
-        self.hurried = False
-        budget.measure(self.engine, self.study.context)
+        self.sampled: dict[str, int] = {}
+        self.coarse = False
+
+    @cached_property
+    def link_engine(self) -> Engine:
+        """The engine behind SHAP and the interactions, which prefer the link scale."""
+        scale = self.subject.options.get("scale", "response" if self.study.model.margin is None else "link")
+        return self.engine if scale == self.study.scale else replace(self.study, scale=scale).start()[0]
 
     def run(self) -> Review:
         subject, n_outputs = self.subject, len(self.provenance.outputs)
         names = [name for name in subject.features if subject.can_draw(name)]
+        self._measure(names)
         n_detailed = int(np.clip(_DETAILED_CHARTS // n_outputs, 5, _DETAILED))
         wide = len(names) > n_detailed
         curves = self._curves(names, _COARSE_POINTS, 0.2, 0) if wide else self._detailed_curves(names)
@@ -105,18 +116,28 @@ class _Reviewer:
             surfaces,
             self._regions([pair for pair in notable if pair in surfaces][:_REGIONS], interactions),
             tuple(dict.fromkeys(self.omitted)),
-            self.hurried or bool(self.omitted),
+            self.sampled,
+            self.coarse,
         )
+
+    def _measure(self, names: Sequence[Hashable]) -> None:
+        if self.engine.name == "predict" or not names:
+            self.budget.measure_calls(self.engine.predict, self.study.context)
+        else:
+            own: dict[str, Any] = {"features": list(names), "grid": self.subject.grid(names, _COARSE_POINTS)}
+            curves = partial(self.subject.call, partial_dependence, **own)
+            self.budget.measure_passes(curves, self.study.rows.n_rows)
 
     def _fit(self, part: str, work: Work, method: Any, most: int | None = None, **own: Any) -> Any:
         """A method's result on as many rows as there is time for, or None."""
         most = min(most or self.study.rows.n_rows, self.study.rows.n_rows)
-        result = self.budget.fit(work, most, partial(self.subject.call, method, **own))
-        if result is None:
+        rows = self.budget.rows_for(work, most)
+        if not rows:
             self.omitted.append(part)
-        else:
-            self.hurried |= result.n_rows < most
-        return result
+            return None
+        if rows < most:
+            self.sampled[part] = min(rows, self.sampled.get(part, rows))
+        return self.budget.timed(partial(self.subject.call, method, **own), rows)[0]
 
     def _grid(
         self, groups: Sequence[Sequence[Hashable]], counts: tuple[int, ...], work: Work
@@ -131,7 +152,7 @@ class _Reviewer:
             costed = replace(work, predictions=work.predictions * float(cells))
             if self.budget.affords(costed, min(100, self.study.rows.n_rows)):
                 break
-            self.hurried = True
+            self.coarse = True
         return grid, costed
 
     def _detailed_curves(self, names: Sequence[Hashable]) -> dict[Hashable, Effect]:
@@ -143,7 +164,8 @@ class _Reviewer:
         work = Work(share, 1.5 if rows else 1, 2 * len(names), essential=True)
         grid, work = self._grid([[name] for name in names], (points, points // 2, points // 4), work)
         method, own = (ice, {"curves": rows}) if rows else (partial_dependence, {})
-        return dict(self._fit("partial dependence", work, method, features=list(names), grid=grid, **own))
+        effects = self._fit("partial dependence", work, method, features=list(names), grid=grid, **own)
+        return self.subject.without_small_groups(effects)
 
     def _permutation(self) -> Importances | None:
         if not self.subject.has_y or self.study.rows.n_rows < 2:
@@ -164,28 +186,31 @@ class _Reviewer:
         )
 
     def _shap(self) -> ShapValues | None:
-        width = len(self.study.catalogue.everything(unlisted=True))
+        players = [feature.positions for feature in self.study.catalogue.everything(unlisted=True)]
+        width, most, total = len(players), _EXPLAINED_ROWS, self.study.data.n_rows
         for orders in (16, 8, 4):
             work = Work(0.25, 2 * orders * width, 2 * orders * width, least=30)
             if self.budget.affords(work, min(300, self.study.rows.n_rows)):
                 break
         # An estimate predicts its whole background, which must be no larger than the rest of its work.
-        affordable = int(min(self.budget.affordable(replace(work, predictions=10)), self.study.data.n_rows))
-        sampled = self.engine.name == "predict" and affordable < self.study.data.n_rows
-        background = max(10 ** int(np.log10(max(affordable, 1))), work.least) if sampled else None
-        own = {"permutations": orders, "background": background}
-        result: ShapValues | None = self._fit("SHAP", work, shap_dependence, _EXPLAINED_ROWS, **own)
+        background = self.budget.rows_for(replace(work, predictions=10, essential=True), total)
+        if self.link_engine.additive and cast(Additive, self.link_engine).shap_background_limit(
+            players, most
+        ):
+            most, background = _DEEP_ROWS, _DEEP_BACKGROUND
+        own = {"permutations": orders, "background": background if background < total else None}
+        result: ShapValues | None = self._fit("SHAP", work, shap_dependence, most, **own)
         return result
 
     def _observations(self, names: Sequence[Hashable]) -> dict[Hashable, Observations]:
         if not names or not self.subject.has_y or self.study.model.quantity == "score":
             return {}
-        points = sum(self.subject.points(name, BINS) for name in names)
-        work = Work(0.35, points, len(names), least=50)
-        found = self._fit(
-            "observed values", work, observed_vs_predicted, features=list(names), bins=BINS, by=None
-        )
-        return {} if found is None else with_counts(self.subject, found)
+        bins = bin_count(self.study.rows.n_rows)
+        work = Work(0.35, sum(self.subject.points(name, bins) for name in names), len(names), least=50)
+        bins = bin_count(self.budget.rows_for(work, self.study.rows.n_rows))
+        own: dict[str, Any] = {"features": list(names), "bins": bins, "by": None}
+        found = self._fit("observed values", work, observed_vs_predicted, **own)
+        return {} if found is None else with_counts(self.subject, found, bins)
 
     def _ale(self, names: Sequence[Hashable]) -> dict[Hashable, Effect]:
         # ALE walks through every level, so it cannot leave the rare ones out.
@@ -195,18 +220,14 @@ class _Reviewer:
         if not names:
             return {}
         work = Work(0.2, 3 * len(names), 3 * len(names), least=100)
-        return dict(self._fit("ALE", work, ale, features=list(names)) or {})
+        return self.subject.without_small_groups(self._fit("ALE", work, ale, features=list(names)) or {})
 
     def _interactions(self, names: Sequence[Hashable]) -> Interactions | None:
         if len(names) < 2:
             return None
-        scale = self.subject.options.get("scale", "response" if self.study.model.margin is None else "link")
-        engine = self.engine if scale == self.study.scale else replace(self.study, scale=scale).start()[0]
-        cost = len(self.study.catalogue.everything(unlisted=True)) + min(
-            len(names) * (len(names) - 1) // 2, 15
-        )
-        work = Work(0.45, cost, cost, least=30, power=1 if engine.has_parts else 2)
-        most = None if engine.has_parts else _H_ROWS
+        pairs, linear = min(len(names) * (len(names) - 1) // 2, 15), self.link_engine.has_parts
+        cost = len(self.study.catalogue.everything(unlisted=True)) + pairs
+        work, most = Work(0.45, cost, cost, least=30, power=2), None if linear else _H_ROWS
         result: Interactions | None = self._fit("interactions", work, h_statistic, most, features=list(names))
         return result
 
@@ -219,7 +240,11 @@ class _Reviewer:
         counts = (grids.PAIR_POINTS, 20, _COARSE_PAIR_POINTS)
         grid, work = self._grid(pairs, counts, Work(0.5, 1, len(pairs), least=20))
         own = {"features": pairs, "grid": grid, "by": None} | _scale_of(interactions)
-        return dict(self._fit("surfaces", work, partial_dependence, **own) or {})
+        # A sample needs every row's surface for its standard error, so part of a table costs more than all.
+        total = self.study.data.n_rows
+        whole = self.link_engine.additive and self.budget.rows_for(work, self.study.rows.n_rows) == total
+        most = None if whole else _SURFACE_ROWS
+        return dict(self._fit("surfaces", work, partial_dependence, most, **own) or {})
 
     def _regions(self, pairs: Sequence[Pair], interactions: Interactions | None) -> dict[Pair, Regions]:
         """For each pair, a split on one of its features that changes the other's curve."""
@@ -230,7 +255,9 @@ class _Reviewer:
                 if name not in searched:
                     work = Work(0.5 / (len(pairs) - number), 2, 3, least=50)
                     grid, work = self._grid([[name]], (50, _COARSE_POINTS), work)
-                    own = {"feature": [name], "grid": grid, "max_splits": 1} | _scale_of(interactions)
+                    own: dict[str, Any] = {"feature": [name], "grid": grid, "max_splits": 1} | _scale_of(
+                        interactions
+                    )
                     searched[name] = self._fit("regions", work, regions, **own)
             options = [
                 result
@@ -268,7 +295,7 @@ def _rank(
     return dict(sorted(sizes.items(), key=lambda item: -item[1].mean()))
 
 
-def variance_of(interactions: Interactions) -> np.ndarray:
+def _variance_of(interactions: Interactions) -> np.ndarray:
     """(outputs,): that of the predictions, where there is any interaction, and otherwise infinity."""
     total, numerator = interactions.total, interactions.total_numerator
     return np.divide(numerator, total, out=np.full(len(total), np.inf), where=total > 0)
@@ -277,7 +304,7 @@ def variance_of(interactions: Interactions) -> np.ndarray:
 def _notable(interactions: Interactions | None) -> list[Pair]:
     if interactions is None:
         return []
-    floor = _NOTABLE**2 * variance_of(interactions)
+    floor = _NOTABLE**2 * _variance_of(interactions)
     numerators = interactions.pairwise_numerator
     notable = [pair for pair, numerator in numerators.items() if (numerator > floor).any()]
     return sorted(notable, key=lambda pair: -numerators[pair].max())

@@ -17,10 +17,13 @@ from paribus.data.tables import as_table
 from paribus.methods.axes import features_of
 from paribus.methods.study import Study, begin, shared_options
 from paribus.models.model import Model, Predict, Preparation
+from paribus.results.effects import Effect
+from paribus.runtime import limits
 
 Outcome = TypeVar("Outcome")
 
 FEW_ROWS = 5  # with `include_rows=False`, nothing that rests on fewer is shown
+_IDENTIFIER_LEVELS = 200  # with more, all of them rare, a column names rows
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,6 +66,13 @@ class Subject:
     def has_y(self) -> bool:
         return self.options["y"] is not None
 
+    @property
+    def target(self) -> str:
+        """The name of y, if it has one."""
+        y = self.options["y"]
+        name = y if isinstance(y, str) else getattr(y, "name", None)
+        return name if isinstance(name, str) else ""
+
     def call(self, method: Callable[..., Outcome], rows: int, **own: Any) -> Outcome:
         """Run a method on this many rows, with those of the options that it takes."""
         taken = signature(method).parameters
@@ -90,15 +100,27 @@ class Subject:
         return list(found.only(found.weights < FEW_ROWS).values.values())
 
     def can_draw(self, name: Hashable) -> bool:
-        found = self.tallies[name]
-        return not self.rare_levels(name) or bool(found.weights.max() >= FEW_ROWS)
+        """Not for an identifier, nor where every level would have to be left out."""
+        if not self.has_levels(name):
+            return True
+        rows = self.tallies[name].weights
+        needs_common = len(rows) > _IDENTIFIER_LEVELS or bool(self.rare_levels(name))
+        return len(rows) <= limits.LEVELS and not (needs_common and rows.max() < FEW_ROWS)
+
+    def without_small_groups(self, effects: Mapping[Hashable, Effect]) -> dict[Hashable, Effect]:
+        """The curve of a very small group is as good as that of a single row."""
+        least = 0 if self.include_rows else FEW_ROWS
+        return {
+            name: replace(effect, groups={key: g for key, g in effect.groups.items() if g.n_rows >= least})
+            for name, effect in effects.items()
+        }
 
     def grid(self, names: Iterable[Hashable], count: int, *, for_pairs: bool = False) -> dict[Hashable, Any]:
         """The user's choice for each feature, or else this many points."""
         grid = {}
         for name in names:
             choice, found = self.grids.get(name), self.tallies[name]
-            listed = np.ndim(choice) > 0
+            listed = choice is not None and np.ndim(choice) > 0
             # A count, or every step, suits a curve; squared, it would make a surface far too large.
             grid[name] = count if choice is None or (for_pairs and not listed) else choice
             if self.rare_levels(name) and not listed:

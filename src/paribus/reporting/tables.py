@@ -2,10 +2,13 @@
 
 from collections.abc import Hashable, Sequence
 
+import numpy as np
 import pandas as pd
 
 from paribus.reporting.findings import score_name
-from paribus.reporting.review import Review
+from paribus.reporting.review import Pair, Review
+from paribus.reporting.sentences import drawn_points
+from paribus.reporting.subject import FEW_ROWS
 from paribus.results.base import Provenance
 from paribus.results.effects import Effect, stack
 
@@ -23,24 +26,44 @@ def _labelled(frame: pd.DataFrame, method: str, provenance: Provenance) -> pd.Da
     return frame.assign(method=method, quantity=provenance.quantity)
 
 
-def of_effect(effect: Effect) -> pd.DataFrame:
+def _of_effect(effect: Effect) -> pd.DataFrame:
     method = "ALE" if effect.method == "ALE" else "partial dependence"
     return joined([_labelled(effect.to_frame(individual=False), method, effect.provenance)])
 
 
 def of_feature(review: Review, name: Hashable) -> pd.DataFrame:
     effect = review.curves[name]
-    frames = [of_effect(effect)]
+    frames = [_of_effect(effect)]
     if name in review.detailed:
         shares = pd.Series(effect.unsupported.tolist() * len(effect.outputs))  # groups follow, and get none
         frames[0] = frames[0].assign(unrealistic=shares)
     if name in review.ale:
-        frames.append(of_effect(review.ale[name]))
+        frames.append(_of_effect(review.ale[name]))
     if name in review.observations:
         bins = review.observations[name].bins
         frame = bins.to_frame().rename(columns={"observed": "value", "exposure": "weight"})
         frames.append(_labelled(frame, "observed", bins.provenance))
-    return joined(frames)
+    return _without_strays(review, joined(frames), [name])
+
+
+def of_pair(review: Review, pair: Pair) -> pd.DataFrame:
+    frame = _without_strays(review, _of_effect(review.surfaces[pair]), pair)
+    if pair not in review.regions:
+        return frame
+    effect = review.regions[pair].effect
+    regions = _without_strays(review, _of_effect(effect), [effect.axes[0].feature.name])
+    return joined([frame, regions.assign(method="regions")])
+
+
+def _without_strays(review: Review, frame: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
+    """Drop the rare levels that no plot shows, whose lines would give away single rows unseen."""
+    for column, name in zip(("grid", "grid_2"), names, strict=False):
+        if name in review.curves and review.subject.has_levels(name):
+            effect, found = review.curves[name], review.subject.tallies[name]
+            common = found.only(found.weights >= FEW_ROWS).values.values()
+            shown = np.array([*common, *effect.grid[0][drawn_points(effect)]], object)
+            frame = frame[frame[column].astype(object).isin(shown) | frame[column].isna()]
+    return frame
 
 
 def importance_measure(review: Review) -> tuple[str, str]:

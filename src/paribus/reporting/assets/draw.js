@@ -28,21 +28,23 @@ const Draw = (() => {
     return lines(...(rows ?? []));
   }
 
-  function number(value, ruler) {
+  // `digits` are those of the ruler's range, so that close values far from zero stay apart.
+  function number(value, ruler, digits = 4) {
     const [low, high] = ruler?.limits ?? [0, value];
-    const digits = 4 + Math.max(Math.ceil(Math.log10(Math.abs(value / (high - low)))) || 0, 0);
-    if (value !== 0 && Math.abs(value) < 1e-5) return value.toExponential(3);
-    if (Number.isInteger(value) && Math.abs(value) < 10000) return String(value);
-    return value.toLocaleString("en", { maximumSignificantDigits: Math.min(digits, 17) });
+    const maximumSignificantDigits = Math.min(digits + Math.max(Math.floor(Math.log10(Math.abs(value / (high - low)))) || 0, 0), 17);
+    const notation = value !== 0 && Math.abs(value) < 1e-5 ? "scientific" : "standard";
+    const useGrouping = Math.max(-low, high) >= 10000; // not for years
+    const rounding = Number.isInteger(value) ? {} : { maximumSignificantDigits };
+    return (value + 0).toLocaleString("en", { notation, useGrouping, ...rounding }).replace("-", "−");
   }
 
   const date = (days) => new Date(Math.round(days * 86400) * 1000).toISOString().replace(/T00:00:00.*|\.000Z/, "").replace("T", " ");
   const markAt = (ruler, place) => ruler.marks.find(([at]) => Math.abs(at - place) < 2e-3 * (ruler.limits[1] - ruler.limits[0]))?.[1];
 
-  function spoken(ruler, place) {
+  function spoken(ruler, place, digits) {
     if (place === null || place === undefined) return "";
     if (ruler.kind === "level") return ruler.names[Math.round(place)] ?? "";
-    return markAt(ruler, place) ?? (ruler.kind === "date" ? date(place) : number(place, ruler));
+    return markAt(ruler, place) ?? (ruler.kind === "date" ? date(place) : number(place, ruler, digits));
   }
 
   function roundTicks(low, high, count, whole) {
@@ -54,21 +56,22 @@ const Draw = (() => {
   }
 
   function axis(ruler, pixels, upright, room) {
-    const common = { range: ruler.limits, fixedrange: true, zeroline: false, automargin: true, gridcolor: GRID, type: "linear" };
-    common.title = { text: wrapped(ruler.label, pixels), standoff: 6 };
+    const common = { range: ruler.limits, fixedrange: true, zeroline: false, automargin: true, gridcolor: GRID, ticklabelstandoff: 3, type: "linear" };
+    common.title = { text: wrapped(ruler.label, pixels), standoff: 6, font: { size: 12 } };
     if (ruler.kind === "level") {
       const ticktext = ruler.names.map((name) => escaped(shortened(name, room)));
       const range = upright ? [...ruler.limits].reverse() : ruler.limits;
       return { ...common, range, tickvals: ruler.names.map((_, k) => k), ticktext };
     }
     const [low, high] = [ruler.span[0] ?? ruler.limits[0], ruler.span[1] ?? ruler.limits[1]];
-    const count = Math.max(pixels / (upright ? 45 : ruler.kind === "date" ? 120 : 75), 2);
+    const count = Math.max(pixels / (upright ? 38 : ruler.kind === "date" ? 120 : 62), 3);
     if (!ruler.marks.length && ruler.kind === "date") {
       return { ...common, type: "date", range: ruler.limits.map((days) => new Date(days * DAY).toISOString()) };
     }
-    const ticks = high > low ? roundTicks(low, high, count, ruler.whole) : [];
+    const isClear = (place) => ruler.marks.every(([at]) => (Math.abs(at - place) * pixels) / (ruler.limits[1] - ruler.limits[0]) > (upright ? 14 : 40));
+    const ticks = high > low ? roundTicks(low, high, count, ruler.whole).filter(isClear) : [];
     // Where every bin is a mark, there is room for only some of their names.
-    const stride = Math.ceil(ruler.marks.length / (1.3 * count));
+    const stride = Math.ceil(ruler.marks.length / count);
     const marks = ruler.marks.filter((_, k) => (ruler.marks.length - 1 - k) % stride === 0);
     return {
       ...common,
@@ -294,8 +297,11 @@ const Draw = (() => {
   function legend(panel) {
     const entries = new Map();
     const add = (label, form, colour) => label && !entries.has(label) && entries.set(label, [label, form, colour]);
-    for (const { type, style } of panel.layers.filter((layer) => layer.style).reverse()) {
-      const form = type === "Band" ? "area" : type === "Line" || type === "Traces" ? "line" : "dot";
+    const styled = panel.layers.filter((layer) => layer.style).reverse();
+    const isLine = (label) => styled.some(({ type, style }) => style.label === label && (type === "Line" || type === "Traces"));
+    for (const { type, style } of styled) {
+      const point = ["square", "diamond"].includes(style.marker) ? style.marker : "dot";
+      const form = isLine(style.label) ? "line" : type === "Band" ? "area" : point;
       const pale = type === "Band" || type === "Traces";
       add(style.label, form === "line" && style.dash !== "solid" ? "dashed" : form, style.colour + (pale ? "66" : ""));
     }

@@ -56,9 +56,9 @@
       const levels = ruler.names.map((name, k) => element("span", {}, swatch("dot", "color", colours[k]), name));
       return [element("span", {}, `${ruler.label}:`), ...levels];
     }
-    const [low, high] = ruler.limits.map((place) => Draw.spoken(ruler, place));
+    const [low, high] = ruler.limits.map((place) => Draw.spoken(ruler, place, 3));
     const ramp = swatch("ramp", "background", `linear-gradient(to right, ${colours})`);
-    return [element("span", {}, `${ruler.label}:`), element("span", {}, low, ramp, high)];
+    return [element("span", {}, `${ruler.label}: `, element("span", { className: "unbroken" }, low, ramp, high))];
   }
 
   function figure(panel) {
