@@ -3,6 +3,7 @@
 import tempfile
 from functools import partial
 from pathlib import Path
+from uuid import uuid4
 
 import click
 import dask.dataframe as dd
@@ -43,7 +44,9 @@ def write_files(folder, rows):
 
 def read(X):
     # Through a function of each whole partition, or Dask would answer from the files' metadata.
-    return X.map_partitions(lambda frame: pd.Series([len(frame)]), meta=(None, int)).sum().compute()
+    # The token keeps it from answering with the previous run's result, which it may not have let go yet.
+    lengths = X.map_partitions(lambda frame, _: pd.Series([len(frame)]), uuid4().hex, meta=(None, int))
+    return lengths.sum().compute()
 
 
 def predicted_sum(model, value, frame):
