@@ -8,7 +8,7 @@ import pandas as pd
 from paribus.cli.cells import Reader
 from paribus.cli.inputs import Inputs
 from paribus.cli.messages import Mistake, flag, some
-from paribus.cli.spelling import find_name, match_labels, require_name, split_list
+from paribus.cli.spelling import Names, match_labels, require_name, split_list
 
 _PLACE = "the model's columns"
 
@@ -19,6 +19,7 @@ class Arguments:
         self._inputs = inputs
         self._columns = [str(name) for name in inputs.model.columns or ()]
         self._features = list(dict.fromkeys([*self._columns, *(text.partition("=")[0] for text in sets)]))
+        self._names = Names(self._features, "The model")
 
     def convert(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self._convert(name, value) for name, value in options.items()}
@@ -27,7 +28,7 @@ class Arguments:
         option = flag(name)
         match name:
             case "y" | "sample_weight" | "offset" | "by":
-                return require_name(value, list(self._inputs.sample.columns), option, "the data")
+                return require_name(value, list(self._inputs.dtypes), option, "the data")
             case "color_by":
                 return require_name(value, self._features, option, _PLACE)
             case "categorical":
@@ -54,10 +55,10 @@ class Arguments:
         return require_name(unknown, self._features, "-f", _PLACE)
 
     def _reading(self, text: str) -> tuple[str, ...]:
-        if (whole := find_name(text, self._features, "The model")) is not None:
+        if (whole := self._names.find(text)) is not None:
             return (whole,)
         for cut in (cut for cut, mark in enumerate(text) if mark == ":"):
-            head = find_name(text[:cut], self._features, "The model")
+            head = self._names.find(text[:cut])
             if head is not None and (rest := self._reading(text[cut + 1 :])):
                 return (head, *rest)
         return ()
@@ -78,9 +79,7 @@ class Arguments:
                 raise Mistake(
                     f"--grid {text}: pass one number of points, 'exact', or values as in age=20,40."
                 )
-            cut = max(
-                (cut for cut in cuts if find_name(text[:cut], self._features, "The model")), default=cuts[0]
-            )
+            cut = max((cut for cut in cuts if self._names.find(text[:cut])), default=cuts[0])
             name = require_name(text[:cut], self._features, "--grid", _PLACE)
             grid[name] = self._values(name, split_list(text[cut + 1 :]))
         return grid
@@ -88,7 +87,7 @@ class Arguments:
     def _values(self, name: str, texts: list[str]) -> list[Any]:
         if name in self._inputs.levels:
             return _labels(texts, self._inputs.levels[name], f"--grid {name}")
-        if name not in self._columns or self._inputs.sample[name].dtype.kind not in "biuf":
+        if name not in self._columns or self._inputs.dtypes[name].kind not in "biuf":
             return texts
         try:
             return Reader().numbers(pd.Series(texts, name=name, dtype=object)).tolist()

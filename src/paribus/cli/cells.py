@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from paribus.cli.messages import Mistake, note, some
 from paribus.cli.tables import TEXT
@@ -36,12 +37,15 @@ def is_text(column: Any) -> bool:
 
 def _tidy(column: pd.Series) -> pd.Series:
     text = column.astype(TEXT).fillna("").str.strip().str.lower()
+    if pc.all(pc.string_is_ascii(pa.array(text))).as_py():
+        return text
     return text.str.replace("−", "-").str.replace("[\xa0\u202f\u2009]", " ", regex=True)
 
 
 def _parse(digits: pd.Series) -> pd.Series:
     """Numbers as programs write them, and empty cells. Anything else raises ArrowInvalid."""
-    cells = pa.array(digits.mask(digits == ""))
+    cells = pa.array(digits)
+    cells = pc.if_else(pc.equal(cells, ""), None, cells)
     values = np.array(cells.cast(pa.float64()))
     if (np.trunc(values) == values).all():
         with suppress(pa.ArrowInvalid):  # 12.0 stays a float

@@ -21,7 +21,7 @@ def write_demo(folder: str) -> None:
     click.echo(f"Fitted gradient boosting to the progress of diabetes in {len(X)} patients.")
     figures = {
         "partial-dependence": lambda: pb.partial_dependence(
-            model, X, ["bmi", "s5", "bp", ("bmi", "s5")]
+            model, X, ["bmi", "s5", "bp", ("bmi", "bp")]
         ).plot(),
         "ice": lambda: pb.ice(model, X, "bmi").plot(centered=True, color_by="s5"),
         "ale": lambda: pb.ale(model, X, ["bmi", "s5", "bp"]).plot(),

@@ -15,7 +15,7 @@ from paribus.cli.classes import check_sorted_classes, is_numbered, name_classes,
 from paribus.cli.levels import recode_hashed, recode_levels, recode_text
 from paribus.cli.messages import Mistake, describe, flag, note, some
 from paribus.cli.needs import Need, find_needs, place_levels, unplaced_levels
-from paribus.cli.spelling import find_name, match_labels, require_name, split_list
+from paribus.cli.spelling import Names, match_labels, require_name, split_list
 from paribus.cli.tables import Source, read_table
 from paribus.models import view
 from paribus.models.model import Model
@@ -32,7 +32,7 @@ _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 class Inputs:
     model: Model  # with the frame's names as its columns
     frame: Any  # of pandas or Dask
-    sample: pd.DataFrame  # some of its rows
+    dtypes: Mapping[str, Any]
     levels: Mapping[str, Sequence[Hashable]]  # of the columns that hold any
 
 
@@ -87,12 +87,12 @@ def prepare(loaded: Any, source: Source, options: dict[str, Any], *, uses_target
     plan.add_columns(wanted, named)
     if target or "classes" in options:
         plan.add_classes(target, split_list(options.get("classes", "")))
-    sample = _convert(plan.converters, sample)
     if whole:
-        frame = _convert(plan.converters, table).reset_index(drop=True)
+        frame = sample = _convert(plan.converters, table).reset_index(drop=True)
     else:
+        sample = _convert(plan.converters, sample)
         frame = table.map_partitions(partial(_convert, plan.converters), meta=sample.iloc[:0])
-    return Inputs(plan.model, frame, sample, plan.levels())
+    return Inputs(plan.model, frame, sample.dtypes.to_dict(), plan.levels())
 
 
 def _with_names(model: Model, names: Sequence[str]) -> Model:
@@ -105,8 +105,8 @@ def _with_names(model: Model, names: Sequence[str]) -> Model:
 
 def _by_name(model: Model, header: Sequence[str], place: str) -> list[str]:
     columns = model.columns or ()
-    once = {name for name in header if header.count(name) == 1}
-    found = [str(name) if str(name) in once else find_name(name, header, place) for name in columns]
+    spelled = Names(header, place)
+    found = [spelled.find(name) for name in columns]
     if absent := [name for name, match in zip(columns, found, strict=True) if match is None]:
         close = get_close_matches(str(absent[0]), [name for name in header if name not in found], 1)
         hint = f"Did you mean {close[0]!r}?" if close else f"It has {some(header, 12)}."
@@ -242,7 +242,7 @@ class _Plan:
     def add_columns(self, needs: Mapping[str, Need], named: Sequence[str]) -> None:
         kinds = {name: self._kind(name, need, named) for name, need in needs.items()}
         counts = self._counts([name for name, kind in kinds.items() if kind in ("levels", "hashed", "text")])
-        strangers = {}
+        strangers: dict[str, Any] = {}
         for name, kind in kinds.items():
             if kind == "numbers":
                 remedy = ", or --categorical if the column is text" * (needs[name].kind == "unknown")
@@ -257,10 +257,20 @@ class _Plan:
                 self.converters[name] = Recoding(
                     {value: str(value) for value in counts[name].index}, object, ""
                 )
-        rows = self._rows()
-        for name in (name for name, kind in kinds.items() if kind == "hashed"):
-            self.converters[name] = recode_hashed(counts[name], self.model, rows, self.reader)
-        self._admit({name: counts[name].loc[values] for name, values in strangers.items() if values}, rows)
+        hashed = [name for name, kind in kinds.items() if kind == "hashed"]
+        strangers = {name: counts[name].loc[values] for name, values in strangers.items() if values}
+        if hashed or strangers:
+            rows = self._rows()
+            self._add_hashed([counts[name] for name in hashed], rows)
+            self._admit(strangers, rows)
+
+    def _add_hashed(self, columns: Sequence[pd.Series], rows: pd.DataFrame) -> None:
+        ignored = []
+        for counts in columns:
+            self.converters[counts.name], values = recode_hashed(counts, self.model, rows, self.reader)
+            ignored += [f"{counts.name}={value}" for value in values]
+        if ignored:
+            note(f"CatBoost treats these as new levels, so it never used or never saw them: {some(ignored)}.")
 
     def _admit(self, strangers: Mapping[str, pd.Series], rows: pd.DataFrame) -> None:
         """Levels that are new to the model are its to judge, as they would be in use."""

@@ -66,7 +66,9 @@ def recode_text(counts: pd.Series, reader: Reader) -> Recoding:
     return Recoding({value: value for value in kept}, object)
 
 
-def recode_hashed(counts: pd.Series, model: Model, rows: pd.DataFrame, reader: Reader) -> Recoding:
+def recode_hashed(
+    counts: pd.Series, model: Model, rows: pd.DataFrame, reader: Reader
+) -> tuple[Recoding, list[Hashable]]:
     """CatBoost keeps only hashes of its levels, so ask it which spelling it tells from an unknown level."""
     name, gaps = counts.name, [value for value in counts.index if _is_blank(value, reader)]
     counts = counts[~counts.index.isin(gaps)]
@@ -81,14 +83,12 @@ def recode_hashed(counts: pd.Series, model: Model, rows: pd.DataFrame, reader: R
 
     spell = max(_SPELLINGS, key=lambda spell: sum(spell(value) in known for value in common))
     strangers = [value for value in common if spell(value) not in known]
-    if not known:
-        note(f"no value of column {name!r} is seen to matter: the model may have had others, or ignore it.")
-    elif strangers and (len(common), len(strangers)) != (2, 1):  # of two levels, it needs to know only one
-        note(f"in column {name!r} the model predicts for {some(strangers)} as for a level that it never saw.")
+    if (len(common), len(strangers)) == (2, 1):  # of two levels, it needs to know only one
+        strangers = []
     filler = next((text for text in _FILLERS if text in known and text not in texts), "")
     if gaps:
         note(f"CatBoost takes no missing level, so those in column {name!r} are given as {filler!r}.")
-    return Recoding({value: spell(value) for value in counts.index}, object, filler)
+    return Recoding({value: spell(value) for value in counts.index}, object, filler), strangers
 
 
 def _is_blank(value: Hashable, reader: Reader) -> bool:

@@ -19,21 +19,29 @@ def loose(name: Any) -> str:
     return re.sub(r"[\s_\ufeff\u200b]+", " ", text).strip()
 
 
-def find_name(name: Any, names: Sequence[str], place: str) -> str | None:
-    """The one of `names` that is spelled most like this; None if there is none."""
-    text = str(name)
-    for form in (str, lambda other: other.strip().replace(" ", "_"), loose):
-        wanted = form(text)
-        found = [other for other in names if form(other) == wanted]
+class Names:
+    """The columns of `place`, to be looked up by their closest spelling."""
+
+    def __init__(self, names: Sequence[str], place: str) -> None:
+        self._place = place
+        self._spelled: dict[tuple[int, str], list[str]] = {}
+        for name in names:
+            for key in self._forms(name):
+                self._spelled.setdefault(key, []).append(name)
+
+    @staticmethod
+    def _forms(name: str) -> Iterable[tuple[int, str]]:
+        return enumerate([name, name.strip().replace(" ", "_"), loose(name)])
+
+    def find(self, name: Any) -> str | None:
+        found = next(filter(None, map(self._spelled.get, self._forms(str(name)))), [])
         if len(found) > 1:
-            raise Mistake(f"{place} has several columns that match {text!r}: {some(found)}. Keep only one.")
-        if found:
-            return found[0]
-    return None
+            raise Mistake(f"{self._place} has several columns that match {name!r}: {some(found)}. Keep one.")
+        return found[0] if found else None
 
 
 def require_name(name: Any, names: Sequence[str], option: str, place: str) -> str:
-    found = find_name(name, names, place)
+    found = Names(names, place).find(name)
     if found is None:
         raise Mistake(f"{option}: {unknown_name(name, names, place)}")
     return found

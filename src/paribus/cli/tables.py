@@ -17,7 +17,8 @@ from paribus.cli.spelling import loose
 from paribus.models.model import Model
 
 TEXT = pd.StringDtype("pyarrow")
-_LINES_ABOVE_HEADER = 100
+_LINES_ABOVE_HEADER, _BLOCK = 100, 1 << 22
+_SPACES_ONLY = re.compile(r"\n +(?=\n|\Z)")
 _PARQUET, _WORKBOOKS = (".parquet", ".parq", ".pq"), (".xlsx", ".xlsm")
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".pkl", ".gz", ".zip")
 _NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)
@@ -138,8 +139,10 @@ def _read_text(source: Source, model: Model) -> pd.DataFrame:
             dialect = """header = false, skip = 0, comment = '', quote = '"', escape = '"'"""
             sniffing = f"select Delimiter, len(Columns) from sniff_csv(?, {dialect})"
             ((separator, width),) = database.execute(sniffing, [str(copy)]).fetchall()
+            # It reads a copy, since it takes neither a title, mixed line ends nor a line of spaces.
             with copy.open("w", encoding="utf-8", newline="\n") as target:
-                target.writelines(line if line.strip(" \n") else "\n" for line in chain(top[start:], file))
+                blocks = chain(top[start:], iter(lambda: file.read(_BLOCK) + file.readline(), ""))
+                target.writelines(_SPACES_ONLY.sub("\n", f"\n{block}")[1:] for block in blocks)
             reading = f"from read_csv(?, auto_detect = false, delim = ?, columns = ?, {dialect})"
             columns = {str(place): "varchar" for place in range(width)}
             try:
