@@ -1,5 +1,6 @@
 """Panels and tables as the plain data that the page's script draws."""
 
+import sys
 from dataclasses import fields, is_dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -51,8 +52,9 @@ def _plain(value: Any, digits: int = 6) -> Any:
 def _rounded(values: np.ndarray, digits: int) -> Any:
     """Short numbers that keep this many digits of the array's range, with None for what cannot be drawn."""
     finite = np.isfinite(values)
-    size = float(np.ptp(values[finite]) or np.abs(values[finite]).max()) if finite.any() else 0.0
-    decimals = max(digits - int(np.floor(np.log10(size or 1))), 0)
+    size = float(np.ptp(values[finite])) if finite.any() else 0.0
+    # A lone value stays whole, since its axis may be very short.
+    decimals = max(digits - int(np.floor(np.log10(size))), 0) if size else sys.float_info.max_10_exp
     short = [round(value, decimals) for value in np.where(finite, values, 0).ravel().tolist()]
     numbers = np.array([int(v) if v % 1 == 0 and abs(v) < 2**53 else v for v in short], object)
     numbers[~finite.ravel()] = None

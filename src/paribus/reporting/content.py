@@ -145,9 +145,9 @@ def _feature_charts(review: Review, name: Hashable, output: Hashable) -> list[di
         sheet = observed_sheet(review.observations[name].bins, output=only)
         charts += charts_of(sheet, "observed", "Observed and predicted")
     if effect.individual is not None:
-        ice = effects_sheet(effect, output=only)  # its notes repeat those of the mean
+        ice = effects_sheet(effect, output=only)
         fields = {"method": "ICE", "feature": name, "output": output, "quantity": effect.provenance.quantity}
-        charts += [chart | {"notes": []} for chart in charts_of(ice, "ice", "Single rows (ICE)", **fields)]
+        charts += charts_of(ice, "ice", "Single rows (ICE)", **fields)
     if name in review.ale:
         charts += charts_of(
             effects_sheet(review.ale[name], output=only), "ale", "Accumulated local effects (ALE)"

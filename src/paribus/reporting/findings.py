@@ -109,7 +109,8 @@ def _interactions(review: Review) -> Iterator[Finding]:
     output = int(result.total.argmax())
     quantity, total = result.provenance.describe(result.outputs[output]), float(result.total[output])
     if total < 1e-9:
-        yield Finding(f"There are none: the features' effects on the {result.provenance.describe()} add up.")
+        scale = result.provenance.describe()
+        yield Finding(f"There are none on these rows: the features' effects on the {scale} add up.")
         return
     # With correlated features the effects overlap, and H² can pass 1.
     size = f"account for {percent(total)} of" if total < 1 else f"are large (H² is {total:.2f}) beside"

@@ -3,8 +3,8 @@
 import platform
 import sys
 from collections.abc import Sequence
+from importlib.metadata import version
 
-import paribus
 from paribus.plots.build.words import series_of
 from paribus.reporting.review import Review
 from paribus.reporting.subject import FEW_ROWS
@@ -38,7 +38,7 @@ def facts(review: Review) -> dict[str, str]:
         else private,
         "Seed": str(provenance.random_state),
         "Versions": ", ".join(
-            [f"paribus {paribus.__version__}", f"Python {platform.python_version()}", *versions]
+            [f"paribus {version('paribus')}", f"Python {platform.python_version()}", *versions]
         ),
     }
     return {name: str(value) for name, value in found.items() if value}

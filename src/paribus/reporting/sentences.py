@@ -11,7 +11,7 @@ from paribus.diagnostics.words import spell
 from paribus.plots.build.choices import MOST_LEVELS
 from paribus.plots.build.rulers import extent
 from paribus.plots.build.tracks import track_of
-from paribus.plots.build.words import amount, column_of, level_name, percent, series_of
+from paribus.plots.build.words import column_of, level_name, percent, series_of
 from paribus.plots.panels import WEAK
 from paribus.reporting.observations import Miss
 from paribus.reporting.review import Review
@@ -130,23 +130,30 @@ def _stretch(axis: Axis, weak: np.ndarray) -> str:
     sound = np.flatnonzero(~weak[order])
     if not len(sound):
         return "throughout"
-    ends = [f"below {_place(axis.values[order[sound[0]]])}"] * bool(sound[0] > 0)
-    ends += [f"above {_place(axis.values[order[sound[-1]]])}"] * bool(sound[-1] < len(order) - 1)
+    ends = [f"below {_place(axis, axis.values[order[sound[0]]])}"] * bool(sound[0] > 0)
+    ends += [f"above {_place(axis, axis.values[order[sound[-1]]])}"] * bool(sound[-1] < len(order) - 1)
     inside = ["in places between" if ends else "in places"] * bool(len(sound) <= np.ptp(sound))
     return series_of(ends + inside) or "where it is missing"
 
 
-def _place(value: Any) -> str:
-    return amount(float(value)) if isinstance(value, float | np.floating) and value % 1 else spell(value)
+def _place(axis: Axis, value: Any) -> str:
+    """A value of a feature, to three digits of the feature's range."""
+    if axis.kind == "level":
+        return level_name(value)
+    if pd.isna(value):
+        return "missing"
+    if axis.kind != "number":
+        return spell(value)
+    if np.isfinite(value) and value % 1:
+        length = np.ptp(extent([axis.column.floats()])) or abs(value)
+        value = float(f"{value:.{3 + max(round(np.log10(abs(value) / length)), 0)}g}")
+    return spell(value).replace("-", "−")
 
 
 def _places(axis: Axis, *values: Any) -> list[str]:
     """Values of a feature, told apart."""
-    if axis.kind == "level":
-        return [level_name(value) for value in values]
-    short = [_place(value) for value in values]
-    texts = short if len(set(short)) == len(short) else [spell(value) for value in values]
-    return ["missing" if pd.isna(value) else text for value, text in zip(values, texts, strict=True)]
+    short = [_place(axis, value) for value in values]
+    return short if len(set(short)) == len(short) else [spell(value) for value in values]
 
 
 def _where(review: Review, miss: Miss) -> str:
@@ -158,10 +165,10 @@ def _where(review: Review, miss: Miss) -> str:
     if edges is None:
         return f"{axis.label} is {level_name(value)}"
     if not len(edges):
-        return f"{axis.label} is near {_place(value)}"
+        return f"{axis.label} is near {_place(axis, value)}"
     low, high = edges[miss.bin : miss.bin + 2]
     if low == high or (axis.kind == "number" and miss.bin and high - low == 1 and not (edges % 1).any()):
-        return f"{axis.label} is {_place(high)}"
+        return f"{axis.label} is {_place(axis, high)}"
     first, last = _places(axis, low, high)
     if miss.bin == 0:
         return f"{axis.label} is at most {last}"

@@ -1,0 +1,27 @@
+"""The screenshot of the report. It needs playwright, and `chromium` on the PATH."""
+
+import io
+import shutil
+
+from PIL import Image
+from playwright.sync_api import sync_playwright
+
+import paribus as pb
+
+WIDTH = 1280
+
+
+def draw(model, X, y, path):
+    """Save the top of the report, down to its first feature, as a PNG."""
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        page = browser.new_page(viewport={"width": WIDTH, "height": 2600})
+        page.set_content(pb.report(model, X, y, time_budget=None).to_html())
+        page.wait_for_function("() => !document.querySelector('#feature-0 .plot:not(:has(.trace))')")
+        card = page.locator("#feature-0").bounding_box()
+        shot = page.screenshot(
+            clip={"x": 0, "y": 0, "width": WIDTH, "height": card["y"] + card["height"] + 12}
+        )
+    Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
+        path, optimize=True
+    )
