@@ -148,6 +148,20 @@ def test_a_sample_is_stated_and_seeded():
     assert (effect.values != pb.ice(BOOSTED, X, "a", sample=50, grid=4, random_state=1)["a"].values).any()
 
 
+@pytest.mark.parametrize("grouped", [False, True])
+def test_a_large_sample_has_the_same_means_and_nearly_the_same_errors_on_any_engine(grouped):
+    random = np.random.default_rng(0)
+    rows, weights = random.normal(size=(30_000, 2)), random.integers(0, 3, 30_000)
+    model = GradientBoostingRegressor(n_estimators=9).fit(rows[:500], rows[:500].prod(axis=1) + rows[:500, 1])
+    by = np.digitize(random.random(30_000), [0.002, 0.9]) if grouped else None
+    options = {"grid": 4, "sample": 20_000, "sample_weight": weights, "by": by}
+    fast, slow = (
+        pb.partial_dependence(model, rows, 0, engine=e, **options).to_frame() for e in ("trees", "predict")
+    )
+    np.testing.assert_allclose(fast.value, slow.value, atol=1e-12)
+    np.testing.assert_allclose(fast.standard_error, slow.standard_error, rtol=0.1)
+
+
 @pytest.mark.parametrize("weighted", [False, True])
 def test_the_band_of_a_tolerance_covers_as_often_as_it_claims(weighted):
     random = np.random.default_rng(0)

@@ -1,5 +1,4 @@
 import numpy as np
-import pytest
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor, RandomForestRegressor
 
 import paribus as pb

@@ -110,3 +110,9 @@ def test_a_comparison_refuses_what_cannot_be_compared(X):
         pb.compare([on["link"], pb.partial_dependence(fitted, table, "d", scale="link")])
     with pytest.raises(TypeError, match="a list of results"):
         pb.compare(on["link"])
+
+
+def test_a_constant_feature_keeps_its_interval_in_view(X):
+    result = pb.observed_vs_predicted(model, X.assign(a=1.0), model(X.assign(a=1.0)) + 1e-9, "a")
+    (panel,) = sheet(result).panels
+    assert panel.value.limits[0] <= result["a"].lower[0, 0] < result["a"].upper[0, 0] <= panel.value.limits[1]

@@ -1,6 +1,6 @@
 """Means of the rows' curves: over all rows, over a sample, or over as many as a tolerance needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from functools import reduce as fold
@@ -15,6 +15,7 @@ from paribus.runtime.workers import progress
 
 _FIRST_ROWS = 384  # enough to judge the error by
 _EXTREME_ROWS = 64
+_ERROR_ROWS = 4_096
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +95,38 @@ def _mean_and_error(moments: np.ndarray, block: Block, share: float) -> tuple[np
 def _of_sample(study: Study, engine: Engine, sweeps: Sequence[Sweep]) -> list[Means]:
     assert study.rows.in_memory is not None
     block = study.grouped(study.rows.in_memory)
+    sizes, share = group_sizes(block), len(block) / study.data.n_rows
+    if engine.name == "predict" or len(block) <= _ERROR_ROWS:
+        return [Means(*found, sizes) for found in _from_curves(engine, block, sweeps, share)]
+
+    # A fast engine adds rows up far quicker than it gives their curves, so only some tell the error.
+    def errors(rows: Block) -> list[np.ndarray]:
+        some = replace(rows, groups=None, n_groups=1)
+        some = some.take(np.flatnonzero(some.weights_or_ones()))
+        if not len(some):
+            return [np.full_like(whole.values[0], np.nan) for whole in means]
+        drawn = some.draw(_ERROR_ROWS, study.seed)
+        return [e[0] * np.sqrt(len(drawn) / len(some)) for _, e in _from_curves(engine, drawn, sweeps, share)]
+
+    means = [_exact(totals, sizes) for totals in engine.sums(block, sweeps)]
+    overall = errors(block)
+    by_group = (
+        [overall] if block.groups is None else [errors(block.of_group(k)) for k in range(block.n_groups)]
+    )
+    return [
+        replace(mean, errors=np.array(parts)) for mean, *parts in zip(means, overall, *by_group, strict=True)
+    ]
+
+
+def _from_curves(
+    engine: Engine, block: Block, sweeps: Sequence[Sweep], share: float
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Each sweep's means and their errors, for rows that are this share of all."""
     centre = engine.predict(block.take(slice(64))).mean(axis=1)  # keeps the squares from losing digits
-    sizes, found = group_sizes(block), []
-    for moments in _moments(
-        engine, block, sweeps, np.broadcast_to(centre[:, None], (len(centre), len(block)))
-    ):
-        mean, error = _mean_and_error(moments, block, len(block) / study.data.n_rows)
-        found.append(Means(mean + centre.reshape(-1, *[1] * (mean.ndim - 2)), error, sizes))
-    return found
+    origin = np.broadcast_to(centre[:, None], (len(centre), len(block)))
+    for moments in _moments(engine, block, sweeps, origin):
+        mean, error = _mean_and_error(moments, block, share)
+        yield mean + centre.reshape(-1, *[1] * (mean.ndim - 2)), error
 
 
 def predicted_sums(engine: Engine, block: Block) -> tuple[np.ndarray, np.ndarray]:

@@ -240,10 +240,7 @@ class _Reviewer:
         counts = (grids.PAIR_POINTS, 20, _COARSE_PAIR_POINTS)
         grid, work = self._grid(pairs, counts, Work(0.5, 1, len(pairs), least=20))
         own = {"features": pairs, "grid": grid, "by": None} | _scale_of(interactions)
-        # A sample needs every row's surface for its standard error, so part of a table costs more than all.
-        total = self.study.data.n_rows
-        whole = self.link_engine.additive and self.budget.rows_for(work, self.study.rows.n_rows) == total
-        most = None if whole else _SURFACE_ROWS
+        most = None if self.link_engine.additive else _SURFACE_ROWS
         return dict(self._fit("surfaces", work, partial_dependence, most, **own) or {})
 
     def _regions(self, pairs: Sequence[Pair], interactions: Interactions | None) -> dict[Pair, Regions]:

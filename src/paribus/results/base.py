@@ -108,7 +108,7 @@ class Result(ABC):
         """A title and a short table, for printing."""
 
     def plot(self, **options: Any) -> "Figure":
-        """Draw the result and return the matplotlib Figure. The manual's reference lists the options."""
+        """Draw the result and return the matplotlib Figure. The manual's page on plots has the options."""
         # The only import that points up the layers: late, so that computing never loads matplotlib.
         figure: Figure = import_module("paribus.plots").plot(self, **options)
         return figure

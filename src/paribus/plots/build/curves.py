@@ -162,8 +162,10 @@ def _reach(
         if wild.any():
             notes.append(f"{wild.sum()} curve{'s run' if wild.sum() > 1 else ' runs'} off the axis")
     low, high = extent(reach)
-    slack = (high - low) or np.inf
     intervals = [shown(one, one.interval) for one in means if one.interval is not None]
+    widths = np.concatenate([np.zeros(0), *(upper - lower for lower, upper in intervals)])
+    widths = widths[np.isfinite(widths)]
+    slack = max(high - low, np.median(widths) if len(widths) else 0) or np.inf  # a typical one is not wild
     floor = low / 2 if log else low - slack
     return reach + [np.clip(interval, floor, high + slack) for interval in intervals], notes
 
