@@ -7,11 +7,11 @@ from contextlib import chdir
 from pathlib import Path
 
 import pandas as pd
-from docs.pictures.report_picture import draw
 from sklearn.datasets import fetch_california_housing
 from sklearn.ensemble import GradientBoostingRegressor
 
 import paribus as pb
+from docs.pictures.report_picture import draw
 from tests.datasets import FOLDER
 from tests.manual import PAGES, run_examples
 

@@ -166,3 +166,13 @@ def test_labels_name_the_classes_that_a_file_numbers(tmp_path):
     told = numbers("importance", *labelled("on time", "late"), "--classes", "on time,late")
     assert told["importance"].tolist() == expected
     assert "missing" in run_on("importance", *labelled("n/a", "yes")).refusal()
+
+
+def count_namibia(rows):
+    return (rows["country"] == "NA") * rows["size"]
+
+
+def test_text_in_parquet_is_never_taken_for_missing(tmp_path):
+    rows = pd.DataFrame({"country": ["NA", "ZA", None, "NA"], "size": [1.0, 2.0, 3.0, 6.0]})
+    table = numbers("plot", count_namibia, rows, tmp_path, "-f", "size", data_suffix=".parquet")
+    assert table["value"].tolist() == [0.5, 1, 1.5, 3]

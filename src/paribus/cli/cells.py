@@ -92,9 +92,12 @@ class Reader:
 
     decimal: str = "."
     missing: Collection[str] = ()  # the user's further spellings
+    typed: bool = False  # the file tells text from numbers, and from missing
 
     def is_gap(self, value: Any) -> bool:
-        return isinstance(value, str) and (value.strip().lower() in MISSING or value.strip() in self.missing)
+        if not isinstance(value, str):
+            return False
+        return value.strip() in self.missing or (not self.typed and value.strip().lower() in MISSING)
 
     def _gaps(self, text: pd.Series) -> np.ndarray:
         return text.isin([*MISSING, *(word.lower() for word in self.missing)]).to_numpy(bool)

@@ -79,8 +79,8 @@ def prepare(loaded: Any, source: Source, options: dict[str, Any], *, uses_target
     table, sample = table.rename(columns=renamed), sample.rename(columns=renamed)
     features = [renamed.get(name, name) for name in features]
     model = replace(model, columns=tuple(features), n_columns=len(features), spell=None)
-    reader = Reader(source.decimal or ".", options.get("missing", ()))
-    plan = _Plan(model, table, sample, reader, source.is_parquet)
+    reader = Reader(source.decimal or ".", options.get("missing", ()), source.is_parquet)
+    plan = _Plan(model, table, sample, reader)
     wanted = {renamed.get(name, name): need for name, need in wanted.items()}
     if source.decimal is None:
         plan.settle_decimal(wanted, separator)
@@ -171,9 +171,8 @@ def _count(column: pd.Series) -> pd.Series:
 class _Plan:
     """Works out one conversion for each column, from the distinct values of all the rows."""
 
-    def __init__(self, model: Model, table: Any, sample: pd.DataFrame, reader: Reader, typed: bool) -> None:
+    def __init__(self, model: Model, table: Any, sample: pd.DataFrame, reader: Reader) -> None:
         self.model, self.table, self.sample, self.reader = model, table, sample, reader
-        self.typed = typed  # the file tells text from numbers
         self.cells = table if isinstance(table, pd.DataFrame) else sample  # the rows that are at hand
         self.converters: dict[str, Convert] = {}
 
@@ -219,7 +218,7 @@ class _Plan:
         if is_category or not is_text(column):
             return ""
         guess = self.reader.guess(column)
-        if guess != "text" and need.kind == "unknown" and (self.typed or _has_padded_codes(column)):
+        if guess != "text" and need.kind == "unknown" and (self.reader.typed or _has_padded_codes(column)):
             note(f"the model does not record the type of column {name!r}, which stays text as in the file.")
             return "text"
         if guess != "text" and (need.kind == "unused" or name in named):  # no reason to insist

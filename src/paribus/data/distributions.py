@@ -35,14 +35,19 @@ class Distribution:
         order = None if weights is None else np.argsort(column.data)
         data = np.sort(column.data) if order is None else column.data[order]
         count = len(data) - (np.count_nonzero(np.isnan(data)) if np.isnan(data[-1]) else 0)  # gaps sort last
-        bounds = np.flatnonzero(np.concatenate([[count > 0], data[1:count] != data[: max(count - 1, 0)]]))
-        values = column.holding(data[bounds])
+        changes = np.ones(count + 1, bool)
+        np.not_equal(data[1:count], data[: max(count - 1, 0)], out=changes[1:count])
+        bounds = np.flatnonzero(changes)  # where each distinct value starts, then where the last one ends
+        values = column.holding(data[:count] if len(bounds) > count else data.take(bounds[:-1]))
         if data.dtype.kind == "f":
-            values.data[values.data == 0] = 0  # or the order of the rows would choose between 0.0 and -0.0
+            values.data[:] += 0  # or the order of the rows would choose between 0.0 and -0.0
         if weights is None:
-            return cls(values, np.diff(bounds, append=float(count)), float(len(data) - count))
+            below = bounds.astype(float)
+            found = cls(values, below[1:] - below[:-1], float(len(data) - count))
+            vars(found)["cumulative"] = below  # known already, and slow to sum
+            return found
         weights = weights[order]
-        totals = np.add.reduceat(weights[:count], bounds) if count else np.zeros(0)
+        totals = np.add.reduceat(weights[:count], bounds[:-1]) if count else np.zeros(0)
         return cls(values.take(totals > 0), totals[totals > 0], weights[count:].sum())
 
     def __add__(self, other: "Distribution") -> "Distribution":

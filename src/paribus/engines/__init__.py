@@ -16,22 +16,21 @@ from paribus.models.forest import Unreadable
 from paribus.models.model import Model
 
 ENGINES = ("auto", "trees", "linear", "predict")
-_CHECKED_ROWS = 128
+FEWEST_CHECKED_ROWS = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Choice:
     engine: Engine
     fallback: str | None  # why a faster one was passed over, if one was
-    predictions: np.ndarray  # (outputs, rows): the model's own, on a few rows
+    predictions: np.ndarray  # (outputs, rows): the model's own, on the rows given
 
 
 def choose_engine(
-    model: Model, asked: str, scale: Scale, n_jobs: int | None, block: Block, settings: Sequence[Setting]
+    model: Model, asked: str, scale: Scale, n_jobs: int | None, own: Block, settings: Sequence[Setting]
 ) -> Choice:
-    """The fastest engine that agrees with the model, on rows as they are and with grid values put in."""
+    """The fastest engine that agrees with the model, on these rows, and with grid values put in."""
     plain = PredictEngine(model, scale, n_jobs)
-    own = block.draw(_CHECKED_ROWS, 0)
     try:
         engine = plain if asked == "predict" else _build(model, asked, scale, n_jobs)
         if isinstance(engine, PredictEngine):
@@ -66,12 +65,14 @@ def _build(model: Model, asked: str, scale: Scale, n_jobs: int | None) -> Engine
 def _with_grid_values(own: Block, settings: Sequence[Setting], model: Model) -> Block:
     """The rows, and below them some of the rows again with grid values in every column that has a grid."""
     random = np.random.default_rng(0)
-    rows = np.concatenate([np.arange(len(own)), random.choice(len(own), _CHECKED_ROWS if settings else 0)])
+    count = max(len(own), FEWEST_CHECKED_ROWS) if settings else 0
+    rows = np.concatenate([np.arange(len(own)), random.integers(len(own), size=count)])
     first_of = {position: setting for setting in reversed(settings) for position in setting.positions}
     columns = {}
-    for setting in distinct(first_of.values()):
-        # Both ends are always among the points, since the last one may be missing.
-        chosen = random.permutation(np.arange(_CHECKED_ROWS) * (setting.size - 1) // (_CHECKED_ROWS - 1))
+    settings = distinct(first_of.values())
+    orders = random.permuted(np.tile(np.arange(count), (len(settings), 1)), axis=1)
+    for setting, order in zip(settings, orders, strict=True):
+        chosen = order * (setting.size - 1) // (count - 1)  # with both ends, since the last may be missing
         for position, points in setting.columns(chosen).items():
             columns[position] = own.table.column(position).joined(points)
     table = as_table(own.table.edited(rows, columns), absent_is_missing=model.absent_is_missing)

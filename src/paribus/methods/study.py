@@ -13,7 +13,7 @@ from paribus.data.features import Catalogue
 from paribus.data.roles import Roles
 from paribus.data.rows import Block, Dataset, LocalDataset, Summary
 from paribus.data.tables import as_table
-from paribus.engines import ENGINES, choose_engine
+from paribus.engines import ENGINES, FEWEST_CHECKED_ROWS, choose_engine
 from paribus.engines.base import Engine, Scale
 from paribus.methods.grouping import Grouping, group_by_column
 from paribus.models import view
@@ -65,7 +65,9 @@ class Study:
 
     def start(self, settings: Sequence[Setting] = ()) -> tuple[Engine, Provenance]:
         """The engine, checked against the model with these grid values, and the record of it."""
-        choice = choose_engine(self.model, self.engine, self.scale, self.n_jobs, self.context, settings)
+        # More rows are checked where that is small beside the work.
+        checked = self.context.draw(min(max(self.data.n_rows // 256, FEWEST_CHECKED_ROWS), 256), 0)
+        choice = choose_engine(self.model, self.engine, self.scale, self.n_jobs, checked, settings)
         count, labels = len(choice.predictions), self.model.outputs
         if not labels or len(labels) != count:
             labels = ("prediction",) if count == 1 else tuple(range(count))

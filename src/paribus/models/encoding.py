@@ -19,7 +19,7 @@ def numbers(table: Any, dtype: Any, coded: Mapping[int, np.ndarray] | None = Non
             return rewrite(values, list(coded), lambda _: np.column_stack(list(coded.values())))
         if not coded and isinstance(table, np.ndarray):
             return np.asarray(table, dtype)
-        if not coded and isinstance(table, pd.DataFrame) and all(map(_is_plain, table.dtypes)):
+        if not coded and isinstance(table, pd.DataFrame) and all(map(_is_plain, table.dtypes.tolist())):
             return table.to_numpy(dtype)
         values = np.empty(table.shape, dtype, order="F")
         for position in range(table.shape[1]):

@@ -3,6 +3,7 @@
 import datetime
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -102,6 +103,11 @@ class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(frame, frame.columns.tolist())
 
+    @cached_property
+    def _all_floats(self) -> bool:
+        dtype, *others = set(self.native.dtypes.tolist())
+        return not others and isinstance(dtype, np.dtype) and dtype.kind == "f"
+
     def read(self, position: int) -> Column:
         return read_series(self.native[self.names[position]])
 
@@ -113,6 +119,11 @@ class PandasTable(Table):
 
     def edited(self, rows: np.ndarray, columns: Mapping[int, Column]) -> pd.DataFrame:
         frame = self.native.take(rows)
+        if columns and self._all_floats:  # as one array, which is quicker to make and for a model to read
+            floats = np.array(frame.to_numpy(), order="F")
+            for position, column in columns.items():
+                floats[:, position] = column.data
+            return pd.DataFrame(floats, columns=frame.columns, copy=False)
         frame.index = pd.RangeIndex(len(rows))
         for position, column in columns.items():
             values = write_series(column, self.native[self.names[position]])

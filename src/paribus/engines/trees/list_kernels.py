@@ -60,6 +60,12 @@ def goes_left(nodes: Nodes, node: int, value: float) -> bool:
     return (nodes.level_bits[at(levels), at(int(value) >> 5)] >> (int(value) & 31)) & 1 == 1
 
 
+@helper
+def _child(nodes: Nodes, node: int, left: bool) -> int:
+    """Without a branch, which the CPU could not predict."""
+    return nodes.right[at(node)] + left * (nodes.left[at(node)] - nodes.right[at(node)])
+
+
 @kernel
 def deepest(nodes: Nodes, pending: np.ndarray) -> int:
     """The greatest depth, or one too large for `pending`, which is (limit + 2, 2)."""
@@ -87,7 +93,7 @@ def walk(nodes: Nodes, columns: np.ndarray, margins: np.ndarray) -> None:
             node = nodes.roots[tree]
             while nodes.column[at(node)] >= 0:
                 left = goes_left(nodes, node, columns[at(nodes.column[at(node)]), at(row)])
-                node = nodes.left[at(node)] if left else nodes.right[at(node)]
+                node = _child(nodes, node, left)
             for k in range(nodes.value.shape[1]):
                 margins[at(nodes.first_margin[tree] + k), at(row)] += nodes.value[at(node), at(k)]
 
@@ -349,7 +355,7 @@ def swap_trees(
                 node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
                 column = nodes.column[at(node)]
                 left = goes_left(nodes, node, pool[at(sources[at(swap), at(max(column, 0))]), at(row)])
-                child = nodes.right[at(node)] + left * (nodes.left[at(node)] - nodes.right[at(node)])
+                child = _child(nodes, node, left)
                 inner = column >= 0
                 place = at(arrived + inner * (kept - arrived))
                 queue[place, 0], queue[place, 1], queue[place, 2] = node + inner * (child - node), row, swap

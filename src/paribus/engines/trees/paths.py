@@ -119,7 +119,9 @@ def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarr
         new[1:] |= key[order[1:]] != key[order[:-1]]
     test_of = np.zeros(len(forest.column), np.int32)
     test_of[splits[order]] = np.cumsum(new)
-    missing_left, threshold, level_set, column = (np.insert(key[order[new]], 0, 0) for key in keys)
+    missing_left, threshold, level_set, column = (
+        np.append(key.dtype.type(0), key[order[new]]) for key in keys
+    )
     columns, starts = np.unique(column[1:], return_index=True)
     starts = np.append(starts + 1, len(column))
     column[0] = forest.n_columns

@@ -156,9 +156,7 @@ def _fractions(state: dict[str, Any], member: Any, model: Any) -> np.ndarray:
 
 def _join(records: Sequence[np.ndarray]) -> np.ndarray:
     """Concatenate as bytes: NumPy would spend far longer comparing the record types."""
-    return np.concatenate([np.ascontiguousarray(part).view(np.uint8) for part in records]).view(
-        records[0].dtype
-    )
+    return np.frombuffer(b"".join(part.tobytes() for part in records), records[0].dtype)
 
 
 def _forest(
