@@ -1,5 +1,6 @@
 """The `paribus` command. Only click loads before a command runs, so that `--help` is instant."""
 
+import gc
 import os
 import signal
 import sys
@@ -28,7 +29,10 @@ def main() -> NoReturn:
         raise KeyboardInterrupt
 
     signal.signal(signal.SIGINT, interrupt)
+    # The libraries load a million objects that live to the end: searching them for garbage is wasted.
+    gc.set_threshold(200_000)
     status = run(sys.argv[1:])
+    gc.freeze()
     sys.exit(INTERRUPTED if interrupted.is_set() else status)
 
 

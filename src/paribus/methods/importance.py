@@ -2,20 +2,23 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
+from functools import reduce as fold
 from typing import Any
 
 import numpy as np
 
 from paribus.data.axes import Feature
 from paribus.data.features import listed, own_values
-from paribus.data.rows import SAMPLE_ROWS, even_slices
-from paribus.engines.base import WORKING_CELLS
-from paribus.methods.scoring import Judge, Scores, named_scorers
+from paribus.data.rows import SAMPLE_ROWS, add, even_slices
+from paribus.engines.base import WORKING_CELLS, swap_chunks
+from paribus.methods.scoring import Judge, named_scorers
 from paribus.methods.study import Study, begin, check_count, shared_options
 from paribus.results.base import ByFeature
 from paribus.results.importances import Importances
 from paribus.runtime import limits
 from paribus.runtime.workers import progress
+
+_PIECE_ROWS = 65_536  # scored at a time, where the scores add up
 
 
 def permutation_importance(
@@ -74,7 +77,7 @@ def permutation_importance(
                 "scoring: this scorer must call the model itself, so leave out engine and offset."
             )
         provenance = replace(provenance, engine="predict", fallback="the scorer must call the model itself")
-    baseline, scores = shuffled_scores(judge, list(shuffled.values()), orders)
+    baseline, scores = judge.baseline(), shuffled_scores(judge, list(shuffled.values()), orders)
 
     labels = {key: feature.label for key, feature in shuffled.items()}
     first, *others = (
@@ -120,23 +123,30 @@ def _shuffled(study: Study, features: Any, groups: Mapping[Hashable, Any] | None
 
 def shuffled_scores(
     judge: Judge, features: Sequence[Feature], orders: Sequence[np.ndarray]
-) -> tuple[Scores, dict[str, np.ndarray]]:
-    """The scores as things are, and (features, orders) when row i takes a feature from row order[i]."""
-    rows, engine = judge.rows, judge.engine
-    in_order, scores = np.arange(len(rows)), []
+) -> dict[str, np.ndarray]:
+    """Each score's (features, orders) when row i takes a feature from row order[i]."""
+    rows = judge.rows
+    # By order first: the features of one order share a pass through a pipeline.
+    shuffles = [(feature, order) for order in orders for feature in features]
     if judge.needs_model:
-        baseline = judge.of_table(rows.table.edited(in_order, {}))
-        for feature in progress(features):
-            values = own_values(rows.table, feature.positions)
-            scores += [judge.of_table(rows.table.edited(in_order, values.columns(order))) for order in orders]
+        in_order = np.arange(len(rows))
+        scores = [
+            judge.of_table(rows.table.edited(in_order, own_values(rows.table, f.positions).columns(order)))
+            for f, order in progress(shuffles)
+        ]
     else:
-        predictions = engine.predict(rows)
-        baseline = judge.of_predictions(predictions)
-        pairs = [(feature, order) for feature in features for order in orders]
-        for some in progress(even_slices(len(pairs), max(3 * WORKING_CELLS // predictions.size, 1))):
-            own = {f: own_values(rows.table, f.positions) for f in dict.fromkeys(f for f, _ in pairs[some])}
-            swaps = [((own[feature], order),) for feature, order in pairs[some]]
-            scores += map(judge.of_predictions, engine.swapped(rows, swaps))
-    return baseline, {
-        name: np.reshape([score[name] for score in scores], (len(features), -1)) for name in baseline
-    }
+        width = len(judge.engine.predict(rows.take(slice(1))))
+        held = min(len(rows), _PIECE_ROWS) if judge.adds_up else len(rows)
+        batches = even_slices(len(shuffles), max(3 * WORKING_CELLS // (held * width), 1))
+        tallies = (tally for some in progress(batches) for tally in _tallies(judge, shuffles[some], held))
+        scores = list(map(judge.scores, tallies))
+    return {name: np.reshape([score[name] for score in scores], (len(orders), -1)).T for name in scores[0]}
+
+
+def _tallies(judge: Judge, shuffles: Sequence[tuple[Feature, np.ndarray]], most: int) -> list[Any]:
+    own = {f: own_values(judge.rows.table, f.positions) for f in dict.fromkeys(f for f, _ in shuffles)}
+    swaps = [((own[feature], order),) for feature, order in shuffles]
+    pieces = zip(
+        progress(even_slices(len(judge.rows), most)), swap_chunks(judge.rows, swaps, most), strict=True
+    )
+    return fold(add, ([judge.tally(p, rows) for p in judge.engine.swapped(*piece)] for rows, piece in pieces))

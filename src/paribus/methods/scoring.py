@@ -1,6 +1,6 @@
 """Scores of predictions that an engine has already made, by scikit-learn's scorers or their equals."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -126,14 +126,19 @@ class Judge:
         known = self.engine.name != "predict" or (wanted != "predict" and len(methods) == 1)
         return model.classes is not None and known and any(hasattr(self._stand_in, m) for m in methods)
 
-    def _own(self, scorer: Any) -> Callable[[np.ndarray], float] | None:
-        """The default scores, without checks that cost more than the predictions."""
+    def _own(self, scorer: Any) -> Callable[[np.ndarray, slice], Any] | None:
+        """The default scores as sums over rows, without checks that cost more than the predictions."""
         model = self.engine.model
         if scorer == "r2" and model.classes is None and len(self.rows) > 1:
-            return self._r2
+            return self._squared_errors
         if scorer == "neg_log_loss" and model.quantity == "probability" and model.classes is not None:
-            return self._neg_log_loss
+            return self._log_likelihood
         return None
+
+    @property
+    def adds_up(self) -> bool:
+        """Whether `tally` may be given the rows a piece at a time."""
+        return all(self._own(scorer) is not None for scorer in self.scorers.values())
 
     @cached_property
     def _shares(self) -> np.ndarray:
@@ -149,32 +154,51 @@ class Judge:
     def _classes(self) -> np.ndarray:
         return class_numbers(self.engine.model, self.rows.targets[0])
 
-    def _r2(self, predictions: np.ndarray) -> float:
-        observed, variance = self._observed
+    def _squared_errors(self, predictions: np.ndarray, rows: slice) -> np.ndarray:
+        observed, _ = self._observed
         if len(observed) != len(predictions):
             as_outputs(self.engine.model, self.rows, len(predictions))  # raises, and says why
-        error = np.vecdot((predictions - observed) ** 2, self._shares)
-        # As in scikit-learn, a constant target scores 1 if it is predicted perfectly and 0 if not.
-        return float(np.mean(1 - np.divide(error, variance, out=(error > 0) * 1.0, where=variance > 0)))
+        return np.vecdot((predictions - observed[:, rows]) ** 2, self._shares[rows])
 
-    def _neg_log_loss(self, predictions: np.ndarray) -> float:
+    def _r2(self, errors: np.ndarray) -> float:
+        _, variance = self._observed
+        # As in scikit-learn, a constant target scores 1 if it is predicted perfectly and 0 if not.
+        return float(np.mean(1 - np.divide(errors, variance, out=(errors > 0) * 1.0, where=variance > 0)))
+
+    def _log_likelihood(self, predictions: np.ndarray, rows: slice) -> float:
+        classes = self._classes[rows]
+        if self.engine.link.kind == "identity":
+            predictions = self._settled(predictions)
         if len(predictions) == 1:
-            chance = np.where(self._classes, predictions[0], 1 - predictions[0])
+            chance = np.abs(classes - 1 + predictions[0])
         else:
-            chance = predictions[self._classes, np.arange(len(self._classes))]
+            chance = predictions[classes, np.arange(len(classes))]
         # A model that sums in float32 cannot tell a smaller chance from none, so no engine may.
         least = np.finfo(np.float32 if self.engine.model.precision > 1e-9 else np.float64).eps
-        return float(np.vecdot(np.log(chance.clip(least, 1 - least)), self._shares))
+        return float(np.vecdot(np.log(chance.clip(least, 1 - least)), self._shares[rows]))
 
-    def of_predictions(self, predictions: np.ndarray) -> Scores:
-        """Of (outputs, rows)."""
-        if self.engine.model.classes is not None:
-            predictions = self._settled(predictions)
-        scores = {}
-        for label, scorer in self.scorers.items():
-            own = self._own(scorer)
-            scores[label] = own(predictions) if own else self._call(scorer, self._stand_in, predictions)
-        return scores
+    def tally(self, predictions: np.ndarray, rows: slice = slice(None)) -> list[Any]:
+        """For each scorer, what `scores` needs of these rows' predictions (outputs, rows)."""
+        settled = (
+            predictions if self.adds_up or self.engine.model.classes is None else self._settled(predictions)
+        )
+        return [
+            own(predictions, rows)
+            if (own := self._own(scorer))
+            else self._call(scorer, self._stand_in, settled)
+            for scorer in self.scorers.values()
+        ]
+
+    def scores(self, tallies: Sequence[Any]) -> Scores:
+        return {
+            label: self._r2(tally) if self._own(scorer) == self._squared_errors else tally
+            for (label, scorer), tally in zip(self.scorers.items(), tallies, strict=True)
+        }
+
+    def baseline(self) -> Scores:
+        if self.needs_model:
+            return self.of_table(self.rows.table.edited(np.arange(len(self.rows)), {}))
+        return self.scores(self.tally(self.engine.predict(self.rows)))
 
     def of_table(self, native: Any) -> Scores:
         scores: Scores = {}

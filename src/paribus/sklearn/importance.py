@@ -63,11 +63,8 @@ def permutation_importance(
                 return Judge(scorers, estimator, engine, block)
             return _Judge(scorers, estimator, engine, block, _at(y, block, study.data.n_rows))
 
-        baseline, scores = shuffled_scores(
-            judge(rows if chosen is None else rows.take(chosen)), features, orders
-        )
-        if chosen is not None:  # scikit-learn takes the baseline from all rows even so
-            baseline = _baseline(judge(rows))
+        baseline = judge(rows).baseline()  # scikit-learn takes it from all rows, whatever `max_samples` is
+        scores = shuffled_scores(judge(rows if chosen is None else rows.take(chosen)), features, orders)
 
     place_of = {name: place for place, name in enumerate(study.catalogue.names)}
     results = {}
@@ -140,9 +137,3 @@ class _Judge(Judge):
             X = X.set_axis(self.rows.table.native.index)
         weights = {} if self.rows.weights is None else {"sample_weight": self.rows.weights}
         return get_scorer(scorer)(estimator, X, self.y, **weights)
-
-
-def _baseline(judge: Judge) -> dict[str, float]:
-    if judge.needs_model:
-        return judge.of_table(judge.rows.table.edited(np.arange(len(judge.rows)), {}))
-    return judge.of_predictions(judge.engine.predict(judge.rows))
