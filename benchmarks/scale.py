@@ -71,7 +71,7 @@ def main(rows, workers, repeats):
     table = make_table(min(rows, ROWS_IN_MEMORY), 0)
     pb.partial_dependence(model, table[:10_000])  # compiles the kernels
     timed = partial(best, repeats=repeats, budget=np.inf)
-    seconds_a_row = timed(partial(pb.partial_dependence, model, table, n_jobs=workers))[0] / len(table)
+    seconds_a_row = best(partial(pb.partial_dependence, model, table, n_jobs=workers), 9, 9)[0] / len(table)
     options = {"threads_per_worker": 1, "memory_limit": "1.5GB", "dashboard_address": None}
     options["scheduler_kwargs"] = {"dashboard": False, "dashboard_address": "127.0.0.1:0"}
     with (

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from sklearn.datasets import fetch_california_housing
-from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor
 
 import paribus as pb
 from docs.pictures.report_picture import draw
@@ -28,7 +28,7 @@ for page in PAGES:
 saved = FOLDER / "california.parquet"
 X = pd.read_parquet(saved) if saved.exists() else fetch_california_housing(as_frame=True).frame
 y = X.pop("MedHouseVal")
-model = GradientBoostingRegressor(n_estimators=200, max_depth=3, random_state=0).fit(X, y)
+model = HistGradientBoostingRegressor(max_iter=200, random_state=0).fit(X, y)
 effects = pb.partial_dependence(model, X, ["MedInc", "Latitude", ("Longitude", "Latitude")])
 effects.plot().savefig(HERE / "california.png")
 draw(model, X, y, HERE / "report.png")
