@@ -1,3 +1,12 @@
-import matplotlib
+import os
 
-matplotlib.use("agg")  # so that no test opens a window
+# Test processes run side by side, where the models' own threads would mostly wait for each other.
+os.environ.update(OMP_NUM_THREADS="1", MPLBACKEND="agg")
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def two_threads(monkeypatch):
+    """Ours still run, on any machine."""
+    monkeypatch.setattr("paribus.runtime.workers._usable_cores", lambda: 2)

@@ -113,6 +113,25 @@ def test_an_error_on_a_worker_is_the_models_own(tmp_path):
         pb.partial_dependence(Watched(tmp_path, refuse), dd.from_pandas(table(), 4), "a")
 
 
+def fail_or_dawdle(model, X):
+    with (model.folder / "calls").open("a") as calls:
+        calls.write(".")
+    if X["b"].iloc[0] == 9 and (model.folder / "dawdling").exists():
+        raise ZeroDivisionError
+    (model.folder / "dawdling").touch()
+    time.sleep(0.05)
+
+
+def test_a_running_task_stops_once_the_call_has_ended(tmp_path, client):
+    frame = table(4_000)
+    frame.loc[2_000:, "b"] = 9.0
+    with pytest.raises(ZeroDivisionError):
+        pb.partial_dependence(Watched(tmp_path, fail_or_dawdle), dd.from_pandas(frame, 2), "a", grid=8_000)
+    while any(client.run(lambda dask_worker: len(dask_worker.state.executing)).values()):
+        time.sleep(0.1)
+    assert len((tmp_path / "calls").read_text()) < 300  # a whole partition takes 1,000
+
+
 def die_once(model, X):
     if np.median(X["b"].fillna(0)) > 5:
         try:

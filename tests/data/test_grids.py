@@ -45,6 +45,11 @@ def test_no_tolerance_merges_close_values(values):
     assert len(np.unique(grid_of(values))) == 100
 
 
+def test_a_common_zero_leaves_the_percentiles_as_they_are():
+    values = np.append(np.zeros(9_000), np.arange(1.0, 1_001))
+    assert grid_of(values)[[0, -1]].tolist() == [0, 900]
+
+
 @pytest.mark.parametrize("zeros", [0.97, 0.998])
 def test_mostly_zeros_leave_room_for_the_others(zeros):
     values = np.where(RANDOM.random(90_000) < zeros, 0, RANDOM.uniform(1, 2, 90_000))

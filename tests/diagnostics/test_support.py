@@ -178,3 +178,13 @@ def test_a_small_table_does_not_support_values_far_beyond_it(rows):
     for grid, expected in [([100, 200], [1, 1]), ([0, 100], [0, 1])]:
         effect = pb.partial_dependence(lambda X: X[:, 0], X, 0, grid=grid)[0]
         assert effect.unsupported.tolist() == expected
+
+
+@pytest.mark.parametrize("features", [0, (0, 2)])
+def test_the_groups_shares_average_to_that_of_all_rows(features):
+    X = correlated(0.8, rows=700)
+    effect = pb.partial_dependence(lambda X: X[:, 0], X, features, grid=9, by=X[:, 1] > 0.5)[features]
+    low, high = effect.groups.values()
+    mean = (low.n_rows * low.unsupported + high.n_rows * high.unsupported) / 700
+    np.testing.assert_allclose(mean, effect.unsupported, atol=1e-9)
+    assert high.unsupported[0].mean() > low.unsupported[0].mean()

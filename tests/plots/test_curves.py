@@ -6,6 +6,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.ensemble import GradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeRegressor
 
 import paribus as pb
 from paribus.plots.panels import WEAK, Band, Dots, Line, Traces
@@ -223,3 +224,27 @@ def test_a_feature_s_own_notes_stay_with_its_panel(X):
 def test_bad_options_name_their_cause(X, options, error, message):
     with pytest.raises(error, match=message):
         pb.partial_dependence(model, X, "colour").plot(**options)
+
+
+def test_an_outlier_among_few_values_does_not_flatten_the_curve():
+    X = np.column_stack([np.append(np.arange(1_999) % 50, 50_000), np.arange(2_000) % 7])
+    effects = pb.partial_dependence(lambda X: np.tanh(X[:, 0] / 20), X, [0, (0, 1)], grid=60)
+    for panel in sheet(effects).panels:
+        assert panel.x.limits[1] < 70
+        assert any("the grid runs on to 50,000" in note for note in panel.notes)
+    asked = pb.partial_dependence(lambda X: X[:, 0], X[:-1], 0, grid=[*range(9), 50_000])
+    assert sheet(asked).panels[0].x.limits[1] > 50_000
+
+
+def test_the_far_part_of_a_wide_exact_step_is_marked():
+    X = np.random.default_rng(0).normal(size=(3_000, 2))
+    X[:2] = 9
+    tree = DecisionTreeRegressor(max_depth=2).fit(X, (X > 0).sum(axis=1))
+    effects = pb.partial_dependence(tree, X, [0, (0, 1)], grid="exact")
+    curve, surface = sheet(effects).panels
+    (line,) = layers(curve, Line)
+    np.testing.assert_array_equal(
+        line.y, effects[0].values[0, np.searchsorted(effects[0].grid[0], line.x, "right") - 1]
+    )
+    assert (line.strength[np.abs(line.x) < 2] > 0.5).all() and (line.strength[line.x > 3] < 0.5).all()
+    assert surface.cells.empty[-8, -8] and not surface.cells.empty[9, 9]

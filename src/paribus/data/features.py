@@ -23,7 +23,7 @@ def unknown_name(name: Any, known: Iterable[Any], place: str) -> str:
     return f"{name!r} is not in {place}, which has {shown}{', ...' * (len(spellings) > 12)}."
 
 
-def find_column(key: Any, places: Mapping[Hashable, int], argument: str) -> int:
+def find_column(key: Any, places: Mapping[Hashable, int], argument: str, table: str = "X") -> int:
     """The position of a column, given its name or, failing that, its position."""
     if isinstance(key, bool | np.bool_) or not isinstance(key, Hashable):
         raise TypeError(f"{argument}: {key!r} is neither a column's name nor its position.")
@@ -32,8 +32,10 @@ def find_column(key: Any, places: Mapping[Hashable, int], argument: str) -> int:
     if isinstance(key, int | np.integer):
         if -len(places) <= key < len(places):
             return int(key) % len(places)
-        raise ValueError(f"{argument}: there is no position {key} in X, which has {len(places)} columns.")
-    raise ValueError(f"{argument}: {unknown_name(key, places, 'X')}")
+        raise ValueError(
+            f"{argument}: there is no position {key} in {table}, which has {len(places)} columns."
+        )
+    raise ValueError(f"{argument}: {unknown_name(key, places, table)}")
 
 
 def listed(keys: Any) -> list[Any]:

@@ -41,8 +41,8 @@ def central(finite: Distribution, percentiles: tuple[float, float]) -> slice:
     """Which of the distinct values lie within the percentiles."""
     low, high = finite.ranks(percentiles)
     commonest = int(finite.weights.argmax())
-    dominant = finite.weights[commonest] > finite.cumulative[-1] / 2
-    if len(finite.weights) > 1 and dominant and (is_default(percentiles) or low == high):
+    dominant = finite.weights[commonest] > 0.94 * finite.cumulative[-1]
+    if len(finite.weights) > 1 and (low == high or (dominant and is_default(percentiles))):
         # One value, usually zero, would crowd the others out; take the percentiles of those.
         ends = finite.ranks_without(commonest, percentiles)
         low, high = min(ends[0], commonest), max(ends[1], commonest)
@@ -62,11 +62,11 @@ def choose_points(
         points = finite.values
         if len(points) > count or not is_default(percentiles):
             inside = points.take(central(finite, percentiles))
-            points = inside if len(points) <= count else _even_steps(inside, count)
+            points = inside if len(points) <= count else even_steps(inside, count)
     return points.with_missing_last() if found.missing else points
 
 
-def _even_steps(values: Column, count: int) -> Column:
+def even_steps(values: Column, count: int) -> Column:
     data = values.data
     if data.dtype.kind == "f":
         steps = np.linspace(float(data[0]), float(data[-1]), count)

@@ -48,7 +48,11 @@ def open_partitions(
             _beside, frame, value, role, meta=meta, enforce_metadata=False, align_dataframes=False
         )
     arrays = {role: s for role, s in roles.sources.items() if role not in places and not isinstance(s, int)}
-    return PartitionedDataset(frame, _Layout(len(roles.given), places), arrays, seed), names, roles
+    return (
+        PartitionedDataset(frame, _Layout(len(roles.given), places, roles.start), arrays, seed),
+        names,
+        roles,
+    )
 
 
 def _check_alignment(role: str, value: Any, X: Any) -> None:
@@ -81,12 +85,13 @@ class _Layout:
 
     n_given: int
     places: Mapping[str, Sequence[int]]  # each role's columns
+    start: float  # as in `Roles`
     dtypes: Sequence[Any] = ()
 
     def block(self, frame: pd.DataFrame, arrays: Sources, first_row: int) -> Block:
         table = as_table(cast(frame, self.dtypes))
         sources = {role: tuple(map(table.read, places)) for role, places in self.places.items()}
-        return Roles(range(self.n_given), {**sources, **arrays}).block(table, first_row)
+        return Roles(range(self.n_given), {**sources, **arrays}, self.start).block(table, first_row)
 
 
 class PartitionedDataset(Dataset):

@@ -21,6 +21,7 @@ class Roles:
     given: Sequence[int]  # the positions in X of the model's columns, in its order
     # For "sample_weight", "offset", "by" and "y", where used: a position in X, or columns of their own.
     sources: Mapping[str, int | tuple[Column, ...]]
+    start: float = 0.0  # of the model's margin, to be taken off the offset that replaces it
 
     @classmethod
     def of(
@@ -29,6 +30,7 @@ class Roles:
         arguments: Mapping[str, Any],
         expected: Sequence[Hashable] | int | None,
         spell: Callable[[Hashable], Hashable] | None = None,
+        start: float = 0.0,
     ) -> "Roles":
         """`expected` is the model's column names, or failing those their number, if either is known."""
         places = {name: place for place, name in enumerate(names)}
@@ -38,7 +40,7 @@ class Roles:
             if value is not None
         }
         if isinstance(expected, Sequence) and not isinstance(names, range):
-            return cls(_match(names, expected, spell or (lambda name: name)), sources)
+            return cls(_match(names, expected, spell or (lambda name: name)), sources, start)
         given = list(range(len(names)))
         count = len(expected) if isinstance(expected, Sequence) else expected
         for role in ("y", "sample_weight", "offset", "by"):
@@ -46,7 +48,7 @@ class Roles:
                 given = [other for other in given if other != place]
         if count is not None and len(given) != count:
             raise ValueError(f"X has {len(given)} columns, and the model was trained on {count}.")
-        return cls(given, sources)
+        return cls(given, sources, start)
 
     @property
     def unlisted(self) -> set[int]:
@@ -65,12 +67,16 @@ class Roles:
         for role, source in self.sources.items():
             found[role] = (table.read(source),) if isinstance(source, int) else source
             if len(found[role][0]) != len(table):
-                raise ValueError(f"{role} has {len(found[role][0]):,} values, and X has {len(table):,} rows.")
+                raise ValueError(
+                    f"{role} has {len(found[role][0]):,} values, and X has {len(table):,} rows;"
+                    " pass one value a row, or one column's name."
+                )
         weights, offset = (
             _numbers(found[r][0], r) if r in found else None for r in ("sample_weight", "offset")
         )
         if weights is not None and (weights < 0).any():
             raise ValueError(f"sample_weight has negative values, such as {weights.min():g}; use 0 or more.")
+        offset = None if offset is None else offset - self.start
         targets = found.get("y", ())
         if any(target.missing.any() for target in targets):
             raise ValueError("y has missing values; leave those rows out of X and y.")

@@ -71,7 +71,8 @@ def find_splits(
             return None
         series = np.vstack([np.ones(len(rows)), _components(local, shares[rows])])
         cuts = (_best_cut(candidate, rows, series, shares[rows], min_share) for candidate in candidates)
-        cut = max(filter(None, cuts), key=lambda cut: cut.score, default=None)
+        # Rounded, so that a tie goes to the first feature whichever engine gave the curves.
+        cut = max(filter(None, cuts), key=lambda cut: round(cut.score / spread, 5), default=None)
         if cut is None or cut.score < least / 2:  # the score is a little short of the gain
             return None
         bins = cut.candidate.bins[rows]
@@ -84,7 +85,7 @@ def find_splits(
 
     rules: list[Rule] = []
     offers = [offer(np.arange(len(kept)))] if max_splits > 0 else []
-    while best := max(filter(None, offers), key=lambda found: found[0], default=None):
+    while best := max(filter(None, offers), key=lambda found: round(found[0] / spread, 5), default=None):
         region = next(place for place, found in enumerate(offers) if found is best)
         gain, rule, *sides = best
         within = region_labels(rules)[region] if rules else ""

@@ -27,25 +27,31 @@ class Support:
     correlated: tuple[str, ...]  # the other features that most determine this one, strongest first
 
 
-def estimate_support(context: Block, axes: tuple[Axis, ...]) -> Support:
+def estimate_support(context: Block, axes: tuple[Axis, ...], group: int | None = None) -> Support:
     """For each point, the share of the rows of `context` for which it is unrealistic.
 
     A number is so outside the central 99% of its distribution given the row's other features; a level, or
     missing, if its probability given them is under 0.5%. A cell of a pair is so if one value is, given the
-    rest, or the other is, given the rest and the first; the two orders are averaged.
+    rest, or the other is, given the rest and the first; the two orders are averaged. With a `group`, all
+    rows are learned from, and its own are judged.
     """
     evidence = evidence_of(context)
-    if not len(evidence.rows):
+    judged = np.arange(len(evidence.rows))
+    if group is not None:
+        judged = judged[context.group_numbers()[evidence.rows] == group]
+    if not len(judged):
         return Support(np.zeros([len(axis) for axis in axes]), ())
     excluded = {position for axis in axes for position in axis.feature.positions}
     clues = [clue for clue in evidence.clues if clue.feature.positions[0] not in excluded]
     sample = Sample(clues, np.arange(len(evidence.rows)), evidence.weights, defaultdict(float))
     owns = [_with_points(feature_column(context.table, a.feature).take(evidence.rows), a) for a in axes]
     if len(axes) == 1:
-        verdicts = learn(sample, axes[0], owns[0])(lambda _: sample.rows)
-        shares = verdicts[0].astype(float) if len(verdicts) == 1 else sample.weights @ verdicts
+        verdicts = learn(sample, axes[0], owns[0])(lambda _: judged)
+        weights = sample.weights[judged] / sample.weights[judged].sum()
+        shares = verdicts[0].astype(float) if len(verdicts) == 1 else weights @ verdicts
     else:
-        shares = (_chain(sample, axes, owns) + _chain(sample, axes[::-1], owns[::-1]).T) / 2
+        rows = judged[sample_positions(len(judged), _PAIR_ROWS, seed=0)]
+        shares = (_chain(sample, rows, axes, owns) + _chain(sample, rows, axes[::-1], owns[::-1]).T) / 2
     return Support(np.clip(shares, 0, 1), _strongest(sample.information))
 
 
@@ -59,10 +65,9 @@ def _with_points(column: Column, axis: Axis) -> Column:
     return points.holding(np.append(column.data, points.data))
 
 
-def _chain(sample: Sample, axes: tuple[Axis, ...], owns: list[Column]) -> np.ndarray:
+def _chain(sample: Sample, rows: np.ndarray, axes: tuple[Axis, ...], owns: list[Column]) -> np.ndarray:
     """(first, second): judge the first feature without the second, then the second given the first."""
     count = len(sample.rows)
-    rows = sample_positions(count, _PAIR_ROWS, seed=0)
     weights = sample.weights[rows] / sample.weights[rows].sum()
     kept = ~learn(sample, axes[0], owns[0])(lambda _: rows).T * weights  # (first, rows)
     given = encode(axes[0].feature, owns[0], count)

@@ -96,8 +96,21 @@ def _effect(
         *notes_on(axes), *_left_out(missing, "missing"), *_left_out(outside, "outside the bins")
     )
     values, errors = _accumulate(axes, totals, counts)
+    if (
+        provenance.quantity == "probability"
+        and np.ptp(values.reshape(len(values), -1), axis=1).max() > len(axes) ** 2
+    ):
+        provenance = provenance.noting("steps come from different rows, so their sum can pass 1")
     return Effect(
-        "ALE", axes, values, counts, provenance, study.context_of(part), errors, missing_share=missing
+        "ALE",
+        axes,
+        values,
+        counts,
+        provenance,
+        study.context,
+        errors,
+        group=part - 1 if part else None,
+        missing_share=missing,
     )
 
 

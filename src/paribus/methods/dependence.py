@@ -168,10 +168,8 @@ def _effect(
     elif part:
         rows, individual = rows.of_group(part - 1), individual[:, rows.groups == part - 1]
     errors = None if means.errors is None else means.errors[part]
-    context = study.context_of(part)
-    return Effect(
-        method, axes, means.values[part], counts[part], provenance, context, errors, individual, rows
-    )
+    arrays = means.values[part], counts[part], provenance, study.context, errors, individual, rows
+    return Effect(method, axes, *arrays, group=part - 1 if part else None)
 
 
 class _Counter:

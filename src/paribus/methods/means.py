@@ -43,7 +43,7 @@ def estimate_means(
         if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 0 < tolerance < 1:
             raise ValueError(f"tolerance is {tolerance!r}; pass a share of the curve's range, such as 0.01.")
         if study.rows is not study.data:
-            raise ValueError("sample and tolerance both choose the number of rows; pass only one.")
+            raise ValueError("tolerance and a sample both choose the number of rows; pass only one.")
     found: dict[int, Means] = {}
     if known is not None:
         found = {k: _exact(known[0].weigh(curves), group_sizes(known[0])) for k, curves in known[1].items()}

@@ -38,6 +38,7 @@ class Study:
     n_jobs: int | None
     weights: str | None
     offset: str | None
+    notes: tuple[str, ...]
     as_dataset: Callable[[Any], Dataset]  # for another table with the same columns
 
     @property
@@ -84,6 +85,7 @@ class Study:
             offset=self.offset,
             random_state=self.seed,
             fallback=choice.fallback,
+            notes=self.notes,
             spread=tuple(choice.predictions.std(axis=1).tolist()),
         )
         return choice.engine, provenance
@@ -109,9 +111,6 @@ class Study:
             return of_part(0)
         groups = {label: of_part(k) for k, label in enumerate(self.grouping.labels, 1) if weights[k] > 0}
         return replace(of_part(0), by=self.grouping.name, groups=ByFeature(groups))
-
-    def context_of(self, part: int) -> Block:
-        return self.context.of_group(part - 1) if part else self.context
 
 
 def _grouped(grouping: Grouping | None, block: Block) -> Block:
@@ -165,6 +164,11 @@ def begin(
     )
     grouping = None if by is None else group_by_column(data, str(roles.label("by", names, "group")))
     labels = roles.label("sample_weight", names, "weights"), roles.label("offset", names, "offset")
+    notes: tuple[str, ...] = ()
+    if roles.start:
+        notes = ("the offset replaces base_score, as base_margin did in training",)
+    elif offset is not None and seen.margin is None:
+        notes = ("with no known link, the offset is added to the prediction itself",)
     given = [names[place] for place in roles.given]
     like_x = replace(
         seen, columns=None if isinstance(names, range) else tuple(given), n_columns=len(given), spell=None
@@ -173,9 +177,9 @@ def begin(
     def as_dataset(other: Any) -> Dataset:
         return _open(like_x, seed, {}, other)[0]
 
-    return Study(seen, data, data, catalogue, grouping, scale, engine, n_jobs, *labels, as_dataset).sampled(
-        sample
-    )
+    return Study(
+        seen, data, data, catalogue, grouping, scale, engine, n_jobs, *labels, notes, as_dataset
+    ).sampled(sample)
 
 
 def shared_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
@@ -186,7 +190,8 @@ def shared_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
 def _open(
     model: Model, seed: int, arguments: Mapping[str, Any], X: Any
 ) -> tuple[Dataset, Sequence[Hashable], Roles]:
-    find_roles = partial(Roles.of, expected=model.columns or model.n_columns, spell=model.spell)
+    start = 0.0 if arguments.get("offset") is None else model.replaced_by_offset()
+    find_roles = partial(Roles.of, expected=model.columns or model.n_columns, spell=model.spell, start=start)
     data: Dataset
     if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):
         from paribus.data.partitions import open_partitions

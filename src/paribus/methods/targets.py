@@ -33,7 +33,8 @@ def as_outputs(model: Model, block: Block, n_outputs: int) -> np.ndarray:
         return (class_numbers(model, targets[0]) == classes[:, None]).astype(float)
     if len(targets) != n_outputs:
         raise ValueError(
-            f"y has {len(targets)} columns, and the model has {n_outputs} outputs; pass one for each."
+            f"y has {len(targets)} columns, and the model has {n_outputs} outputs;"
+            " pass a column for each, or a model with one output."
         )
     try:
         values = np.array([target.values() for target in targets], float)

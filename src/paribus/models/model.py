@@ -58,6 +58,9 @@ class Model:
     precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own
     thread_safe: bool = False  # known to be safe, and worth it, to call from several threads
 
+    # The part of its margin that an offset takes the place of, as one did in training. Usually 0.
+    replaced_by_offset: Callable[[], float] = float
+
     read_trees: Callable[[], Forest] | None = None  # raises Unreadable, with the reason
     linear: Linear | None = None
     preparation: Preparation | None = None

@@ -36,6 +36,7 @@ class Effect(Result):
     individual: np.ndarray | None = None  # (outputs, curves, grid)
     rows: Block | None = None  # the rows of X behind `individual`
     missing_share: float = 0.0  # for an ALE: the weight left out of its bins for having no value
+    group: int | None = None  # which of the context's groups its rows are, if not all
     by: str | None = None
     groups: Mapping[Hashable, "Effect"] = field(default_factory=dict)
 
@@ -55,7 +56,7 @@ class Effect(Result):
     @cached_property
     def support(self) -> Support:
         """`unsupported`, with the features that are its cause."""
-        return estimate_support(self.context, self.axes)
+        return estimate_support(self.context, self.axes, self.group)
 
     @property
     def unsupported(self) -> np.ndarray:

@@ -1,9 +1,11 @@
 """Running tasks on the active Dask client or a local scheduler, with a progress bar and a prompt Ctrl-C."""
 
 import pickle
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
+from functools import partial
 from functools import reduce as fold
 from typing import Any
 
@@ -12,7 +14,7 @@ import dask
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 
-from paribus.runtime.workers import progress, thread_cap
+from paribus.runtime.workers import abandoned, progress, thread_cap
 
 _ADDED_AT_ONCE = 8
 
@@ -23,6 +25,7 @@ class _Parcel:
     def __init__(self, opened: list[Any], packed: bytes | None = None) -> None:
         self._opened, self._packed = opened, packed
         self._opening, self.turn = threading.Lock(), threading.Lock()
+        self.dropped = False  # seen only by tasks in the process that made it
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._packed = self._packed or cloudpickle.dumps(self._opened)
@@ -68,7 +71,11 @@ class Cluster:
         while len(level) > 1:
             firsts = range(0, len(level), _ADDED_AT_ONCE)
             level = [delayed(_combine)(combine, *level[k : k + _ADDED_AT_ONCE]) for k in firsts]
-        return self._compute(level[0], leaves, "sync" if alone else "threads")
+        try:
+            return self._compute(level[0], leaves, "sync" if alone else "threads")
+        finally:
+            if isinstance(shared[0], _Parcel):
+                shared[0].dropped = True
 
     def _send(self, value: Any) -> Any:
         parcel = _Parcel([value])
@@ -112,12 +119,22 @@ def _large_graphs() -> Any:
 
 
 def _summarise(work: _Parcel, tool: _Parcel, threads: int | None, *arguments: Any) -> Any:
-    before = thread_cap.set(threads or thread_cap.get())
+    before, asked = thread_cap.set(threads or thread_cap.get()), abandoned.set(partial(_is_dropped, work))
     try:
         with tool.turn if getattr(tool.open(), "one_at_a_time", False) else nullcontext():
             return work.open()(tool.open(), *arguments)
     finally:
         thread_cap.reset(before)
+        abandoned.reset(asked)
+
+
+def _is_dropped(work: _Parcel) -> bool:
+    """Whether the call behind the running task has ended, by an error or Ctrl-C."""
+    state = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
+    if not hasattr(state, "execution_state"):  # not on a worker
+        return work.dropped
+    task = state.execution_state["worker"].state.tasks.get(state.key)  # type: ignore[union-attr]
+    return task is not None and task.state == "cancelled"
 
 
 def _combine(combine: Callable[[Any, Any], Any], *outcomes: Any) -> Any:

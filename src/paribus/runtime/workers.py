@@ -7,7 +7,7 @@ import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
@@ -19,6 +19,8 @@ Outcome = TypeVar("Outcome")
 _QUIET_SECONDS = 1.5
 # A cap on threads from whoever runs us, such as a Dask worker that already has one task on each.
 thread_cap: ContextVar[int | None] = ContextVar("thread_cap", default=None)
+# Says whether whoever runs us has stopped waiting, where Ctrl-C cannot reach this thread.
+abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
 _in_progress: ContextVar[bool] = ContextVar("in_progress", default=False)
 
 
@@ -67,7 +69,10 @@ def progress(tasks: Sequence[Task]) -> Iterator[Task]:
     watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
     main = threading.current_thread() is threading.main_thread()
     if len(tasks) < 2 or not (watched and main) or _in_progress.get():
-        yield from tasks
+        for task in tasks:
+            if abandoned.get()():
+                raise CancelledError
+            yield task
         return
     _in_progress.set(True)
     bar, start = None, time.monotonic()

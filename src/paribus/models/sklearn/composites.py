@@ -85,6 +85,7 @@ def _behind(steps: list[Any], final: Model) -> Model:
         final.outputs,
         final.classes,
         precision=final.precision,
+        replaced_by_offset=final.replaced_by_offset,
     )
     return opaque.with_columns(found, steps[0])
 

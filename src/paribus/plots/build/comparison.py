@@ -24,6 +24,7 @@ from paribus.plots.build.curves import (
 )
 from paribus.plots.build.effects import by_key, influence, key_of
 from paribus.plots.build.rulers import share_values
+from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
 from paribus.plots.build.tracks import Track, track_of
 from paribus.plots.build.words import own_notes, series_of, trimming, weight_label
@@ -51,7 +52,7 @@ def comparison_sheet(
     check_choice("centered", centered, (False, True, "first"))
     named = _named(results)
     outputs = _common_outputs(named, output)
-    own = {name: {key_of(e): e for e in by_key(result).values()} for name, result in named.items()}
+    own = {name: {key_of(e): divided(e) for e in by_key(result).values()} for name, result in named.items()}
     common = {
         key: {name: effects[key] for name, effects in own.items()}
         for key in next(iter(own.values()))

@@ -29,6 +29,7 @@ from paribus.plots.build.curves import (
     support_notes,
 )
 from paribus.plots.build.rulers import share_values
+from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
 from paribus.plots.build.tracks import shading, track_of
 from paribus.plots.build.words import capital, joined, output_name, own_notes, percent, trimming, weight_label
@@ -81,6 +82,7 @@ def effects_sheet(
         effects, features, top, lambda effect: influence(effect, outputs), MOST_PANELS // len(batches)
     )
     footer += remarks + trimming(axis for effect in chosen for axis in effect.axes)
+    chosen = [effect if derivative else divided(effect) for effect in chosen]
     names, remarks = choose_groups(chosen)
     styles = {name: nth_style(number, name) for number, name in enumerate(names)}
     footer += remarks
@@ -237,7 +239,8 @@ def _row_series(
     plain = Series(Style("one row (ICE)", BLUE), axis, values)
     if view.color_by is not None:
         table = effect.rows.table
-        position = find_column(view.color_by, {n: p for p, n in enumerate(table.names)}, "color_by")
+        places = {name: place for place, name in enumerate(table.names)}
+        position = find_column(view.color_by, places, "color_by", "the model's input")
         colours, shades = shading(label_of(table.names[position]), table.read(position).take(drawn), False)
         return [replace(plain, shades=shades)], colours, footer
     members = {

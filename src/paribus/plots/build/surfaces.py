@@ -108,7 +108,8 @@ def _empty(effect: Effect, tracks: Sequence[Track]) -> np.ndarray:
     orders = {n: order for n, order in orders.items() if len(order) > 2}
     if effect.method == "ALE" or not orders:
         return ~filled
-    width = (_ROWS_NEARBY * filled.size / max(effect.n_rows, 1)) ** (1 / len(orders))
+    counted = min(effect.n_rows, len(effect.context)) if any(a.steps for a in effect.axes) else effect.n_rows
+    width = (_ROWS_NEARBY * filled.size / max(counted, 1)) ** (1 / len(orders))
     for n, order in orders.items():
         view = np.moveaxis(filled, n, 0)
         for _ in range(min(round((width - 1) / 2), len(order) // 8)):
@@ -140,7 +141,9 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
         edges = np.append(x, x[-1] + 0.02 * (x[-1] - x[0]))
     else:
         edges = np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] + np.diff(x) / 2, [1.5 * x[-1] - x[-2] / 2]])
-    edges = np.clip(np.clip(edges, low, high) if binned else edges, *track.ruler.span)
+    edges = np.clip(
+        np.clip(edges, low, high) if binned or np.isfinite(track.window[0]) else edges, *track.ruler.span
+    )
     half = 0.03 * (high - low)
     for point in apart[np.argsort(places[apart])]:
         cell, gap = places[point] + np.array([-half, half]), [-1] * bool(len(edges))

@@ -29,7 +29,7 @@ class Track:
     weights: np.ndarray | None = None  # of those levels
     unit: str = "day"  # of dates and durations
     origin: Any = 0  # subtracted from numbers that differ only in their last digits
-    window: tuple[float, float] = (-np.inf, np.inf)  # where long end bins are cut
+    window: tuple[float, float] = (-np.inf, np.inf)  # where far ends are cut
     notes: tuple[str, ...] = ()
 
     def place(self, column: Column) -> np.ndarray:
@@ -63,6 +63,12 @@ class Track:
         if axis.histogram is not None:
             edges = _numbers(axis.column.holding(axis.histogram[0]), self.unit, self.origin)
             heights = axis.histogram[1]
+        if np.isfinite(self.window[0]) and np.ptp(self.window) < np.ptp(edges) / 5:  # few bars are in view
+            order = self.on_scale(axis.column)
+            bins = min(len(order) // 2, 50)
+            heights, edges = np.histogram(
+                self.place(axis.column)[order], bins, self.window, weights=axis.weights[order]
+            )
         return self.density(label, edges, heights, axis.weights[-1] * axis.has_missing)
 
     def density(self, label: str, edges: np.ndarray, heights: np.ndarray, missing: float) -> Density:
@@ -88,8 +94,7 @@ def track_of(
     """
     first, columns = axes[0], [axis.column for axis in axes]
     if first.kind != "level":
-        held = [axis.weights if bins else None for axis, bins in zip(axes, binned, strict=False)]
-        return scale_track(first.label, columns, held)
+        return scale_track(first.label, columns, [axis.weights for axis in axes], binned)
     weights = [axis.weights for axis in axes]
     return level_track(first.label, columns, weights, None if first.ordered else effect, most)
 
@@ -118,10 +123,15 @@ def level_track(
     return Track(ruler, {key: row for row, key in enumerate(shown)}, shown_weights, notes=tuple(notes))
 
 
-def scale_track(label: str, columns: Sequence[Column], binned: Sequence[np.ndarray | None] = ()) -> Track:
+def scale_track(
+    label: str,
+    columns: Sequence[Column],
+    weights: Sequence[np.ndarray | None] = (),
+    binned: Sequence[bool] = (),
+) -> Track:
     """A scale over the finite values, with infinite and missing ones set apart at its ends.
 
-    For a column of bins' edges, `binned` has the weight nearest to each.
+    Given the `weights` nearest to each column's points, a far and thin end is cut off.
     """
     first, unit, origin = columns[0], "day", _origin(columns)
     if origin:
@@ -136,10 +146,11 @@ def scale_track(label: str, columns: Sequence[Column], binned: Sequence[np.ndarr
     numbers = np.concatenate(grids)
     finite = numbers[np.isfinite(numbers)]
     low, high = extent(
-        grid if held is None else _without_tails(grid, held) for grid, held in zip_longest(grids, binned)
+        grid if held is None else _without_tails(grid, held, bins)
+        for grid, held, bins in zip_longest(grids, weights, binned)
     )
     cut = [place_name(first.kind == "date", end) for end in extent([finite]) if not low <= end <= high]
-    notes = [f"the bins run on to {series_of(cut)}"] * bool(cut)
+    notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] * bool(cut)
     window = (low, high) if notes else (-np.inf, np.inf)
     if low == high:
         reach = 1.0 if first.kind == "date" else abs(low) / 10 or 1.0
@@ -177,14 +188,19 @@ def _origin(columns: Sequence[Column]) -> Any:
     return low if 0 < high - low < 1e-9 * abs(low) else 0
 
 
-def _without_tails(edges: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """The range of quantile bins, cut where a thin end bin is so wide that it would squeeze the others."""
-    edges, weights = edges[np.isfinite(edges)], weights[np.isfinite(edges)]
-    if len(edges) < 16:
-        return edges
-    inner = edges[-2] - edges[1]
-    long = (np.diff(edges)[[0, -1]] > inner / 2) & (weights[[0, -1]] < 0.02 * weights.sum())
-    return np.where(long, edges[[1, -2]] + np.array([-1, 1]) * inner / 4, edges[[0, -1]])
+def _without_tails(points: np.ndarray, weights: np.ndarray, binned: bool) -> np.ndarray:
+    """A grid's range, cut where an outlier or a thin end bin is so far out that it squeezes the rest."""
+    order = np.flatnonzero(np.isfinite(points))
+    order = order[np.argsort(points[order])]
+    points, weights = points[order], weights[order]
+    if len(points) < (16 if binned else 6):
+        return points
+    inner, gaps, ends = points[-2] - points[1], np.diff(points)[[0, -1]], weights[[0, -1]]
+    if binned:
+        long = (gaps > inner / 2) & (ends < 0.02 * weights.sum())
+    else:  # a far point with no data is one that the user asked to see
+        long = (gaps > 5 * inner) & (ends > 0) & (ends < 0.05 * weights.sum())
+    return np.where(long, points[[1, -2]] + np.array([-1, 1]) * inner / 4, points[[0, -1]])
 
 
 def shading(label: str, column: Column, as_levels: bool) -> tuple[ColourScale, np.ndarray]:

@@ -69,7 +69,8 @@ def trimming(axes: Iterable[Axis]) -> list[str]:
     shares = [axis.trimmed for axis in axes]
     if max(shares, default=0) < 1e-9:
         return []
-    subject = "the axis leaves out" if len(shares) == 1 else "each axis leaves out at most"
+    bound = " at most" if max(shares) >= 0.001 else ""  # below that, `percent` says "under"
+    subject = "the axis leaves out" if len(shares) == 1 else f"each axis leaves out{bound}"
     return [f"{subject} {percent(max(shares))} of the data"]
 
 
