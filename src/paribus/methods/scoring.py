@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
@@ -59,10 +60,12 @@ class _Classifier(ClassifierMixin, BaseEstimator):
     classes_: np.ndarray
     cut = 0.0
 
+    def choose(self, predictions: np.ndarray) -> np.ndarray:
+        """Each row's class, by number."""
+        return (predictions[0] > self.cut) * 1 if len(predictions) == 1 else predictions.argmax(axis=0)
+
     def predict(self, predictions: np.ndarray) -> np.ndarray:
-        return self.classes_[
-            (predictions[0] > self.cut) * 1 if len(predictions) == 1 else predictions.argmax(axis=0)
-        ]
+        return self.classes_[self.choose(predictions)]
 
 
 class _WithScores(_Classifier):
@@ -133,6 +136,8 @@ class Judge:
             return self._squared_errors
         if scorer == "neg_log_loss" and model.quantity == "probability" and model.classes is not None:
             return self._log_likelihood
+        if scorer == "accuracy" and self.engine.name != "predict" and self._known_classes is not None:
+            return self._hits
         return None
 
     @property
@@ -176,6 +181,20 @@ class Judge:
         # A model that sums in float32 cannot tell a smaller chance from none, so no engine may.
         least = np.finfo(np.float32 if self.engine.model.precision > 1e-9 else np.float64).eps
         return float(np.vecdot(np.log(chance.clip(least, 1 - least)), self._shares[rows]))
+
+    @cached_property
+    def _known_classes(self) -> np.ndarray | None:
+        """Each row's class by number, if y is one column of the model's classes."""
+        classes = self.engine.model.classes
+        if classes is None or np.ndim(self._y) != 1:
+            return None
+        numbers = pd.Index(classes).get_indexer(np.asarray(self._y))
+        return numbers if (numbers >= 0).all() else None
+
+    def _hits(self, predictions: np.ndarray, rows: slice) -> float:
+        assert self._known_classes is not None
+        chosen = self._stand_in.choose(self._settled(predictions))
+        return float(np.vecdot(chosen == self._known_classes[rows], self._shares[rows]))
 
     def tally(self, predictions: np.ndarray, rows: slice = slice(None)) -> list[Any]:
         """For each scorer, what `scores` needs of these rows' predictions (outputs, rows)."""

@@ -1,13 +1,13 @@
 """`permutation_importance`, with scikit-learn's signature, shuffles and result."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.metrics import get_scorer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.random import sample_without_replacement
@@ -132,8 +132,11 @@ class _Judge(Judge):
 
     y: Any
 
+    @cached_property
+    def _y(self) -> Any:
+        return self.y
+
     def _call(self, scorer: Any, estimator: Any, X: Any) -> Any:
         if isinstance(X, pd.DataFrame):
             X = X.set_axis(self.rows.table.native.index)
-        weights = {} if self.rows.weights is None else {"sample_weight": self.rows.weights}
-        return get_scorer(scorer)(estimator, X, self.y, **weights)
+        return super()._call(scorer, estimator, X)
