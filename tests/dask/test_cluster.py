@@ -126,7 +126,9 @@ def test_a_running_task_stops_once_the_call_has_ended(tmp_path, client):
     frame = table(4_000)
     frame.loc[2_000:, "b"] = 9.0
     with pytest.raises(ZeroDivisionError):
-        pb.partial_dependence(Watched(tmp_path, fail_or_dawdle), dd.from_pandas(frame, 2), "a", grid=8_000)
+        pb.partial_dependence(
+            Watched(tmp_path, fail_or_dawdle), dd.from_pandas(frame, 2), "a", grid=8_000, n_jobs=-1
+        )
     while any(client.run(lambda dask_worker: len(dask_worker.state.executing)).values()):
         time.sleep(0.1)
     assert len((tmp_path / "calls").read_text()) < 300  # a whole partition takes 1,000

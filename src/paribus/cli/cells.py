@@ -1,6 +1,7 @@
 """From one column as the file has it to the type that the model takes."""
 
 import re
+import warnings
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -108,7 +109,7 @@ class Reader:
         text = text[~self._gaps(text)]
         if text.empty or text.isin(list(_FLAGS)).all():
             return "numbers"
-        if text.str.fullmatch(f"{_number('.')}|{_number(',')}").mean() > 0.5:
+        if text.str.fullmatch(f"({_number('.')}|{_number(',')})").mean() > 0.5:
             return "numbers"
         return "dates" if text.str.fullmatch(_ISO_DATE, case=False).mean() > 0.5 else "text"
 
@@ -145,8 +146,9 @@ class Reader:
     def dates(self, column: pd.Series) -> pd.Series:
         text = column.astype(TEXT).str.strip().mask(self._gaps(_tidy(column)))
         try:
-            moments = pd.to_datetime(text, format="ISO8601", errors="coerce")
-        except ValueError:  # several zones, as across a change of the clocks
+            with warnings.catch_warnings(action="error", category=FutureWarning):  # pandas 2 only warns
+                moments = pd.to_datetime(text, format="ISO8601", errors="coerce")
+        except (ValueError, FutureWarning):  # several zones, as across a change of the clocks
             moments = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
         if (wrong := (moments.isna() & text.notna()).to_numpy()).any():
             raise Mistake(f"{_place(column, wrong)}, which is not a date written as 2024-01-31.")
