@@ -203,8 +203,8 @@ def main(words):
         try:
             with redirect_stdout(StringIO()):
                 work, seconds, others = row()
-        except FileNotFoundError as error:
-            print(f"| {title} | skipped | | no {error.filename}; set PARIBUS_DATA |")
+        except FileNotFoundError:
+            print(f"| {title} | skipped | | its data set is not in the folder PARIBUS_DATA |")
             continue
         unit, _ = best(partial(work.predict, work.X), 9)
         peers = "; ".join(
