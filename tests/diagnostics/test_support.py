@@ -180,6 +180,14 @@ def test_a_small_table_does_not_support_values_far_beyond_it(rows):
         assert effect.unsupported.tolist() == expected
 
 
+def test_a_group_that_the_sample_lacks_is_judged_as_all_rows_are():
+    X = correlated(0.9, rows=40_000)
+    effect = pb.partial_dependence(lambda X: X[:, 0], X, 0, grid=5, by=np.arange(40_000) == 0)[0]
+    assert 0 not in effect.context.index
+    np.testing.assert_array_equal(effect.groups[True].unsupported, effect.unsupported)
+    assert effect.unsupported[0] > 0.5
+
+
 @pytest.mark.parametrize("features", [0, (0, 2)])
 def test_the_groups_shares_average_to_that_of_all_rows(features):
     X = correlated(0.8, rows=700)

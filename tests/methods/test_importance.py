@@ -3,10 +3,12 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
-from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, get_scorer, make_scorer
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import paribus as pb
@@ -81,3 +83,23 @@ def test_observed_means_and_intervals():
     lowest = LABELS[X.a <= bins.edges[1]]
     interval = stats.binomtest((lowest == "up").sum(), 100).proportion_ci(method="wilson")
     np.testing.assert_allclose([bins.lower[0, 0], bins.upper[0, 0]], interval)
+
+
+@pytest.mark.parametrize("scoring", ["r2", "neg_log_loss", "accuracy"])
+def test_scores_taken_in_pieces_equal_scikit_learns_on_shuffled_rows(scoring, monkeypatch):
+    monkeypatch.setattr("paribus.methods.importance._PIECE_ROWS", 70)
+    random = np.random.default_rng(1)
+    rows, weights = random.normal(size=(300, 3)), random.random(300)
+    y = rows[:, 0] + rows[:, 1] * rows[:, 2]
+    y, last = (y, Ridge()) if scoring == "r2" else (y > 0, GradientBoostingClassifier(n_estimators=5))
+    model = make_pipeline(StandardScaler(), last).fit(rows, y)
+    found = pb.permutation_importance(model, rows, y, scoring=scoring, n_repeats=2, sample_weight=weights)
+
+    def score(table):
+        return get_scorer(scoring)(model, table, y, sample_weight=weights)
+
+    seeded = np.random.default_rng(0)
+    for repeat, order in enumerate([seeded.permutation(300), seeded.permutation(300)]):
+        for column in range(3):
+            shuffled = np.where(np.arange(3) == column, rows[order], rows)
+            assert found.repeats[column][repeat] == pytest.approx(score(rows) - score(shuffled), abs=1e-9)

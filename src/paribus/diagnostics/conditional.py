@@ -173,7 +173,7 @@ def _numbers(sample: Sample, values: np.ndarray, points: np.ndarray, axis: Axis)
     marks = np.unique(np.append(rising[:: max(len(values) // 40, 1)], points[~np.isnan(points)]))
     cells = np.searchsorted(marks, values) + np.searchsorted(marks, values, "right")  # odd: on a mark
     shares = tree.shares(cells, 2 * len(marks) + 1)
-    # Where one value has most of the weight, the grid spans the central range of the others; so does this.
+    # Where one value has most of the weight, the tails are those of the others, which would else look rare.
     dominant = shares[0, 1::2].max()
     tail = TAIL * (1 - dominant if 0.5 < dominant < 1 - 1e-9 else 1) * (1 - 1e-9)
     place = np.minimum(np.searchsorted(marks, points), len(marks) - 1)

@@ -33,12 +33,12 @@ def estimate_support(context: Block, axes: tuple[Axis, ...], group: int | None =
     A number is so outside the central 99% of its distribution given the row's other features; a level, or
     missing, if its probability given them is under 0.5%. A cell of a pair is so if one value is, given the
     rest, or the other is, given the rest and the first; the two orders are averaged. With a `group`, all
-    rows are learned from, and its own are judged.
+    rows are learned from, and its own are judged; if the sample holds none of those, all stand in.
     """
     evidence = evidence_of(context)
     judged = np.arange(len(evidence.rows))
-    if group is not None:
-        judged = judged[context.group_numbers()[evidence.rows] == group]
+    if group is not None and (own := context.group_numbers()[evidence.rows] == group).any():
+        judged = judged[own]
     if not len(judged):
         return Support(np.zeros([len(axis) for axis in axes]), ())
     excluded = {position for axis in axes for position in axis.feature.positions}

@@ -22,10 +22,11 @@ from paribus.methods.axes import features_of
 from paribus.methods.dependence import notes_on
 from paribus.methods.grouping import group_sizes, with_total
 from paribus.methods.level_order import LevelOrder
-from paribus.methods.study import Study, begin, check_count, shared_options
+from paribus.methods.study import Study, begin, shared_options
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.effects import Effect, Effects
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 from paribus.runtime.workers import progress
 
 _FOLDS = 32  # of rows, left out in turn for the standard error

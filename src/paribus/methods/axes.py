@@ -12,8 +12,9 @@ from paribus.data.distributions import Distribution, survey
 from paribus.data.features import feature_column, listed
 from paribus.data.rows import Block
 from paribus.engines.base import Engine
-from paribus.methods.study import Study, check_count
+from paribus.methods.study import Study
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 
 Requests = Mapping[Hashable, tuple[Feature, ...]]
 

@@ -15,10 +15,11 @@ from paribus.data.rows import Block
 from paribus.engines.base import Engine, Scale, Sweep, distinct, size_of
 from paribus.methods.axes import build_axes
 from paribus.methods.means import Means, estimate_means
-from paribus.methods.study import Study, begin, check_count, shared_options
+from paribus.methods.study import Study, begin, shared_options
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.effects import Effect, Effects, Method
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 
 
 def partial_dependence(

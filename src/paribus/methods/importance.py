@@ -12,10 +12,11 @@ from paribus.data.features import listed, own_values
 from paribus.data.rows import SAMPLE_ROWS, add, even_slices
 from paribus.engines.base import WORKING_CELLS, swap_chunks
 from paribus.methods.scoring import Judge, named_scorers
-from paribus.methods.study import Study, begin, check_count, shared_options
+from paribus.methods.study import Study, begin, shared_options
 from paribus.results.base import ByFeature
 from paribus.results.importances import Importances
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 from paribus.runtime.workers import progress
 
 _PIECE_ROWS = 65_536  # scored at a time, where the scores add up

@@ -13,9 +13,10 @@ from paribus.data.axes import Feature, Setting
 from paribus.data.features import listed, own_values
 from paribus.data.rows import Block, even_slices
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players, Scale, rounding
-from paribus.methods.study import Study, begin, check_count, shared_options
+from paribus.methods.study import Study, begin, shared_options
 from paribus.results.base import ByFeature
 from paribus.results.interactions import Interactions
+from paribus.runtime.checks import check_count
 from paribus.runtime.workers import progress
 
 Subset = tuple[int, ...]

@@ -18,11 +18,12 @@ from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.methods.axes import features_of
 from paribus.methods.dependence import notes_on
 from paribus.methods.grouping import group_sizes, with_total
-from paribus.methods.study import begin, check_count, shared_options
+from paribus.methods.study import begin, shared_options
 from paribus.methods.targets import as_outputs
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 
 
 def observed_vs_predicted(

@@ -15,8 +15,9 @@ from paribus.engines.base import WORKING_CELLS, Scale
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects, sweep_of
 from paribus.methods.grouping import Grouping
-from paribus.methods.study import begin, check_count, shared_options
+from paribus.methods.study import begin, shared_options
 from paribus.results.regions import Regions, Split
+from paribus.runtime.checks import check_count
 
 _SEARCHED_ROWS = 5_000
 

@@ -15,10 +15,11 @@ from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
 from paribus.methods.means import predicted_sums
-from paribus.methods.study import begin, check_count, shared_options
+from paribus.methods.study import begin, shared_options
 from paribus.results.base import ByFeature
 from paribus.results.shap import ShapValues
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 from paribus.runtime.workers import progress
 
 

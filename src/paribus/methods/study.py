@@ -19,6 +19,7 @@ from paribus.methods.grouping import Grouping, group_by_column
 from paribus.models import view
 from paribus.models.model import Model
 from paribus.results.base import ByFeature, Provenance
+from paribus.runtime.checks import check_choice, check_count
 
 Part = TypeVar("Part")
 _CONTEXT_ROWS, _CONTEXT_CELLS = 4_000, 1_000_000
@@ -238,14 +239,3 @@ def _seed(random_state: Any) -> int:
         return int(np.random.default_rng(random_state).integers(2**31))
     check_count("random_state", random_state, least=0)
     return int(random_state)
-
-
-def check_choice(argument: str, value: Any, choices: Sequence[str]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise ValueError(f"{argument} is {value!r}; choose from {', '.join(map(repr, choices))}.")
-
-
-def check_count(argument: str, value: Any, *, least: int = 1, otherwise: str = "") -> None:
-    whole = isinstance(value, int | np.integer) and not isinstance(value, bool)
-    if not whole or value < least:
-        raise ValueError(f"{argument} is {value!r}; pass a whole number of at least {least}{otherwise}.")

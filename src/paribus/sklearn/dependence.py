@@ -15,10 +15,11 @@ from paribus.data.features import listed, unknown_name
 from paribus.data.grids import check_percentiles
 from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
 from paribus.methods.means import estimate_means
-from paribus.methods.study import begin, check_choice, check_count
+from paribus.methods.study import begin
 from paribus.models import view
 from paribus.models.model import Model
 from paribus.runtime import limits
+from paribus.runtime.checks import check_choice, check_count
 from paribus.runtime.workers import count_threads, run, thread_cap
 from paribus.sklearn.grids import Values, as_array
 

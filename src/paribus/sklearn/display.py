@@ -12,8 +12,8 @@ from sklearn.utils import Bunch
 from paribus.data.columns import Column, objects
 from paribus.data.features import listed
 from paribus.methods.grouping import distinct_texts
-from paribus.methods.study import check_choice
 from paribus.models.model import Model
+from paribus.runtime.checks import check_choice
 from paribus.sklearn.dependence import KINDS, Inspection, Request, at_most
 from paribus.sklearn.grids import as_array
 

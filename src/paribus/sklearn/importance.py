@@ -17,10 +17,11 @@ from paribus.data.rows import Block
 from paribus.data.tables import is_sparse
 from paribus.methods.importance import shuffled_scores
 from paribus.methods.scoring import Judge, named_scorers
-from paribus.methods.study import begin, check_count
+from paribus.methods.study import begin
 from paribus.models import view
 from paribus.models.model import Model
 from paribus.runtime import limits
+from paribus.runtime.checks import check_count
 from paribus.sklearn.dependence import at_most
 
 _ONLY = ""  # the label of a score that is not one of several

@@ -1,7 +1,6 @@
 """Reading the options that choose what is drawn: outputs, features, groups and how many."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from numbers import Integral
 from typing import Any, TypeVar
 
 import numpy as np
@@ -12,21 +11,11 @@ from paribus.diagnostics.words import spell
 from paribus.plots.palette import MOST_STYLES
 from paribus.results.effects import Effect
 from paribus.results.observed import ObservedBins
+from paribus.runtime.checks import check_choice, check_count
 
 Item = TypeVar("Item")
 
 MOST_PANELS, MOST_LEVELS = 24, 25
-
-
-def check_count(argument: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < 1:
-        raise ValueError(f"{argument} is {value!r}; pass a whole number, 1 or more.")
-    return int(value)
-
-
-def check_choice(argument: str, value: Any, choices: Sequence[Any]) -> None:
-    if value not in choices:
-        raise ValueError(f"{argument} is {value!r}; pass one of {', '.join(map(repr, choices))}.")
 
 
 def choose_outputs(outputs: Sequence[Hashable], output: Any) -> list[int]:

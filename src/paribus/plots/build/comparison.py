@@ -6,13 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.plots.build.choices import (
-    MOST_LEVELS,
-    MOST_PANELS,
-    check_choice,
-    choose_features,
-    choose_outputs,
-)
+from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features, choose_outputs
 from paribus.plots.build.curves import (
     Centring,
     Series,
@@ -31,6 +25,7 @@ from paribus.plots.build.words import own_notes, series_of, trimming, weight_lab
 from paribus.plots.palette import nth_style
 from paribus.plots.panels import Panel, Sheet
 from paribus.results.effects import Effect, Effects
+from paribus.runtime.checks import check_choice
 
 Compared = Mapping[Any, Effect | Effects] | Sequence[Effect | Effects]
 

@@ -11,8 +11,6 @@ from paribus.data.rows import sample_positions
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
-    check_choice,
-    check_count,
     choose_features,
     choose_groups,
     choose_outputs,
@@ -37,6 +35,7 @@ from paribus.plots.palette import BLUE, DISTINCT, INK, nth_style
 from paribus.plots.panels import ColourScale, Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
 from paribus.results.regions import Regions
+from paribus.runtime.checks import check_choice, check_count
 
 _TITLES = {"ICE": "Individual conditional expectation (ICE)", "ALE": "Accumulated local effects (ALE)"}
 _MOST_VERTICES = 500_000  # of a panel's ICE lines; an exact grid can have 100,000 points

@@ -6,13 +6,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from paribus.plots.build.choices import check_choice, check_count, choose_outputs
+from paribus.plots.build.choices import choose_outputs
 from paribus.plots.build.rulers import extent, level_ruler, padded, share_values
 from paribus.plots.build.words import amount, column_of
 from paribus.plots.palette import BLUE, BLUES
 from paribus.plots.panels import Bars, Cells, ColourScale, Panel, Ruler, Sheet, Style
 from paribus.results.importances import Importances
 from paribus.results.interactions import Interactions
+from paribus.runtime.checks import check_choice, check_count
 
 _STATISTICS = {"overall": "Each feature with all others", "pairwise": "Pairs", "threeway": "Triples"}
 

@@ -7,14 +7,7 @@ import numpy as np
 
 from paribus.data.columns import Column
 from paribus.data.rows import sample_positions
-from paribus.plots.build.choices import (
-    MOST_LEVELS,
-    MOST_PANELS,
-    check_choice,
-    choose_features,
-    choose_outputs,
-    find_key,
-)
+from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features, choose_outputs, find_key
 from paribus.plots.build.curves import along, curve_panel, mean_series
 from paribus.plots.build.rulers import level_ruler, share_values, value_ruler
 from paribus.plots.build.tracks import Track, level_track, scale_track, shading, tally
@@ -22,6 +15,7 @@ from paribus.plots.build.words import amount, column_of, weight_label
 from paribus.plots.palette import BLUE, INK, MARKS
 from paribus.plots.panels import ColourScale, Dots, Layer, Line, Panel, Ruler, Scatter, Sheet, Style
 from paribus.results.shap import ShapValues
+from paribus.runtime.checks import check_choice
 
 _MOST_POINTS, _MOST_SUMMARY_POINTS = 5_000, 2_000  # of one feature
 _POINTS = Style("", BLUE)

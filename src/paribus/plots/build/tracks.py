@@ -10,11 +10,11 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.diagnostics.words import spell
-from paribus.plots.build.choices import check_count
 from paribus.plots.build.rulers import extent, level_ruler
 from paribus.plots.build.words import amount, level_name, percent, place_name, series_of
 from paribus.plots.palette import DISTINCT, MARKS
 from paribus.plots.panels import ColourScale, Density, Ruler
+from paribus.runtime.checks import check_count
 
 _DAY = 86_400.0
 _SECONDS = {"day": _DAY, "hour": 3_600.0, "minute": 60.0, "second": 1.0, "millisecond": 1e-3}

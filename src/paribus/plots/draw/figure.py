@@ -13,7 +13,6 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.legend_handler import HandlerTuple
 
-from paribus.plots.build.choices import check_count
 from paribus.plots.build.rulers import extent
 from paribus.plots.draw.axes import draw_panel
 from paribus.plots.draw.canvas import new_figure
@@ -21,6 +20,7 @@ from paribus.plots.draw.frames import GAP, Frame, frame_of, least_size
 from paribus.plots.draw.layers import legend_entries
 from paribus.plots.draw.text import HEADING, MUTED, NOTE, TICK, fit, height, plain, width
 from paribus.plots.panels import Panel, Sheet
+from paribus.runtime.checks import check_count
 
 _BORDER, _GUTTER = 0.14, 0.2  # inches around the figure, and between panels
 _HANDLE = 4.4 * TICK / 72  # a legend's handle with its spacing
