@@ -78,7 +78,7 @@ def test_after_a_fork():
 
 ON_A_GENERIC_CPU = """
 import lightgbm
-from paribus.engines.trees.bitset_kernels import count_rows
+from paribus.engines.trees.kernels.bitsets import count_rows
 assert count_rows.stats.cache_path is None
 X[:, 2] = np.arange(len(X)) % 40
 model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(X, X.prod(axis=1), categorical_feature=[2])

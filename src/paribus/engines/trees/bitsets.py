@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 
 from paribus.engines.base import join_rows
-from paribus.engines.trees import bitset_kernels as kernels
-from paribus.engines.trees.bitset_kernels import Events, aligned
+from paribus.engines.trees.kernels import bitsets as kernels
+from paribus.engines.trees.kernels.bitsets import Events, aligned
+from paribus.engines.trees.kernels.vectors import ROWS
 from paribus.engines.trees.masks import Masks, masks_of_points
 from paribus.engines.trees.paths import Entries, Expansion, Paths, expand
 from paribus.engines.trees.traversal import Consumer, CurvePlan, Points, Rows, Traversal, TreeSwap, TreeSweep
-from paribus.engines.trees.vectors import ROWS
 from paribus.models.forest import Forest
 from paribus.models.links import Link
 from paribus.runtime.workers import run_with_room

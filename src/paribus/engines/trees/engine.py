@@ -28,7 +28,7 @@ from paribus.engines.base import (
     swap_chunks,
 )
 from paribus.engines.trees.bitsets import Bitsets
-from paribus.engines.trees.list_kernels import walk
+from paribus.engines.trees.kernels.lists import walk
 from paribus.engines.trees.lists import RowLists, by_column
 from paribus.engines.trees.paths import trace
 from paribus.engines.trees.traversal import CurvePlan, Points, Rows, Traversal, TreeSweep

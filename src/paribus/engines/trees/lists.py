@@ -10,10 +10,10 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
-from paribus.engines.trees import list_kernels as kernels
-from paribus.engines.trees.list_kernels import Nodes, Sweeps
+from paribus.engines.trees.kernels import lists as kernels
+from paribus.engines.trees.kernels.lists import Nodes, Sweeps
+from paribus.engines.trees.kernels.vectors import LIST_STEP
 from paribus.engines.trees.traversal import Consumer, CurvePlan, Rows, Traversal, TreeSwap, TreeSweep
-from paribus.engines.trees.vectors import LIST_STEP
 from paribus.models.forest import Forest, Unreadable
 from paribus.models.links import Link
 from paribus.runtime import limits

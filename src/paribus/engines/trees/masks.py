@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from paribus.engines.trees import bitset_kernels as kernels
-from paribus.engines.trees.bitset_kernels import aligned, row_sets
-from paribus.engines.trees.paths import Tests
-from paribus.engines.trees.vectors import ROWS, WORDS
+from paribus.engines.trees.kernels import bitsets as kernels
+from paribus.engines.trees.kernels.bitsets import Tests, aligned, row_sets
+from paribus.engines.trees.kernels.vectors import ROWS, WORDS
 
 
 class Masks:

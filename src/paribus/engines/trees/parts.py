@@ -9,11 +9,11 @@ import numpy as np
 from paribus.data.rows import add
 from paribus.data.tables.base import scramble
 from paribus.engines.base import WORKING_CELLS, Parts
-from paribus.engines.trees.bitset_kernels import Events
 from paribus.engines.trees.bitsets import Bitsets, EventPlan, split_rows
+from paribus.engines.trees.kernels.bitsets import Events
+from paribus.engines.trees.kernels.vectors import ROWS
 from paribus.engines.trees.paths import Expansion
 from paribus.engines.trees.traversal import Rows
-from paribus.engines.trees.vectors import ROWS
 from paribus.runtime.workers import run_with_room
 
 

@@ -7,33 +7,13 @@ given as the bits of an int64, so the rows that reach it with a feature free are
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import combinations
-from typing import NamedTuple
 
 import numpy as np
 
+from paribus.engines.trees.kernels.bitsets import Leaves, Tests
 from paribus.models.forest import Forest, ranks
 
 MAX_DEPTH = 62
-
-
-class Tests(NamedTuple):
-    """The distinct splits, sorted by column. Test 0 stands for "the row exists" and tests no column."""
-
-    columns: np.ndarray  # the columns that have any
-    starts: np.ndarray  # (columns + 1,): where each one's tests begin
-    threshold: np.ndarray
-    missing_left: np.ndarray
-    level_set: np.ndarray
-    level_bits: np.ndarray
-
-
-class Leaves(NamedTuple):
-    """Sorted by depth, so that the CPU can predict the loops over their steps."""
-
-    steps: np.ndarray  # int32 (leaves, most), leaf to root: 2 * test, plus 1 for going right; padded with 0
-    depth: np.ndarray
-    value: np.ndarray  # (leaves, width)
-    first_margin: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)

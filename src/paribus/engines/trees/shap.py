@@ -7,15 +7,14 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
-from paribus.engines.trees import shap_kernels as kernels
-from paribus.engines.trees.bitset_kernels import aligned, row_sets
 from paribus.engines.trees.bitsets import Bitsets
-from paribus.engines.trees.list_kernels import walk
+from paribus.engines.trees.kernels import shap as kernels
+from paribus.engines.trees.kernels.bitsets import Leaves, aligned, row_sets
+from paribus.engines.trees.kernels.lists import walk
+from paribus.engines.trees.kernels.shap import Patterns
+from paribus.engines.trees.kernels.vectors import ROWS
 from paribus.engines.trees.lists import RowLists, by_column
-from paribus.engines.trees.paths import Leaves
-from paribus.engines.trees.shap_kernels import Patterns
 from paribus.engines.trees.traversal import Rows
-from paribus.engines.trees.vectors import ROWS
 from paribus.runtime.workers import progress, run_with_room
 
 Explain = Callable[[Rows, int], np.ndarray]  # from rows and threads to (margins, rows, features)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paribus.engines.trees.vectors import (
+from paribus.engines.trees.kernels.vectors import (
     LIST_STEP,
     after,
     at_most,

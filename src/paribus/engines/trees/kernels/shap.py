@@ -4,10 +4,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paribus.engines.trees.bitset_kernels import passing
-from paribus.engines.trees.list_kernels import Nodes, goes_left
-from paribus.engines.trees.paths import Leaves
-from paribus.engines.trees.vectors import add_where, both, count, count_bits, flipped, load, lowest_bit, store
+from paribus.engines.trees.kernels.bitsets import Leaves, passing
+from paribus.engines.trees.kernels.lists import Nodes, goes_left
+from paribus.engines.trees.kernels.vectors import (
+    add_where,
+    both,
+    count,
+    count_bits,
+    flipped,
+    load,
+    lowest_bit,
+    store,
+)
 from paribus.runtime.jit import helper, kernel
 
 at = np.uint64  # an unsigned index spares numba its check for negative ones

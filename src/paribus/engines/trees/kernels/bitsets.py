@@ -4,8 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paribus.engines.trees.paths import Leaves, Tests
-from paribus.engines.trees.vectors import (
+from paribus.engines.trees.kernels.vectors import (
     ROWS,
     WORDS,
     add_where,
@@ -26,6 +25,26 @@ from paribus.engines.trees.vectors import (
 from paribus.runtime.jit import helper, kernel
 
 at = np.uint64  # an unsigned index spares numba its check for negative ones
+
+
+class Tests(NamedTuple):
+    """The distinct splits, sorted by column. Test 0 stands for "the row exists" and tests no column."""
+
+    columns: np.ndarray  # the columns that have any
+    starts: np.ndarray  # (columns + 1,): where each one's tests begin
+    threshold: np.ndarray
+    missing_left: np.ndarray
+    level_set: np.ndarray
+    level_bits: np.ndarray
+
+
+class Leaves(NamedTuple):
+    """Sorted by depth, so that the CPU can predict the loops over their steps."""
+
+    steps: np.ndarray  # int32 (leaves, most), leaf to root: 2 * test, plus 1 for going right; padded with 0
+    depth: np.ndarray
+    value: np.ndarray  # (leaves, width)
+    first_margin: np.ndarray
 
 
 class Events(NamedTuple):
