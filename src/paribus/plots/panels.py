@@ -8,9 +8,13 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 # Strength is 1 less the share of unrealistic rows behind a value. Below this it is drawn as weak.
 WEAK = 0.5
+
+Dash = Literal["solid", "dashed", "dotted", "dashdot"]
+Marker = Literal["circle", "square", "diamond", "triangle"]
 
 
 @dataclass(frozen=True)
@@ -29,6 +33,17 @@ class Ruler:
     span: tuple[float, float] = (-np.inf, np.inf)  # the part that is scale, clear of the marks
     whole: bool = False  # ticks belong at integers only
     log: bool = False
+    # Where positive, the scale is asinh(value / knee): even near zero, and logarithmic beyond the knee.
+    knee: float = 0.0
+
+    def forward(self, values: ArrayLike) -> np.ndarray:
+        """Values as positions, in which equal steps are drawn at equal distances."""
+        numbers = np.asarray(values, float)
+        return np.log(numbers) if self.log else np.arcsinh(numbers / self.knee) if self.knee else numbers
+
+    def inverse(self, positions: ArrayLike) -> np.ndarray:
+        numbers = np.asarray(positions, float)
+        return np.exp(numbers) if self.log else np.sinh(numbers) * self.knee if self.knee else numbers
 
 
 @dataclass(frozen=True)
@@ -37,9 +52,9 @@ class Style:
 
     label: str
     colour: str
-    width: float = 2.0  # of a line, in points
-    dash: Literal["solid", "dashed", "dotted", "dashdot"] = "solid"
-    marker: Literal["circle", "square", "diamond", "triangle"] = "circle"
+    width: float = 2.0  # of a line; 2 is the renderer's usual width
+    dash: Dash = "solid"
+    marker: Marker = "circle"
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,6 +65,7 @@ class Line:
     strength: np.ndarray | None = None
     steps: bool = False  # each value holds up to the next point
     markers: bool = False
+    names: tuple[str, ...] | None = None  # of the points, where each stands for a range: "18 to 26"
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +75,7 @@ class Band:
     lower: np.ndarray
     upper: np.ndarray
     steps: bool = False
+    opacity: float = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,10 +88,26 @@ class Dots:
     lower: np.ndarray | None = None
     upper: np.ndarray | None = None
     strength: np.ndarray | None = None
+    names: tuple[str, ...] | None = None  # as for a line
 
 
+@dataclass(frozen=True, eq=False)
 class Bars(Dots):
-    """Horizontal bars from zero to each point."""
+    """Bars along the value ruler, from zero or from `starts` to each point."""
+
+    starts: np.ndarray | None = None
+    thickness: float = 0.66  # on the other ruler
+    opacity: float = 0.85
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    """Short words centred on points. One that would cover an earlier one is left out."""
+
+    style: Style
+    x: np.ndarray
+    y: np.ndarray
+    texts: tuple[str, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +143,7 @@ class Cells:
     texts: np.ndarray | None = None
 
 
-Layer = Line | Band | Dots | Traces | Scatter | Cells
+Layer = Line | Band | Dots | Traces | Scatter | Cells | Texts
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,6 +156,7 @@ class Density:
     heights: np.ndarray
     tallest: float  # the height that fills the strip; a taller bar is cut to it
     scaled: bool = False  # the strip shows that height
+    style: Style | None = None  # of the series whose data these are, where a panel has several sets
 
 
 @dataclass(frozen=True)
@@ -144,6 +178,8 @@ class Panel:
     colours: ColourScale | None = None
     zero: bool = False  # a reference line at zero on the value ruler
     aside: tuple[str, ...] = ()  # a column of text beside the levels: its heading, then one entry each
+    reference: float | None = None  # where a line crosses the value ruler: 0 for effects, 1 for ratios
+    other_densities: tuple[Density, ...] = ()  # of further sets of data, in the same strip
 
     @property
     def horizontal(self) -> bool:
