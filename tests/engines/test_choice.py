@@ -16,10 +16,11 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 import paribus as pb
-from paribus.engines import linear, prepared
+from paribus.engines import prepared, terms
 from paribus.engines.trees import engine as tree_engine
 from paribus.methods import ale
 from paribus.models import view
+from paribus.models.structure import Trees
 from tests import oracle
 
 RANDOM = np.random.default_rng(0)
@@ -38,7 +39,7 @@ BOOSTED = GradientBoostingRegressor(n_estimators=10).fit(X, Y)
     ],
 )
 def test_a_misread_model_is_caught(misread):
-    model = replace(view(BOOSTED), read_trees=lambda: misread(view(BOOSTED).read_trees()))
+    model = replace(view(BOOSTED), structure=Trees(lambda: misread(view(BOOSTED).structure.read())))
     effects = pb.partial_dependence(model, X, grid=4)
     assert effects.engine == "predict" and effects.fallback
     oracle.check_effects(effects, oracle.predictor(BOOSTED), X)
@@ -91,7 +92,7 @@ def test_pieces_of_rows_and_threads_change_nothing(last, monkeypatch):
     whole = results(1)
     for one, other in zip(whole, results(3), strict=True):
         pd.testing.assert_frame_equal(one.to_frame(), other.to_frame(), check_exact=True)
-    for module in (linear, prepared, tree_engine, ale):
+    for module in (terms, prepared, tree_engine, ale):
         monkeypatch.setattr(module, "WORKING_CELLS", 1_000)
     for one, other in zip(whole, results(3), strict=True):
         pd.testing.assert_frame_equal(one.to_frame(), other.to_frame(), rtol=1e-9, atol=1e-12)

@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from paribus.models import view
+from paribus.models.structure import Prepared
 
 
 def dense(values, absent=0.0):
@@ -65,15 +66,17 @@ def check_view(model, X, expected, *, engine=None):
     if found.link is not None:
         assert_close(found.link(margins), response, found.precision)
     last, table = found, X
-    if found.preparation is not None:
-        last, table = found.preparation.rest, found.preparation.transform(X)
-        assert (found.read_trees, found.linear, last.preparation) == (None, None, None)
+    while isinstance(last.structure, Prepared):
+        last, table = last.structure.inner, last.structure.step.transform(table)
         assert (last.outputs, last.quantity) == (found.outputs, found.quantity)
         assert_close(last.response(table), response, found.precision)
     if engine == "trees":
-        assert_close(walk(copied(last.read_trees()), table, last.absent_is_missing), margins, found.precision)
+        assert_close(
+            walk(copied(last.structure.read()), table, last.absent_is_missing), margins, found.precision
+        )
     if engine == "linear":
-        summed = last.linear.coefficients @ dense(table).T + last.linear.intercept[:, None]
+        coefficients, intercept = last.structure.as_linear()
+        summed = coefficients @ dense(table).T + intercept[:, None]
         assert_close(summed, margins, found.precision)
     if engine is not None:
         assert_close(last.link(margins), response, found.precision)

@@ -14,6 +14,7 @@ from scipy import sparse
 
 from paribus.models import lightgbm as lightgbm_reader
 from paribus.models import view
+from paribus.models.structure import Opaque
 from tests.models.oracle import check_view, own_answers
 from tests.models.samples import FRAME, FRAME_Y, KINDS, TARGETS, X
 
@@ -106,7 +107,7 @@ def test_encode_refuses_the_categories_that_predict_refuses():
     lgb = lightgbm.LGBMRegressor(**LGB).fit(FRAME, FRAME_Y)
     unseen = FRAME.assign(kind=FRAME["kind"].cat.rename_categories({"ash": "yew"}))
     for model, table in (xgb, unseen), (xgb, FRAME.assign(kind=1)), (lgb, FRAME.assign(kind=1)):
-        for function in model.predict, view(model).read_trees().encode:
+        for function in model.predict, view(model).structure.read().encode:
             with pytest.raises(ValueError):
                 function(table)
 
@@ -123,12 +124,12 @@ def test_xgboost_split_below_every_number():
     booster, table = xgboost.Booster(model_file=bytearray(text.encode())), X[:4].copy()
     table[:3, 0] = -np.inf, np.inf, np.nan
     check_view(booster, table, booster.inplace_predict(table), engine="trees")
-    assert np.isposinf(view(booster).read_trees().threshold[0])
+    assert np.isposinf(view(booster).structure.read().threshold[0])
 
 
 def test_float32_reaches_xgboost_without_a_copy():
     table = X.astype(np.float32)
-    assert view(xgboost.XGBRegressor(**XGB).fit(table, FRAME_Y)).read_trees().encode(table) is table
+    assert view(xgboost.XGBRegressor(**XGB).fit(table, FRAME_Y)).structure.read().encode(table) is table
 
 
 @pytest.mark.parametrize("container", [sparse.csr_matrix, sparse.csc_array])
@@ -244,7 +245,7 @@ def test_catboost_one_hot(convert):
     model.fit(table, FRAME_Y)
     assert check_view(model, table, model.predict(table), engine="trees").categorical == {1, 2}
     with pytest.raises(ValueError, match="missing or fractional"):
-        view(model).read_trees().encode(frame.assign(count=0.5))
+        view(model).structure.read().encode(frame.assign(count=0.5))
 
 
 def test_catboost_leaves_an_array_writable():
@@ -261,4 +262,4 @@ class Clipped(xgboost.XGBRegressor):
 def test_a_subclass_with_its_own_predict_is_not_read():
     model = Clipped(**XGB).fit(X, TARGETS["number"])
     found = check_view(model, X, model.predict(X))
-    assert (found.read_trees, found.margin, found.absent_is_missing) == (None, None, True)
+    assert (found.structure, found.margin, found.absent_is_missing) == (Opaque(), None, True)

@@ -25,7 +25,7 @@ from tests.zoo import ZOO
     ],
 )
 def test_damaged_forest(field, value, fault):
-    forest = view(ZOO["sk_gb_multiclass"]().model).read_trees()
+    forest = view(ZOO["sk_gb_multiclass"]().model).structure.read()
     damaged = getattr(forest, field).copy()
     damaged[0] = value
     with pytest.raises(Unreadable, match=fault):
@@ -36,7 +36,7 @@ def test_damaged_forest(field, value, fault):
 
 def test_xgboost_dumps():
     model = ZOO["xgb_categorical_reordered"]().model
-    read, dump = view(model).read_trees, bytes(model.get_booster().save_raw("ubj"))
+    read, dump = view(model).structure.read, bytes(model.get_booster().save_raw("ubj"))
     damaged = [dump[:end] for end in range(0, len(dump), 41)]
     damaged += [
         dump + b"}",
@@ -51,7 +51,7 @@ def test_xgboost_dumps():
 
 def test_lightgbm_dumps():
     model = ZOO["lgb_categorical_frame"]().model
-    read, dump = view(model).read_trees, model.booster_.model_to_string()
+    read, dump = view(model).structure.read, model.booster_.model_to_string()
     damaged = [dump[:end] for end in range(0, dump.index("end of trees"), 41)]
     damaged += [
         dump.replace("decision_type=1", "decision_type=13"),
@@ -80,4 +80,4 @@ def test_catboost_dumps(damage, monkeypatch):
     damage(dump)
     monkeypatch.setattr(catboost_reader, "_export", lambda _: dump)
     with pytest.raises(Unreadable):
-        view(model).read_trees()
+        view(model).structure.read()

@@ -24,6 +24,7 @@ from sklearn.utils import all_estimators
 from paribus.models import view
 from paribus.models.forest import Unreadable
 from paribus.models.sklearn.linear import GLMS, LINEAR
+from paribus.models.structure import Opaque
 from tests.models.oracle import assert_close, check_view, own_answers, walk
 from tests.models.samples import FRAME, FRAME_Y, KINDS, TARGETS, X
 
@@ -100,7 +101,7 @@ def test_none_is_a_level_apart_from_nan():
 )
 def test_encode_refuses_what_predict_refuses(model, value):
     model, table = clone(model).fit(X, TARGETS["number"]), np.full((1, 3), value)
-    for function in model.predict, view(model).read_trees().encode:
+    for function in model.predict, view(model).structure.read().encode:
         with pytest.raises(ValueError, match="contains"):
             function(table)
 
@@ -117,7 +118,7 @@ def test_encode_refuses_what_predict_refuses(model, value):
 def test_ensembles_that_are_not_sums_of_trees(model):
     model = clone(model).fit(X, TARGETS["three"])
     with pytest.raises(Unreadable, match=r"not of plain trees|own `init`"):
-        check_view(model, X, own_answers(model, X)).read_trees()
+        check_view(model, X, own_answers(model, X)).structure.read()
 
 
 class Renamed(ensemble.RandomForestRegressor):
@@ -132,9 +133,9 @@ class Doubled(ensemble.RandomForestRegressor):
 def test_only_subclasses_that_keep_predict_are_read():
     renamed, doubled = (kind(**FEW).fit(X, TARGETS["number"]) for kind in (Renamed, Doubled))
     check_view(renamed, X, renamed.predict(X), engine="trees")
-    assert check_view(doubled, X, doubled.predict(X)).read_trees is None
+    assert check_view(doubled, X, doubled.predict(X)).structure == Opaque()
     renamed.predict = doubled.predict
-    assert view(renamed).read_trees is None
+    assert view(renamed).structure == Opaque()
 
 
 @pytest.mark.parametrize("kind", [kind for name, kind in all_estimators() if name in LINEAR])
@@ -237,4 +238,4 @@ def test_search_without_refit():
 
 def test_learning_rate_is_read_at_predict_time():
     model = ensemble.GradientBoostingRegressor(**FEW).fit(X, TARGETS["number"]).set_params(learning_rate=0.7)
-    assert_close(walk(view(model).read_trees(), X), model.predict(X)[None])
+    assert_close(walk(view(model).structure.read(), X), model.predict(X)[None])

@@ -7,6 +7,7 @@ import xgboost
 
 from paribus.models import view
 from paribus.models.forest import Unreadable
+from paribus.models.structure import Trees
 from tests.models.oracle import assert_close, check_view
 from tests.zoo import ZOO
 
@@ -29,7 +30,7 @@ def test_case(name):
     assert found.link is not None
     for rows in 1, 2, 3:
         assert_close(found.response(X[:rows]), found.response(X)[:, :rows], found.precision)
-    if not readable and found.read_trees is not None:
+    if not readable and isinstance(found.structure, Trees):
         with pytest.raises(Unreadable) as refusal:
-            found.read_trees()
+            found.structure.read()
         assert "unknown format" not in str(refusal.value)

@@ -14,6 +14,7 @@ from paribus.cli import trial
 from paribus.cli.messages import Mistake, describe, some
 from paribus.models import ubjson, view
 from paribus.models.forest import Unreadable
+from paribus.models.structure import Trees, parts
 
 # Pickle's own mark, then those of joblib's compressors.
 _PICKLE_MARKS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18", b"ZF")
@@ -137,11 +138,10 @@ def _as_saved_catboost(model: Any, form: str, path: Path) -> Any:
 
 def _check_trees(path: Path, model: Any) -> None:
     """A wrong index may lie in a branch that the trial did not reach."""
-    seen = view(model)
-    read_trees = (seen.preparation.rest if seen.preparation else seen).read_trees
     try:
-        if read_trees is not None:
-            read_trees()
+        for part in parts(view(model)):
+            if isinstance(part.structure, Trees):
+                part.structure.read()
     except Unreadable as error:
         if "damaged" in str(error) and "no trees" not in str(error):
             raise _damaged(path, f"{error}.") from error

@@ -15,6 +15,8 @@ from paribus.models import view
 from paribus.models.model import Model
 from paribus.models.opaque import library_of
 from paribus.models.sklearn.columnwise import Flow, Levels, exact_name, flatten, follow
+from paribus.models.structure import Prepared, Trees
+from paribus.models.terms import Terms
 
 _CERTAINTY = ("levels", "text", "codes", "numbers", "unknown", "unused")
 
@@ -45,9 +47,10 @@ def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
     ]
     marks = [value for name, value in settings if name.endswith("missing_values")]
     words = [mark for mark in marks if isinstance(mark, str)]
-    final = model.preparation.rest if model.preparation else model
+    prepared = model.structure if isinstance(model.structure, Prepared) else None
+    final = prepared.inner if prepared else model
     plain = library == "sklearn" and flow is not None and not isinstance(last, MetaEstimatorMixin)
-    takes_numbers = plain or final.read_trees is not None or final.linear is not None
+    takes_numbers = plain or isinstance(final.structure, Trees | Terms)
 
     def need(position: int) -> Need:
         if position in encoded:
@@ -59,7 +62,7 @@ def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
             return Need("levels", levels[position], category=True, ordered=ordered)
         if position in model.categorical:
             return Need("text" if library == "catboost" else "codes")
-        if model.preparation and position not in model.preparation.sources:
+        if prepared and prepared.dependencies and position not in prepared.dependencies.sources:
             return Need("unused")
         return Need("numbers" if takes_numbers and not words else "unknown")
 

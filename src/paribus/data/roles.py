@@ -21,7 +21,6 @@ class Roles:
     given: Sequence[int]  # the positions in X of the model's columns, in its order
     # For "sample_weight", "offset", "by" and "y", where used: a position in X, or columns of their own.
     sources: Mapping[str, int | tuple[Column, ...]]
-    start: float = 0.0  # of the model's margin, to be taken off the offset that replaces it
 
     @classmethod
     def of(
@@ -30,7 +29,6 @@ class Roles:
         arguments: Mapping[str, Any],
         expected: Sequence[Hashable] | int | None,
         spell: Callable[[Hashable], Hashable] | None = None,
-        start: float = 0.0,
     ) -> "Roles":
         """`expected` is the model's column names, or failing those their number, if either is known."""
         places = {name: place for place, name in enumerate(names)}
@@ -40,7 +38,7 @@ class Roles:
             if value is not None
         }
         if isinstance(expected, Sequence) and not isinstance(names, range):
-            return cls(_match(names, expected, spell or (lambda name: name)), sources, start)
+            return cls(_match(names, expected, spell or (lambda name: name)), sources)
         given = list(range(len(names)))
         count = len(expected) if isinstance(expected, Sequence) else expected
         for role in ("y", "sample_weight", "offset", "by"):
@@ -48,7 +46,7 @@ class Roles:
                 given = [other for other in given if other != place]
         if count is not None and len(given) != count:
             raise ValueError(f"X has {len(given)} columns, and the model was trained on {count}.")
-        return cls(given, sources, start)
+        return cls(given, sources)
 
     @property
     def unlisted(self) -> set[int]:
@@ -76,7 +74,6 @@ class Roles:
         )
         if weights is not None and (weights < 0).any():
             raise ValueError(f"sample_weight has negative values, such as {weights.min():g}; use 0 or more.")
-        offset = None if offset is None else offset - self.start
         targets = found.get("y", ())
         if any(target.missing.any() for target in targets):
             raise ValueError("y has missing values; leave those rows out of X and y.")

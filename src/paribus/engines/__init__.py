@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
@@ -9,13 +10,16 @@ from paribus.data.axes import Setting
 from paribus.data.rows import Block
 from paribus.data.tables import as_table
 from paribus.engines.base import Engine, Scale, distinct, rounding
-from paribus.engines.linear import LinearEngine
 from paribus.engines.predict import PredictEngine
 from paribus.engines.prepared import PreparedEngine
+from paribus.engines.terms import TermsEngine
 from paribus.models.forest import Unreadable
 from paribus.models.model import Model
+from paribus.models.structure import Opaque, Prepared, Trees
+from paribus.models.terms import Terms
 
-ENGINES = ("auto", "trees", "linear", "predict")
+EngineName = Literal["auto", "trees", "linear", "terms", "kernel", "predict"]
+ENGINES = get_args(EngineName)
 FEWEST_CHECKED_ROWS = 64
 
 
@@ -46,16 +50,17 @@ def choose_engine(
 
 
 def _build(model: Model, asked: str, scale: Scale, n_jobs: int | None) -> Engine:
-    if model.preparation is not None:
-        return PreparedEngine(model, _build(model.preparation.rest, asked, scale, n_jobs))
-    if model.link is None and scale == "response" and (model.read_trees or model.linear):
+    structure = model.structure
+    if isinstance(structure, Prepared):
+        return PreparedEngine(model, _build(structure.inner, asked, scale, n_jobs))
+    if model.link is None and scale == "response" and not isinstance(structure, Opaque):
         raise Unreadable("its link is not known")
-    if model.read_trees is not None and asked in ("auto", "trees"):
+    if isinstance(structure, Trees) and asked in ("auto", "trees"):
         from paribus.engines.trees.engine import TreeEngine  # loads numba
 
-        return TreeEngine(model, scale, n_jobs, model.read_trees())
-    if model.linear is not None and asked in ("auto", "linear"):
-        return LinearEngine(model, scale, n_jobs)
+        return TreeEngine(model, scale, n_jobs, structure)
+    if isinstance(structure, Terms) and asked in ("auto", "linear", "terms"):
+        return TermsEngine(model, scale, n_jobs, structure)
     if asked != "auto":
         kind = "sum of trees" if asked == "trees" else "linear model"
         raise Unreadable(f"{model.name} is not a known {kind} behind column-wise steps")

@@ -18,6 +18,7 @@ from paribus.runtime.workers import count_threads
 
 Scale = Literal["response", "link"]
 Sweep = tuple[Setting, ...]  # every row is put at every combination of the settings' points
+Operation = Literal["sums", "curves", "swapped"]
 Swap = tuple[tuple[Setting, np.ndarray], ...]  # each row is put at its own point of each setting
 Players = Sequence[tuple[int, ...]]  # for each feature, the positions of its columns
 
@@ -31,6 +32,9 @@ class Engine(ABC):
     name: str
     # Whether the predictions are a known sum of simple terms, so that the methods of `Additive` work.
     additive = False
+    is_fast = True  # no part of it calls the model at each point
+    fallback: str | None = None  # which part does, and why, unless that was asked for
+    one_at_a_time = False  # whether threads must take turns to use it
 
     def __init__(self, model: Model, scale: Scale, n_jobs: int | None) -> None:
         self.model, self.scale, self.n_jobs = model, scale, n_jobs
@@ -61,6 +65,10 @@ class Engine(ABC):
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         """For each sweep, the weighted sums over rows, (groups, outputs, *grid)."""
 
+    def has_steps(self, positions: Sequence[int]) -> bool:
+        """Whether predictions are step functions of these columns, so that `steps` works for them."""
+        return False
+
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
         """For each setting, a label for each point: the model cannot tell points of one label apart."""
         raise ValueError(
@@ -74,7 +82,7 @@ class Parts:
 
     whole: np.ndarray  # (outputs, rows): the prediction
     # (features, outputs, rows): the prediction less the partial dependence on all other features.
-    lost: np.ndarray
+    total_effect: np.ndarray
     # (listed, outputs, rows): the partial dependence on a subset less the pure parts of its own subsets.
     pure: np.ndarray
     # Which of the subsets these are. The single features come first, and are always listed; the pure part

@@ -10,7 +10,8 @@ import numpy as np
 from paribus.data.columns import Column
 from paribus.data.rows import Block, even_slices
 from paribus.data.tables.base import scramble
-from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, shape_of, size_of
+from paribus.engines.base import WORKING_CELLS, Engine, Scale, Swap, Sweep, shape_of, size_of
+from paribus.models.model import Model
 from paribus.runtime.workers import calling_from_threads, count_threads, run
 
 # Enough rows to hide the cost of a call, and few enough that a network's layers stay in the cache.
@@ -21,11 +22,12 @@ _POINTS_TO_MERGE = 8
 
 class PredictEngine(Engine):
     name = "predict"
+    is_fast = False
 
-    @property
-    def one_at_a_time(self) -> bool:
-        """Whether threads must take turns to call the model."""
-        return not self.model.thread_safe if self.n_jobs is None else self.n_jobs == 1
+    def __init__(self, model: Model, scale: Scale, n_jobs: int | None, fallback: str | None = None) -> None:
+        super().__init__(model, scale, n_jobs)
+        self.fallback = fallback
+        self.one_at_a_time = not model.thread_safe if n_jobs is None else n_jobs == 1
 
     @property
     def threads(self) -> int:

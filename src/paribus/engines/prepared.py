@@ -24,27 +24,29 @@ from paribus.engines.base import (
     swap_chunks,
 )
 from paribus.models.model import Model
+from paribus.models.structure import Prepared
 from paribus.runtime.workers import progress
 
 
 class PreparedEngine(Additive):
     def __init__(self, model: Model, inner: Engine) -> None:
         super().__init__(model, inner.scale, inner.n_jobs)
-        assert model.preparation is not None
-        self.preparation, self.inner = model.preparation, inner
+        assert isinstance(model.structure, Prepared) and model.structure.dependencies is not None
+        self.step, self.inner, sources = model.structure.step, inner, model.structure.dependencies.sources
+        self.is_fast, self.fallback = inner.is_fast, inner.fallback
         self.name, self.additive = inner.name, inner.additive
-        self.one_at_a_time = getattr(inner, "one_at_a_time", False)
+        self.one_at_a_time = inner.one_at_a_time
         self._outputs_of: dict[int, list[int]] = {}
-        for output, source in enumerate(self.preparation.sources.tolist()):
+        for output, source in enumerate(sources.tolist()):
             self._outputs_of.setdefault(source, []).append(output)
-        self._most_rows = max(2 * WORKING_CELLS // max(len(self.preparation.sources), 1), 2_048)
+        self._most_rows = max(2 * WORKING_CELLS // max(len(sources), 1), 2_048)
 
     @property
     def has_parts(self) -> bool:
         return self.inner.has_parts
 
     def _transform(self, native: Any) -> Table:
-        transformed = self.preparation.transform(native)
+        transformed = self.step.transform(native)
         return as_table(transformed, absent_is_missing=self.inner.model.absent_is_missing)
 
     def _prepare(self, block: Block) -> Block:
@@ -86,6 +88,9 @@ class PreparedEngine(Additive):
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         inner = self._sweeps(block, sweeps)
         return fold(add, (self.inner.sums(chunk, inner) for chunk in self._chunks(block)))
+
+    def has_steps(self, positions: Sequence[int]) -> bool:
+        return self.inner.has_steps(self._derived(positions))
 
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
         translated = self._translate(table, settings)

@@ -1,6 +1,6 @@
 """Accumulated local effects (Apley and Zhu 2020)."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from functools import reduce as fold
@@ -17,12 +17,23 @@ from paribus.data.distributions import Distribution, survey
 from paribus.data.features import feature_column
 from paribus.data.rows import Block, add
 from paribus.data.tables.base import scramble
+from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Engine, Scale
 from paribus.methods.axes import features_of
 from paribus.methods.dependence import notes_on
 from paribus.methods.grouping import group_sizes, with_total
 from paribus.methods.level_order import LevelOrder
-from paribus.methods.study import Study, begin, shared_options
+from paribus.methods.options import (
+    Columns,
+    ColumnSets,
+    Features,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
+from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.effects import Effect, Effects
 from paribus.runtime import limits
@@ -34,21 +45,21 @@ _FENCE = 3  # widths of the central range, beyond which a value is an outlier
 
 
 def ale(
-    model: Any,
-    X: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    features: Features | None = None,
     *,
     bins: int = 40,
     percentiles: tuple[float, float] = grids.DEFAULT_PERCENTILES,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
     scale: Scale = "response",
-    sample_weight: Any = None,
-    offset: Any = None,
-    by: Any = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
+    by: RowValues | None = None,
     sample: int | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Effects:
     """Accumulated local effects: each row moves only across its own bin, so the rows stay realistic.
@@ -58,7 +69,19 @@ def ale(
     and rows with a missing value are left out, and the result says how many. The other options are those
     of `partial_dependence`.
     """
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        categorical=categorical,
+        one_hot=one_hot,
+        scale=scale,
+        sample_weight=sample_weight,
+        offset=offset,
+        by=by,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     check_count("bins", bins)
     limits.check(bins, limits.GRID_POINTS, "bins asks for", "bins", "pass fewer")
     grids.check_percentiles(percentiles)
@@ -69,7 +92,7 @@ def ale(
         for feature, found in zip(wanted, survey(study.data, wanted), strict=True)
     }
     axes = [tuple(axis_of[feature] for feature in some) for some in requests.values()]
-    chosen, provenance = study.start([axis.setting for axis in axis_of.values()])
+    chosen, provenance = study.start([(axis.setting,) for axis in axis_of.values()], uses=("swapped",))
     copies = _FOLDS * study.context.n_groups * (len(provenance.outputs) + 1)
     limits.check_result(copies * sum(prod(map(len, some)) for some in axes), "ask for fewer bins or pairs")
 

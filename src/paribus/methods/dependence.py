@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
@@ -12,10 +12,22 @@ from paribus.data.bins import tally
 from paribus.data.features import feature_column
 from paribus.data.grids import DEFAULT_PERCENTILES
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, Scale, Sweep, distinct, size_of
+from paribus.engines import EngineName
+from paribus.engines.base import Engine, Scale, Sweep, size_of
 from paribus.methods.axes import build_axes
 from paribus.methods.means import Means, estimate_means
-from paribus.methods.study import Study, begin, shared_options
+from paribus.methods.options import (
+    Columns,
+    ColumnSets,
+    Features,
+    Grid,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
+from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.effects import Effect, Effects, Method
 from paribus.runtime import limits
@@ -23,22 +35,22 @@ from paribus.runtime.checks import check_count
 
 
 def partial_dependence(
-    model: Any,
-    X: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    features: Features | None = None,
     *,
-    grid: Any = None,
+    grid: Grid | None = None,
     percentiles: tuple[float, float] = DEFAULT_PERCENTILES,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
     scale: Scale = "response",
-    sample_weight: Any = None,
-    offset: Any = None,
-    by: Any = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
+    by: RowValues | None = None,
     sample: int | None = None,
     tolerance: float | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Effects:
     """The mean prediction over the rows of X, with a feature or pair set to each value of a grid.
@@ -65,29 +77,41 @@ def partial_dependence(
         random_state: The seed of any sampling.
         n_jobs: Threads: all cores by default, but one for a callable that is not known to be safe.
     """
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        categorical=categorical,
+        one_hot=one_hot,
+        scale=scale,
+        sample_weight=sample_weight,
+        offset=offset,
+        by=by,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     axes = build_axes(study, study.catalogue.requests(features), grid, percentiles)
     return sweep_effects(study, axes, tolerance=tolerance)
 
 
 def ice(
-    model: Any,
-    X: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    features: Features | None = None,
     *,
     curves: int | Literal["all"] = 200,
-    grid: Any = None,
+    grid: Grid | None = None,
     percentiles: tuple[float, float] = DEFAULT_PERCENTILES,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
     scale: Scale = "response",
-    sample_weight: Any = None,
-    offset: Any = None,
-    by: Any = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
+    by: RowValues | None = None,
     sample: int | None = None,
     tolerance: float | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Effects:
     """Individual conditional expectation: single rows' curves, with their mean over all rows.
@@ -95,7 +119,19 @@ def ice(
     `curves` is how many rows' curves to keep, or "all". A pair gets its mean surface alone. The other
     options are those of `partial_dependence`.
     """
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        categorical=categorical,
+        one_hot=one_hot,
+        scale=scale,
+        sample_weight=sample_weight,
+        offset=offset,
+        by=by,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     if not (isinstance(curves, str) and curves == "all"):
         check_count("curves", curves, otherwise=" or 'all'")
     axes = build_axes(study, study.catalogue.requests(features), grid, percentiles)
@@ -118,7 +154,9 @@ def sweep_effects(
 ) -> Effects:
     """Partial dependence over given axes, with the curves of this many rows."""
     sweeps = [sweep_of(some) for some in axes.values()]
-    engine, provenance = started or study.start(distinct(setting for sweep in sweeps for setting in sweep))
+    engine, provenance = started or study.start(
+        sweeps, uses=("sums", "curves") if curves or tolerance or study.rows is not study.data else ("sums",)
+    )
     curves = min(curves, study.rows.n_rows)
     lines = [number for number, sweep in enumerate(sweeps) if curves and len(sweep) == 1]
     copies = 1 + (len(study.grouping.labels) if study.grouping else 0)

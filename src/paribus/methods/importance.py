@@ -10,9 +10,19 @@ import numpy as np
 from paribus.data.axes import Feature
 from paribus.data.features import listed, own_values
 from paribus.data.rows import SAMPLE_ROWS, add, even_slices
+from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, swap_chunks
+from paribus.methods.options import (
+    ColumnSets,
+    Features,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
 from paribus.methods.scoring import Judge, named_scorers
-from paribus.methods.study import Study, begin, shared_options
+from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature
 from paribus.results.importances import Importances
 from paribus.runtime import limits
@@ -23,20 +33,20 @@ _PIECE_ROWS = 65_536  # scored at a time, where the scores add up
 
 
 def permutation_importance(
-    model: Any,
-    X: Any,
-    y: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    y: RowValues,
+    features: Features | None = None,
     *,
     scoring: Any = None,
     n_repeats: int = 5,
-    groups: Mapping[Hashable, Any] | None = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
-    sample_weight: Any = None,
-    offset: Any = None,
+    groups: ColumnSets | None = None,
+    one_hot: ColumnSets | None = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
     sample: int | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Importances:
     """How far the score falls when a feature is shuffled among the rows.
@@ -56,7 +66,17 @@ def permutation_importance(
     """
     if y is None:
         raise ValueError("y is None; pass the observed values, or the name of their column.")
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        y=y,
+        one_hot=one_hot,
+        sample_weight=sample_weight,
+        offset=offset,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     check_count("n_repeats", n_repeats)
     if scoring is None and study.model.classes is not None and study.model.quantity != "probability":
         scoring = "accuracy"
@@ -67,7 +87,7 @@ def permutation_importance(
     rows = study.rows.in_memory or study.rows.draw(study.rows.n_rows, study.seed)
     limits.check_result(n_repeats * max(len(rows), len(shuffled)), "pass fewer n_repeats")
     chosen, provenance = study.start(
-        [own_values(study.context.table, f.positions) for f in shuffled.values()][:64]
+        study.own_sweeps([f.positions for f in shuffled.values()]), uses=("swapped",)
     )
     random = np.random.default_rng(study.seed)
     orders = [random.permutation(len(rows)) for _ in range(n_repeats)]

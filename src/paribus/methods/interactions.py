@@ -1,6 +1,6 @@
 """Friedman's H statistic (Friedman and Popescu 2008)."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from functools import reduce as fold
@@ -12,8 +12,19 @@ import numpy as np
 from paribus.data.axes import Feature, Setting
 from paribus.data.features import listed, own_values
 from paribus.data.rows import Block, even_slices
+from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players, Scale, rounding
-from paribus.methods.study import Study, begin, shared_options
+from paribus.methods.options import (
+    Columns,
+    ColumnSets,
+    Features,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
+from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature
 from paribus.results.interactions import Interactions
 from paribus.runtime.checks import check_count
@@ -27,19 +38,19 @@ _TRIPLED = {True: 8, False: 4}
 
 
 def h_statistic(
-    model: Any,
-    X: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    features: Features | None = None,
     *,
     top: int | None = None,
     threeway: bool | int = False,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
     scale: Scale | None = None,
-    sample_weight: Any = None,
+    sample_weight: RowValues | None = None,
     sample: int | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Interactions:
     """The share of the predictions' variance that comes from interactions: in total, by feature and by pair.
@@ -56,12 +67,24 @@ def h_statistic(
 
     The other options are those of `partial_dependence`. An offset belongs to no feature, so there is none.
     """
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        categorical=categorical,
+        one_hot=one_hot,
+        scale=scale,
+        sample_weight=sample_weight,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     for argument, count in (("top", top), ("threeway", None if isinstance(threeway, bool) else threeway)):
         if count is not None:
             check_count(argument, count, least=2 if argument == "top" else 3)
     players, combined, named = _players(study, features)
-    chosen, provenance = study.start([own_values(study.context.table, f.positions) for f in players[:64]])
+    chosen, provenance = study.start(
+        study.own_sweeps([f.positions for f in players]), uses=("sums", "curves")
+    )
     linear = chosen.has_parts
     if not linear:
         study = study.sampled(sample or _SAMPLE_ROWS)
@@ -140,7 +163,7 @@ class _Moments:
         def moments(values: np.ndarray) -> np.ndarray:
             return np.array([np.vecdot(values, weights), np.vecdot(values * weights, values)])
 
-        singles = parts.pure[: len(parts.lost)]
+        singles = parts.pure[: len(parts.total_effect)]
         pure = np.zeros((2, len(self.subsets), len(parts.whole)))
         joint, row_of = pure.copy(), dict(zip(parts.listed.tolist(), parts.pure, strict=True))
         for number in parts.listed[len(singles) :].tolist():
@@ -150,8 +173,8 @@ class _Moments:
             )
             pure[:, number] = moments(row_of[number])
             joint[:, number] = moments(fold(np.add, (row_of[k] for k in within if k in row_of)))
-        total, overall = moments(parts.whole - singles.sum(axis=0)), moments(parts.lost - singles)
-        return weights.sum(), moments(parts.whole), total, overall, moments(parts.lost), pure, joint
+        total, overall = moments(parts.whole - singles.sum(axis=0)), moments(parts.total_effect - singles)
+        return weights.sum(), moments(parts.whole), total, overall, moments(parts.total_effect), pure, joint
 
 
 class _Statistics:

@@ -96,7 +96,7 @@ def _of_sample(study: Study, engine: Engine, sweeps: Sequence[Sweep]) -> list[Me
     assert study.rows.in_memory is not None
     block = study.grouped(study.rows.in_memory)
     sizes, share = group_sizes(block), len(block) / study.data.n_rows
-    if engine.name == "predict" or len(block) <= _ERROR_ROWS:
+    if not engine.is_fast or len(block) <= _ERROR_ROWS:
         return [Means(*found, sizes) for found in _from_curves(engine, block, sweeps, share)]
 
     # A fast engine adds rows up far quicker than it gives their curves, so only some tell the error.

@@ -1,6 +1,6 @@
 """Observed against predicted means, by the bins of a feature."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from functools import reduce as fold
@@ -14,11 +14,22 @@ from paribus.data.distributions import survey
 from paribus.data.features import feature_column
 from paribus.data.grids import make_axis
 from paribus.data.rows import Block, add
+from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.methods.axes import features_of
 from paribus.methods.dependence import notes_on
 from paribus.methods.grouping import group_sizes, with_total
-from paribus.methods.study import begin, shared_options
+from paribus.methods.options import (
+    Columns,
+    ColumnSets,
+    Features,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
+from paribus.methods.study import begin
 from paribus.methods.targets import as_outputs
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
@@ -27,20 +38,20 @@ from paribus.runtime.checks import check_count
 
 
 def observed_vs_predicted(
-    model: Any,
-    X: Any,
-    y: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    y: RowValues,
+    features: Features | None = None,
     *,
     bins: int = 20,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
-    sample_weight: Any = None,
-    offset: Any = None,
-    by: Any = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
+    by: RowValues | None = None,
     sample: int | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> ObservedVsPredicted:
     """For each bin or level: the observed mean with its 95% interval, the mean prediction, the partial
@@ -52,7 +63,19 @@ def observed_vs_predicted(
     """
     if y is None:
         raise ValueError("y is None; pass the observed values, or the name of their column.")
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        y=y,
+        categorical=categorical,
+        one_hot=one_hot,
+        sample_weight=sample_weight,
+        offset=offset,
+        by=by,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     check_count("bins", bins)
     requests = study.catalogue.requests(features, pairs=False)
     wanted = features_of(requests)
@@ -62,7 +85,7 @@ def observed_vs_predicted(
         limits.check(len(binned[feature]), limits.LEVELS, f"{feature.label!r} has", "bins", "leave it out")
         axes[feature] = make_axis(study.context.table, feature, binned[feature].points, found)
     settings = [axis.setting for axis in axes.values()]
-    chosen, provenance = study.start(settings)
+    chosen, provenance = study.start([(setting,) for setting in settings], uses=("sums",))
     n_outputs = len(provenance.outputs)
     # Sums are of the distance from a rough mean, so that their squares lose no digits.
     centre = as_outputs(study.model, study.data.sample.take(slice(1_000)), n_outputs).mean(

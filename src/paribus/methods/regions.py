@@ -1,9 +1,8 @@
 """Regions of the data within which a feature acts alike."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import fields, replace
 from functools import partial
-from typing import Any
 
 import numpy as np
 
@@ -11,11 +10,23 @@ from paribus.data.features import feature_column
 from paribus.data.grids import DEFAULT_PERCENTILES
 from paribus.data.rows import Block
 from paribus.diagnostics.splits import Rule, assign_regions, find_splits, region_labels
+from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Scale
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects, sweep_of
 from paribus.methods.grouping import Grouping
-from paribus.methods.study import begin, shared_options
+from paribus.methods.options import (
+    ColumnKey,
+    Columns,
+    ColumnSets,
+    Grid,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
+from paribus.methods.study import begin
 from paribus.results.regions import Regions, Split
 from paribus.runtime.checks import check_count
 
@@ -23,21 +34,21 @@ _SEARCHED_ROWS = 5_000
 
 
 def regions(
-    model: Any,
-    X: Any,
-    feature: Any,
+    model: ModelLike,
+    X: TableLike,
+    feature: ColumnKey,
     *,
     max_splits: int = 3,
-    grid: Any = None,
+    grid: Grid | None = None,
     percentiles: tuple[float, float] = DEFAULT_PERCENTILES,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
     scale: Scale = "response",
-    sample_weight: Any = None,
-    offset: Any = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
     sample: int | None = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Regions:
     """Find up to `max_splits` splits on other features that best explain how one feature's ICE curves differ.
@@ -45,14 +56,25 @@ def regions(
     The search looks at the centred curves of up to 5,000 rows, and each region's curve is then the mean over
     all its rows. A split must explain 5% of the spread. The other options are those of `partial_dependence`.
     """
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        categorical=categorical,
+        one_hot=one_hot,
+        scale=scale,
+        sample_weight=sample_weight,
+        offset=offset,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     check_count("max_splits", max_splits)
     requests = study.catalogue.requests(feature, pairs=False)
     if len(requests) != 1:
         raise ValueError(f"feature is {feature!r}; regions takes one feature at a time.")
     axes = build_axes(study, requests, grid, percentiles)
     ((axis,),) = axes.values()
-    chosen, provenance = study.start([axis.setting])
+    chosen, provenance = study.start([(axis.setting,)], uses=("sums", "curves"))
     affordable = max(3 * WORKING_CELLS // (len(axis) * len(provenance.outputs)), 100)
     rows = study.rows.draw(min(_SEARCHED_ROWS, affordable), study.seed)
     others = [f for f in study.catalogue.everything() if not set(f.positions) & set(axis.feature.positions)]

@@ -126,7 +126,7 @@ class Judge:
         if model.quantity == "prediction":
             return wanted == "predict"
         # Only for the models that a fast engine reads is the class known to be the one with the top score.
-        known = self.engine.name != "predict" or (wanted != "predict" and len(methods) == 1)
+        known = self.engine.is_fast or (wanted != "predict" and len(methods) == 1)
         return model.classes is not None and known and any(hasattr(self._stand_in, m) for m in methods)
 
     def _own(self, scorer: Any) -> Callable[[np.ndarray, slice], Any] | None:
@@ -136,7 +136,7 @@ class Judge:
             return self._squared_errors
         if scorer == "neg_log_loss" and model.quantity == "probability" and model.classes is not None:
             return self._log_likelihood
-        if scorer == "accuracy" and self.engine.name != "predict" and self._known_classes is not None:
+        if scorer == "accuracy" and self.engine.is_fast and self._known_classes is not None:
             return self._hits
         return None
 

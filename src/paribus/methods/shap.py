@@ -1,6 +1,5 @@
 """Interventional SHAP values."""
 
-from collections.abc import Hashable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -11,11 +10,22 @@ from paribus.data.features import feature_column, own_values
 from paribus.data.grids import DEFAULT_PERCENTILES
 from paribus.data.roles import is_name
 from paribus.data.rows import Block, Dataset, LocalDataset, even_slices
+from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
 from paribus.methods.means import predicted_sums
-from paribus.methods.study import begin, shared_options
+from paribus.methods.options import (
+    Columns,
+    ColumnSets,
+    Features,
+    ModelLike,
+    Options,
+    RowValues,
+    Seed,
+    TableLike,
+)
+from paribus.methods.study import begin
 from paribus.results.base import ByFeature
 from paribus.results.shap import ShapValues
 from paribus.runtime import limits
@@ -24,19 +34,19 @@ from paribus.runtime.workers import progress
 
 
 def shap_dependence(
-    model: Any,
-    X: Any,
-    features: Any = None,
+    model: ModelLike,
+    X: TableLike,
+    features: Features | None = None,
     *,
     sample: int | None = 2_000,
     background: Any = None,
     permutations: int | None = None,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
+    categorical: Columns | None = None,
+    one_hot: ColumnSets | None = None,
     scale: Scale | None = None,
-    sample_weight: Any = None,
-    engine: str = "auto",
-    random_state: int = 0,
+    sample_weight: RowValues | None = None,
+    engine: EngineName = "auto",
+    random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> ShapValues:
     """Interventional SHAP values of all features, for `sample` rows of X (None for all).
@@ -53,7 +63,17 @@ def shap_dependence(
 
     The other options are those of `partial_dependence`. An offset belongs to no feature, so there is none.
     """
-    study = begin(model, X, **shared_options(locals()))
+    options = Options(
+        categorical=categorical,
+        one_hot=one_hot,
+        scale=scale,
+        sample_weight=sample_weight,
+        sample=sample,
+        engine=engine,
+        random_state=random_state,
+        n_jobs=n_jobs,
+    )
+    study = begin(model, X, options)
     if permutations is not None:
         check_count("permutations", permutations, least=3)
     requests = {} if features is None else study.catalogue.requests(features, pairs=False)
@@ -61,7 +81,7 @@ def shap_dependence(
     players = [feature.positions for feature in everything]
     if any(feature not in everything for (feature,) in requests.values()):
         raise ValueError(f"features: {features!r} names part of a one_hot set; name the set instead.")
-    chosen, provenance = study.start([own_values(study.context.table, p) for p in players[:64]])
+    chosen, provenance = study.start(study.own_sweeps(players), uses=("swapped",))
     limits.check_result(study.rows.n_rows * len(players) * len(provenance.outputs), "pass a smaller sample")
     rows = study.rows.draw(study.rows.n_rows, study.seed)
 

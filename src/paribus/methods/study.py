@@ -1,21 +1,21 @@
 """The start of every method: check the arguments, match X to the model, and choose the engine."""
 
 import sys
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
 
 import numpy as np
 
-from paribus.data.axes import Setting
-from paribus.data.features import Catalogue
+from paribus.data.features import Catalogue, own_values
 from paribus.data.roles import Roles
 from paribus.data.rows import Block, Dataset, LocalDataset, Summary
 from paribus.data.tables import as_table
 from paribus.engines import ENGINES, FEWEST_CHECKED_ROWS, choose_engine
-from paribus.engines.base import Engine, Scale
+from paribus.engines.base import Engine, Operation, Players, Scale, Sweep, distinct
 from paribus.methods.grouping import Grouping, group_by_column
+from paribus.methods.options import ModelLike, Options, TableLike
 from paribus.models import view
 from paribus.models.model import Model
 from paribus.results.base import ByFeature, Provenance
@@ -23,6 +23,7 @@ from paribus.runtime.checks import check_choice, check_count
 
 Part = TypeVar("Part")
 _CONTEXT_ROWS, _CONTEXT_CELLS = 4_000, 1_000_000
+_CHECKED_PLAYERS = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,8 +66,23 @@ class Study:
             raise ValueError(f"sample_weight is zero in all {count:,} sampled rows; pass a larger sample.")
         return replace(self, rows=LocalDataset(block, self.seed))
 
-    def start(self, settings: Sequence[Setting] = ()) -> tuple[Engine, Provenance]:
-        """The engine, checked against the model with these grid values, and the record of it."""
+    def on_scale(self, scale: Scale | None) -> "Study":
+        """None is the link, where the model has one."""
+        return replace(self, scale=_check_scale(self.model, scale, self.offset is not None))
+
+    def of_model(self, model: Model) -> "Study":
+        """The same data and options, for another model that takes the same table, such as a replicate."""
+        return replace(self, model=model)
+
+    def own_sweeps(self, players: Players) -> list[Sweep]:
+        """Sweeps to check an engine with, where rows will take each other's values."""
+        return [(own_values(self.context.table, positions),) for positions in players[:_CHECKED_PLAYERS]]
+
+    def start(
+        self, sweeps: Sequence[Sweep] = (), *, uses: Collection[Operation] = ()
+    ) -> tuple[Engine, Provenance]:
+        """The engine, with what the caller `uses` of it checked along these sweeps, and the record of it."""
+        settings = distinct(setting for sweep in sweeps for setting in sweep)
         # More rows are checked where that is small beside the work.
         checked = self.context.draw(min(max(self.data.n_rows // 256, FEWEST_CHECKED_ROWS), 256), 0)
         choice = choose_engine(self.model, self.engine, self.scale, self.n_jobs, checked, settings)
@@ -86,6 +102,7 @@ class Study:
             offset=self.offset,
             random_state=self.seed,
             fallback=choice.fallback,
+            link=None if self.model.margin is None or self.model.link is None else self.model.link.name,
             notes=self.notes,
             spread=tuple(choice.predictions.std(axis=1).tolist()),
         )
@@ -126,32 +143,17 @@ def _summarise_grouped(
     return summarise(engine, _grouped(grouping, block))
 
 
-def begin(
-    model: Any,
-    X: Any,
-    *,
-    y: Any = None,
-    categorical: Any = None,
-    one_hot: Mapping[Hashable, Any] | None = None,
-    scale: Scale | None = "response",
-    sample_weight: Any = None,
-    offset: Any = None,
-    by: Any = None,
-    sample: int | None = None,
-    engine: str = "auto",
-    random_state: Any = 0,
-    n_jobs: int | None = None,
-) -> Study:
-    """A scale of None is the link where the model has one."""
+def begin(model: ModelLike, X: TableLike, options: Options) -> Study:
     seen = view(model)
-    check_choice("engine", engine, ENGINES)
-    scale = _check_scale(seen, scale, offset is not None)
-    if sample is not None:
-        check_count("sample", sample)
+    check_choice("engine", options.engine, ENGINES)
+    scale = _check_scale(seen, options.scale, options.offset is not None)
+    if options.sample is not None:
+        check_count("sample", options.sample)
+    n_jobs = options.n_jobs
     if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
         raise ValueError(f"n_jobs is {n_jobs!r}; pass a number of threads, or None or -1 for all cores.")
-    seed = _seed(random_state)
-    arguments = {"y": y, "sample_weight": sample_weight, "offset": offset, "by": by}
+    seed = _seed(options.random_state)
+    arguments = {role: getattr(options, role) for role in ("y", "sample_weight", "offset", "by")}
     data, names, roles = _open(seen, seed, arguments, X)
     # A column of weights is a feature too only if the model is known to take it.
     unlisted = roles.unlisted if seen.columns is None and seen.n_columns is None else ()
@@ -160,16 +162,10 @@ def begin(
         roles.given,
         as_levels=seen.categorical,
         unlisted=unlisted,
-        categorical=categorical,
-        one_hot=one_hot,
+        categorical=options.categorical,
+        one_hot=options.one_hot,
     )
-    grouping = None if by is None else group_by_column(data, str(roles.label("by", names, "group")))
-    labels = roles.label("sample_weight", names, "weights"), roles.label("offset", names, "offset")
-    notes: tuple[str, ...] = ()
-    if roles.start:
-        notes = ("the offset replaces base_score, as base_margin did in training",)
-    elif offset is not None and seen.margin is None:
-        notes = ("with no known link, the offset is added to the prediction itself",)
+    grouping = None if options.by is None else group_by_column(data, str(roles.label("by", names, "group")))
     given = [names[place] for place in roles.given]
     like_x = replace(
         seen, columns=None if isinstance(names, range) else tuple(given), n_columns=len(given), spell=None
@@ -178,21 +174,27 @@ def begin(
     def as_dataset(other: Any) -> Dataset:
         return _open(like_x, seed, {}, other)[0]
 
-    return Study(
-        seen, data, data, catalogue, grouping, scale, engine, n_jobs, *labels, notes, as_dataset
-    ).sampled(sample)
-
-
-def shared_options(arguments: Mapping[str, Any]) -> dict[str, Any]:
-    """Those of a method's arguments that `begin` takes."""
-    return {name: arguments[name] for name in begin.__kwdefaults__ or () if name in arguments}
+    study = Study(
+        model=seen,
+        data=data,
+        rows=data,
+        catalogue=catalogue,
+        grouping=grouping,
+        scale=scale,
+        engine=options.engine,
+        n_jobs=n_jobs,
+        weights=roles.label("sample_weight", names, "weights"),
+        offset=roles.label("offset", names, "offset"),
+        notes=(),
+        as_dataset=as_dataset,
+    )
+    return study.sampled(options.sample)
 
 
 def _open(
     model: Model, seed: int, arguments: Mapping[str, Any], X: Any
 ) -> tuple[Dataset, Sequence[Hashable], Roles]:
-    start = 0.0 if arguments.get("offset") is None else model.replaced_by_offset()
-    find_roles = partial(Roles.of, expected=model.columns or model.n_columns, spell=model.spell, start=start)
+    find_roles = partial(Roles.of, expected=model.columns or model.n_columns, spell=model.spell)
     data: Dataset
     if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):
         from paribus.data.partitions import open_partitions

@@ -11,8 +11,9 @@ import pandas as pd
 from paribus.models import encoding
 from paribus.models.forest import Forest
 from paribus.models.links import Link
-from paribus.models.model import Levels, Model, Predict
+from paribus.models.model import KnownLevels, Model, Predict
 from paribus.models.opaque import outputs_of
+from paribus.models.structure import Trees
 
 
 def with_classes(found: Model, classes: tuple[Hashable, ...], n_margins: int) -> Model:
@@ -20,14 +21,13 @@ def with_classes(found: Model, classes: tuple[Hashable, ...], n_margins: int) ->
     found = replace(found, classes=classes, outputs=outputs_of(classes))
     if len(classes) != 2 or n_margins != 2:
         return found
-    assert found.margin is not None and found.read_trees is not None
+    assert found.margin is not None and isinstance(found.structure, Trees)
     link, weights = found.link, np.array([0.0, 1.0])
     if link is not None and link.kind == "softmax":
         link, weights = Link("sigmoid", link.factor), np.array([-1.0, 1.0])
     margin = partial(_merged_margins, found.margin, weights)
-    return replace(
-        found, margin=margin, link=link, read_trees=partial(_merged_trees, found.read_trees, weights)
-    )
+    trees = Trees(partial(_merged_trees, found.structure.read, weights))
+    return replace(found, margin=margin, link=link, structure=trees)
 
 
 def taking_text(found: Model) -> Model:
@@ -36,21 +36,23 @@ def taking_text(found: Model) -> Model:
     def after(function: Callable[[Any], Any]) -> Any:
         return partial(_on_categories, found.levels, function)
 
-    read_trees = found.read_trees and partial(_trees_taking_text, found.read_trees, found.levels)
+    structure = found.structure
+    if isinstance(structure, Trees):
+        structure = Trees(partial(_trees_taking_text, structure.read, found.levels))
     return replace(
         found,
         response=after(found.response),
         margin=found.margin and after(found.margin),
-        read_trees=read_trees,
+        structure=structure,
     )
 
 
-def _trees_taking_text(read_trees: Callable[[], Forest], levels: Levels) -> Forest:
+def _trees_taking_text(read_trees: Callable[[], Forest], levels: KnownLevels) -> Forest:
     forest = read_trees()
     return replace(forest, encode=partial(_on_categories, levels, forest.encode))
 
 
-def _on_categories(levels: Levels, function: Callable[[Any], Any], table: Any) -> Any:
+def _on_categories(levels: KnownLevels, function: Callable[[Any], Any], table: Any) -> Any:
     positions = encoding.text_columns(table)
     known = levels() if positions else {}
     # Text for levels that were numbers would match none of them, and is left for the library to refuse.

@@ -17,6 +17,7 @@ from paribus.models.forest import Forest, Unreadable, bits_without, expect, numb
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
 from paribus.models.predictions import Checked
+from paribus.models.structure import Trees
 
 
 def _mean_and_variance(margins: np.ndarray) -> np.ndarray:
@@ -74,7 +75,7 @@ def _outputs(model: Any) -> Model:
             partial(_predict, partial(catboost.CatBoost.predict, model, prediction_type="RawFormulaVal"))
         ),
         link,
-        read_trees=partial(_read, model),
+        structure=Trees(partial(_read, model)),
     )
     return (
         with_classes(found, classes, max(n_margins, 2 if loss.startswith("MultiClass") else 1))

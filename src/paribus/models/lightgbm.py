@@ -16,6 +16,7 @@ from paribus.models.forest import Forest, Unreadable, expect, numbered, parsing,
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
 from paribus.models.predictions import Checked
+from paribus.models.structure import Trees
 
 _ZERO = float(np.float32(1e-35))  # magnitudes up to this become 0 before any split
 _NO_MISSING, _ZERO_IS_MISSING, _NAN_IS_MISSING = range(3)
@@ -96,7 +97,7 @@ def _outputs(model: Any, booster: Any, header: dict[str, str]) -> Model:
         Checked(margin),
         link,
         precision=1e-9 if slope == 1 else 1e-5,  # the slope is printed to six digits
-        read_trees=partial(_read, booster, rounds, round_bytes, model is not booster, refusal),
+        structure=Trees(partial(_read, booster, rounds, round_bytes, model is not booster, refusal)),
     )
     return found if classes is None else with_classes(found, opaque.labels(classes), n_margins)
 

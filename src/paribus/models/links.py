@@ -19,6 +19,11 @@ class Link:
     factor: float = 1.0
     function: Callable[[np.ndarray], np.ndarray] | None = None
 
+    @property
+    def name(self) -> str | None:
+        """What statisticians call the link, if it is one of `LINKS`."""
+        return next((name for name, link in LINKS.items() if link == self), None)
+
     def __call__(self, margins: np.ndarray) -> np.ndarray:
         """Map (margins, ...) to (outputs, ...)."""
         scaled = margins if self.factor == 1 else margins * self.factor
@@ -37,3 +42,4 @@ class Link:
 
 
 IDENTITY = Link()
+LINKS = {"identity": IDENTITY, "log": Link("exp"), "logit": Link("sigmoid"), "softmax": Link("softmax")}

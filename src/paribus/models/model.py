@@ -1,36 +1,32 @@
-"""A uniform view of any model: its columns, outputs, scales and the fast ways into it."""
+"""A uniform view of any model: its columns, outputs and scales, and the structure behind them."""
 
 from collections.abc import Callable, Hashable, Mapping
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
-from paribus.models.forest import Forest
 from paribus.models.links import IDENTITY, Link
+from paribus.models.objectives import Decision, Objective
+from paribus.models.structure import Opaque, Structure
 
 # From a table in the user's container to float64 (outputs, rows).
 Predict = Callable[[Any], np.ndarray]
 # By position, the training levels of the columns that a model took as categories or text, where known.
-Levels = Callable[[], Mapping[int, tuple[Hashable, ...]]]
-Quantity = Literal["prediction", "probability", "score"]
+KnownLevels = Callable[[], Mapping[int, tuple[Hashable, ...]]]
+# A "share" is 1 for the label that a row is given and 0 for the others, so its mean is a share of rows.
+Quantity = Literal["prediction", "probability", "score", "share"]
 
 
 @dataclass(frozen=True, eq=False)
-class Linear:
-    """``margins = coefficients @ row + intercept``."""
+class Replicates:
+    """Other fits of a model, whose results give a band. They take the same table as the model."""
 
-    coefficients: np.ndarray  # float64 (margins, columns)
-    intercept: np.ndarray  # float64 (margins,)
-
-
-@dataclass(frozen=True, eq=False)
-class Preparation:
-    """The leading steps of a pipeline, in which each output column depends on one input column."""
-
-    transform: Callable[[Any], Any]
-    sources: np.ndarray  # int (output columns,): the position of the input column behind each
-    rest: "Model"  # what predicts from the transformed table; it has the whole model's outputs and link
+    # "folds": the model is their mean. "halves": each two in turn were fitted to complementary rows.
+    # "covariance": each two in turn lie a standard error either way along one axis of the coefficients.
+    kind: Literal["folds", "halves", "covariance"]
+    models: tuple["Model", ...]
+    split: Any = None  # for halves: which rows each was fitted to. Equal splits compare equal.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +34,7 @@ class Model:
     """Building a view is cheap and never predicts. Every field is picklable if the model is."""
 
     name: str  # for people: "XGBClassifier", "Pipeline(StandardScaler, Ridge)"
-    response: Predict  # a binary classifier gives its positive class alone
+    response: Predict  # a binary classifier gives its positive class alone, unless `outputs` lists both
     quantity: Quantity = "prediction"
     # The library's own raw score; None where the model has none apart from its response.
     margin: Predict | None = None
@@ -46,21 +42,31 @@ class Model:
     link: Link | None = IDENTITY
     outputs: tuple[Hashable, ...] | None = None  # labels; None to number whatever `response` returns
     classes: tuple[Hashable, ...] | None = None  # all classes of a single-target classifier
+    structure: Structure = field(default_factory=Opaque)
 
     columns: tuple[Hashable, ...] | None = None  # the names it was trained with, in order
     n_columns: int | None = None
     # From a table's column name to its spelling in `columns`, where the library rewrites names.
     spell: Callable[[Hashable], Hashable] | None = None
     categorical: frozenset[int] = frozenset()  # positions of the columns that it treats as levels
-    levels: Levels = dict
+    levels: KnownLevels = dict
     absent_is_missing: bool = False  # what an absent entry of a sparse matrix means: missing, or zero
+    missing_code: float | None = None  # a number that it takes for missing, such as -999
 
     precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own
     thread_safe: bool = False  # known to be safe, and worth it, to call from several threads
 
-    # The part of its margin that an offset takes the place of, as one did in training. Usually 0.
-    replaced_by_offset: Callable[[], float] = float
+    estimator: Any = None  # the user's object, for scorers that must call its methods
+    objective: Objective | None = None
+    decide: Decision | None = None  # None where only its own `predict` can tell the class
+    # XGBoost, until it is declared: the margins (margins,) that a `base_margin` would take the place of.
+    base_score: Callable[[], np.ndarray] | None = None
+    trained_with_offset: bool = False  # it records an offset or exposure, which `response` leaves out
+    replicates: Replicates | None = None
 
-    read_trees: Callable[[], Forest] | None = None  # raises Unreadable, with the reason
-    linear: Linear | None = None
-    preparation: Preparation | None = None
+
+@runtime_checkable
+class Composed(Protocol):
+    """What `declare`, `combine` and `refits` return."""
+
+    def as_model(self) -> Model: ...

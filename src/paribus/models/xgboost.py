@@ -19,6 +19,7 @@ from paribus.models.forest import Forest, Unreadable, bits_without, expect, numb
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
 from paribus.models.predictions import Checked
+from paribus.models.structure import Trees
 
 _VERSION = tuple(int(part) for part in xgboost.__version__.split(".")[:2])
 _SOFTMAX = Link("softmax")
@@ -40,15 +41,6 @@ def _expectile_margins(expectiles: np.ndarray) -> np.ndarray:
 _PLAIN = "reg:squarederror reg:squaredlogerror reg:pseudohubererror reg:absoluteerror binary:logitraw"
 _RANKING = "rank:ndcg rank:map rank:pairwise"
 _LOGARITHMIC = "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"
-_FROM_THE_MEAN = {
-    "count:poisson",
-    "reg:gamma",
-    "reg:tweedie",
-    "reg:logistic",
-    "binary:logistic",
-    "reg:squarederror",
-}
-_LEANING_TREES = 5
 _SORTED = Link("custom", function=partial(np.sort, axis=0))
 # Each objective's link, and the map from its `base_score` to the margins that it starts from.
 _OBJECTIVES: dict[str, tuple[Link, Callable[[np.ndarray], np.ndarray]]] = {
@@ -116,8 +108,8 @@ def _outputs(model: Any, booster: Any) -> Model:
         quantity,
         Checked(margin),
         link,
-        replaced_by_offset=partial(_unused_start, booster),
-        read_trees=partial(_read, booster, rounds, missing),
+        base_score=partial(_base_score, booster),
+        structure=Trees(partial(_read, booster, rounds, missing)),
     )
     if not single_target:
         return found
@@ -159,32 +151,8 @@ def _start(learner: dict[str, Any]) -> np.ndarray:
     return np.broadcast_to(margins, _count_margins(learner))
 
 
-def _unused_start(booster: Any) -> float:
-    """The margin of `base_score`, if the model was trained with a `base_margin` in its place; else 0.
-
-    The file does not say, but the trees do. Since XGBoost 3 the score is the best constant, so from there
-    the first roots have no gradient but for noise. From another start they lean one way, less and less.
-    """
-    learner = _learner(booster)
-    objective, trees = learner["objective"], _ensemble(learner).get("trees", [])[:_LEANING_TREES]
-    estimated = _VERSION >= (3, 0) and learner["learner_model_param"]["boost_from_average"] == "1"
-    balanced = float(objective.get("reg_loss_param", {}).get("scale_pos_weight", 1)) == 1
-    if not (
-        estimated
-        and balanced
-        and objective["name"] in _FROM_THE_MEAN
-        and trees
-        and _count_margins(learner) == 1
-    ):
-        return 0.0
-    roots = np.array([tree["base_weights"][0] for tree in trees], float)
-    gain = roots[0] ** 2 * trees[0]["sum_hessian"][0]
-    if (
-        not gain > 0.02 * trees[0]["loss_changes"][0] > 0
-        or not (np.abs(roots / roots[0] - 0.75) < 0.72).all()
-    ):
-        return 0.0
-    return float(_start(learner)[0])
+def _base_score(booster: Any) -> np.ndarray:
+    return _start(json.loads(booster.save_config())["learner"])
 
 
 def _levels(booster: Any) -> dict[int, tuple[Hashable, ...]]:

@@ -81,7 +81,7 @@ class _Reviewer:
     def link_engine(self) -> Engine:
         """The engine behind SHAP and the interactions, which prefer the link scale."""
         scale = self.subject.options.get("scale", "response" if self.study.model.margin is None else "link")
-        return self.engine if scale == self.study.scale else replace(self.study, scale=scale).start()[0]
+        return self.engine if scale == self.study.scale else self.study.on_scale(scale).start()[0]
 
     def run(self) -> Review:
         subject, n_outputs = self.subject, len(self.provenance.outputs)
@@ -121,7 +121,7 @@ class _Reviewer:
         )
 
     def _measure(self, names: Sequence[Hashable]) -> None:
-        if self.engine.name == "predict" or not names:
+        if not self.engine.is_fast or not names:
             self.budget.measure_calls(self.engine.predict, self.study.context)
         else:
             own: dict[str, Any] = {"features": list(names), "grid": self.subject.grid(names, _COARSE_POINTS)}

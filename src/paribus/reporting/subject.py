@@ -1,7 +1,7 @@
 """The model, data and options under review, from which every method is called alike."""
 
 from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from inspect import signature
 from typing import Any, TypeVar
@@ -15,8 +15,11 @@ from paribus.data.features import feature_column
 from paribus.data.roles import is_name
 from paribus.data.tables import as_table
 from paribus.methods.axes import features_of
-from paribus.methods.study import Study, begin, shared_options
-from paribus.models.model import Model, Predict, Preparation
+from paribus.methods.options import Options
+from paribus.methods.study import Study, begin
+from paribus.models.dependencies import Dependencies
+from paribus.models.model import Model, Predict
+from paribus.models.structure import Prepared, Step
 from paribus.results.effects import Effect
 from paribus.runtime import limits
 
@@ -38,13 +41,16 @@ class Subject:
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Subject":
         """From the arguments of `report`."""
-        X, shared = arguments["X"], shared_options(arguments)
+        X, shared = (
+            arguments["X"],
+            {f.name: arguments[f.name] for f in fields(Options) if f.name in arguments},
+        )
         shared["scale"] = "response" if shared["scale"] is None else shared["scale"]
-        study = begin(arguments["model"], X, **shared)
+        study = begin(arguments["model"], X, Options(**shared))
         requests = study.catalogue.requests(arguments["features"])
         model, shared["random_state"] = _knowing_its_columns(study, X, shared), study.seed
         if model is not study.model:
-            study = begin(model, X, **shared)
+            study = begin(model, X, Options(**shared))
         features = {f.name: study.catalogue.feature(f.name) for f in features_of(requests)}
         pairs = tuple((some[0].name, some[1].name) for some in requests.values() if len(some) == 2)
         grid = arguments["grid"]
@@ -158,7 +164,7 @@ def _knowing_its_columns(study: Study, X: Any, shared: Mapping[str, Any]) -> Mod
         columns=None,
         n_columns=width,
         categorical=frozenset(given[list(model.categorical)].tolist()),
-        preparation=Preparation(select, given, model),
+        structure=Prepared(Step("columns", select), Dependencies.one_each(given), model),
     )
 
 

@@ -35,6 +35,9 @@ class Provenance:
     offset: str | None = None
     random_state: int = 0
     fallback: str | None = None  # why a faster engine was passed over
+    model_fingerprint: str = ""  # equal for one fitted model, whatever the data
+    data_fingerprint: str = ""
+    link: str | None = None  # "identity", "log", "logit" or "softmax", where the model has one of those
     spread: tuple[float, ...] = ()  # for each output, roughly the standard deviation of the predictions
     notes: tuple[str, ...] = ()  # short remarks for a plot's footer: "one value only"
 

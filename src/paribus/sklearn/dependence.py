@@ -15,6 +15,7 @@ from paribus.data.features import listed, unknown_name
 from paribus.data.grids import check_percentiles
 from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
 from paribus.methods.means import estimate_means
+from paribus.methods.options import Options
 from paribus.methods.study import begin
 from paribus.models import view
 from paribus.models.model import Model
@@ -62,7 +63,7 @@ class Inspection:
         check_percentiles(self._percentiles)
         model = view(options["estimator"])
         scale = _scale(model, options["method"], options["response_method"])
-        self.study = begin(model, options["X"], scale=scale, sample_weight=options["sample_weight"])
+        self.study = begin(model, options["X"], Options(scale=scale, sample_weight=options["sample_weight"]))
         self._columns = self.study.catalogue.names
         own = [f"x{k}" for k in self._columns] if isinstance(self._columns, range) else list(self._columns)
         self.names = own if options["feature_names"] is None else listed(options["feature_names"])
@@ -142,7 +143,7 @@ class Inspection:
                 size_of(grid), limits.SURFACE_CELLS, "The grid has", "cells", "lower grid_resolution"
             )
         study, sweeps = self.study, [_at_most_a_pair(grid) for grid in grids]
-        engine, provenance = study.start(distinct(settings.values()))
+        engine, provenance = study.start([(s,) for s in distinct(settings.values())], uses=("sums", "curves"))
 
         lines = [number for number, kind in enumerate(kinds) if kind != "average"]
         size = study.data.n_rows * len(provenance.outputs) * sum(size_of(sweeps[number]) for number in lines)

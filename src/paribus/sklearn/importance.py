@@ -12,10 +12,10 @@ from sklearn.pipeline import Pipeline
 from sklearn.utils import Bunch, check_random_state
 from sklearn.utils.random import sample_without_replacement
 
-from paribus.data.features import own_values
 from paribus.data.rows import Block
 from paribus.data.tables import is_sparse
 from paribus.methods.importance import shuffled_scores
+from paribus.methods.options import Options
 from paribus.methods.scoring import Judge, named_scorers
 from paribus.methods.study import begin
 from paribus.models import view
@@ -50,14 +50,14 @@ def permutation_importance(
     own_scores = any(scorer in ("r2", "neg_log_loss") for scorer in scorers.values())
     if y is None and own_scores:
         raise ValueError("y is None; pass the observed values.")
-    study = begin(model, X, y=y if elsewhere or own_scores else None, sample_weight=sample_weight)
+    study = begin(model, X, Options(y=y if elsewhere or own_scores else None, sample_weight=sample_weight))
     rows = study.data.in_memory or study.data.sample
     features = study.catalogue.everything(unlisted=True)
     limits.check_result(n_repeats * max(len(rows), len(features)), "pass fewer n_repeats")
     chosen, orders = _shuffles(len(rows), max_samples, n_repeats, random_state)
 
     with at_most(n_jobs):
-        engine, _ = study.start([own_values(study.context.table, f.positions) for f in features[:64]])
+        engine, _ = study.start(study.own_sweeps([f.positions for f in features]), uses=("swapped",))
 
         def judge(block: Block) -> Judge:
             if elsewhere:

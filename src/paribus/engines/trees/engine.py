@@ -32,8 +32,8 @@ from paribus.engines.trees.kernels.lists import walk
 from paribus.engines.trees.lists import RowLists, by_column
 from paribus.engines.trees.paths import trace
 from paribus.engines.trees.traversal import CurvePlan, Points, Rows, Traversal, TreeSweep
-from paribus.models.forest import Forest
 from paribus.models.model import Model
+from paribus.models.structure import Trees
 from paribus.runtime.workers import progress, run_with_room
 
 # Bitsets win up to about this many leaves a tree, and their tables stay small up to this many in all.
@@ -47,8 +47,9 @@ _PLANNED_PAIRS = 8  # surfaces whose events are held at once
 class TreeEngine(Additive):
     name = "trees"
 
-    def __init__(self, model: Model, scale: Scale, n_jobs: int | None, forest: Forest) -> None:
+    def __init__(self, model: Model, scale: Scale, n_jobs: int | None, trees: Trees) -> None:
         super().__init__(model, scale, n_jobs)
+        forest = trees.forest
         self.additive = self.link.kind == "identity" and self.link.factor == 1
         uses = np.bincount(forest.column + 1, minlength=forest.n_columns + 1)[1:]
         self._n_leaves, tested = int(uses.sum()) + len(forest.roots), np.flatnonzero(uses)
@@ -204,6 +205,9 @@ class TreeEngine(Additive):
             return totals
 
         return np.asarray(sum(run_with_room(work, plan.tasks(len(rows)), self.threads)))
+
+    def has_steps(self, positions: Sequence[int]) -> bool:
+        return True
 
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
         points = self._points(table, settings)

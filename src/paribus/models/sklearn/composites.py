@@ -10,8 +10,9 @@ import numpy as np
 
 from paribus import models
 from paribus.models import opaque
+from paribus.models.dependencies import Dependencies
 from paribus.models.links import IDENTITY, Link
-from paribus.models.model import Model, Predict, Preparation
+from paribus.models.model import Model, Predict
 from paribus.models.predictions import Checked
 from paribus.models.sklearn.columnwise import (
     Flow,
@@ -22,6 +23,7 @@ from paribus.models.sklearn.columnwise import (
     may_write,
     present_levels,
 )
+from paribus.models.structure import Opaque, Prepared, Step
 
 # Besides the column-wise steps, these are pure functions once fitted.
 _PURE_MIXERS = {"Normalizer", "PCA", "PolynomialFeatures", "RBFSampler", "TruncatedSVD"}
@@ -58,10 +60,8 @@ def view_pipeline(pipeline: Any) -> Model:
     whole = replace(whole, categorical=categorical, levels=partial(_levels, levels, rest, passed))
     if mixing and not followed:
         return whole
-    transforms, sources = _transforms(followed), flow.sources
-    if (further := rest.preparation) is not None:  # the last step wraps a pipeline of its own
-        transforms, sources, rest = [*transforms, further.transform], sources[further.sources], further.rest
-    return replace(whole, preparation=Preparation(partial(_apply, transforms), sources, rest))
+    step = Step("steps", partial(_apply, _transforms(followed)))
+    return replace(whole, structure=Prepared(step, Dependencies.one_each(flow.sources), rest))
 
 
 def view_transformed_target(model: Any) -> Model:
@@ -74,7 +74,7 @@ def _behind(steps: list[Any], final: Model) -> Model:
     """The plain view of some transformers followed by a model."""
     name = f"Pipeline({', '.join([*(type(step).__name__ for step in steps), final.name])})"
     if not steps:
-        return replace(final, name=name, read_trees=None, linear=None, preparation=None)
+        return replace(final, name=name, structure=Opaque())
     transforms = _transforms(steps)
     found = Model(
         name,
@@ -85,7 +85,9 @@ def _behind(steps: list[Any], final: Model) -> Model:
         final.outputs,
         final.classes,
         precision=final.precision,
-        replaced_by_offset=final.replaced_by_offset,
+        base_score=final.base_score,
+        objective=final.objective,
+        decide=final.decide,
     )
     return opaque.with_columns(found, steps[0])
 
@@ -123,21 +125,23 @@ def _with_inverse(inner: Model, transformer: Any) -> Model:
     """The view of `inner` followed by the transformer's inverse, which joins its link."""
     margin, link = inner.margin or inner.response, inner.link
     if link is None:
-        inner, margin, link = replace(inner, read_trees=None, linear=None), inner.response, IDENTITY
+        inner, margin, link = replace(inner, structure=Opaque()), inner.response, IDENTITY
     is_function = exact_name(transformer) == "FunctionTransformer" and not transformer.inv_kw_args
     if not (is_function and transformer.inverse_func is None):
         if is_function and transformer.inverse_func is np.exp and link.kind == "identity":
             link = Link("exp", link.factor)
         else:
             link = Link("custom", function=partial(_invert, link, transformer))
-    preparation = inner.preparation
+    structure = inner.structure
+    if isinstance(structure, Prepared):
+        structure = replace(structure, inner=_with_inverse(structure.inner, transformer))
     return replace(
         inner,
         response=Checked(partial(_apply, [margin, link, np.transpose])),
         margin=margin,
         link=link,
         thread_safe=inner.thread_safe and _is_pure_inverse(transformer),
-        preparation=preparation and replace(preparation, rest=_with_inverse(preparation.rest, transformer)),
+        structure=structure,
     )
 
 

@@ -12,6 +12,7 @@ from paribus.models.model import Model
 from paribus.models.predictions import Checked
 from paribus.models.sklearn import linear, trees
 from paribus.models.sklearn.columnwise import present_levels
+from paribus.models.structure import Trees
 
 _LOSS_LINKS = {
     "IdentityLink": IDENTITY,
@@ -35,14 +36,14 @@ def view(model: Any, name: str) -> Model:
     found = _with_margin(opaque.view(model), model, name)
     if name in linear.LINEAR:
         precision = 1e-5 if model.coef_.dtype == np.float32 else found.precision
-        found = replace(found, linear=linear.read(model), precision=precision)
+        found = replace(found, structure=linear.read(model), precision=precision)
     if name in trees.READERS:
         levels = trees.native_levels(model)
         found = replace(
             found,
             categorical=frozenset(levels),
             levels=partial(present_levels, levels),
-            read_trees=partial(trees.READERS[name], model),
+            structure=Trees(partial(trees.READERS[name], model)),
         )
     return replace(found, thread_safe=_is_thread_safe(model))
 

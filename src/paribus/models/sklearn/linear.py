@@ -7,7 +7,7 @@ from scipy import sparse
 from scipy.special import expit
 
 from paribus.models.links import Link
-from paribus.models.model import Linear
+from paribus.models.terms import Terms
 
 GLMS = {"GammaRegressor", "PoissonRegressor", "TweedieRegressor"}
 _REGRESSORS = """
@@ -23,10 +23,10 @@ _CLASSIFIERS = """
 LINEAR = {*GLMS, *_REGRESSORS.split(), *_CLASSIFIERS.split()}
 
 
-def read(model: Any) -> Linear:
+def read(model: Any) -> Terms:
     stored = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
     coefficients = np.array(stored, np.float64, ndmin=2)
-    return Linear(coefficients, np.zeros(len(coefficients)) + np.ravel(model.intercept_))
+    return Terms.linear(coefficients, np.zeros(len(coefficients)) + np.ravel(model.intercept_))
 
 
 def probability_link(model: Any, name: str) -> Link | None:

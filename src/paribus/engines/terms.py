@@ -24,18 +24,18 @@ from paribus.engines.base import (
     swap_chunks,
 )
 from paribus.models.model import Model
+from paribus.models.terms import Terms
 from paribus.runtime.workers import run
 
 _CACHED_CELLS = 65_536
 
 
-class LinearEngine(Additive):
+class TermsEngine(Additive):
     name = "linear"
 
-    def __init__(self, model: Model, scale: Scale, n_jobs: int | None) -> None:
+    def __init__(self, model: Model, scale: Scale, n_jobs: int | None, terms: Terms) -> None:
         super().__init__(model, scale, n_jobs)
-        assert model.linear is not None
-        self.coefficients, self.intercept = model.linear.coefficients, model.linear.intercept
+        self.coefficients, self.intercept = terms.coefficients, terms.intercept
         self.additive = self.link.kind == "identity" and self.link.factor == 1
 
     def _most_rows(self, block: Block) -> int:
