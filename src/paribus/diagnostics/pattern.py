@@ -7,7 +7,7 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
-from paribus.diagnostics.words import only_value, round_between, spell
+from paribus.diagnostics.words import only_value, round_between, spell, times
 
 Shape = Literal["flat", "linear", "monotonic", "plateau", "step", "u-shaped", "inverted-u", "irregular"]
 Direction = Literal["increasing", "decreasing"]
@@ -16,7 +16,9 @@ _ROUNDING = 1e-12  # of the values' size
 _NEGLIGIBLE = 0.01  # of the predictions' standard deviation
 _SLIGHT = 0.1  # of the same: ups and downs within this are a fit's noise
 _TREND = 0.7  # the correlation with the feature at which ups and downs still have a direction
-_RARE = 0.005  # of the weight
+_NEGLIGIBLE_RATIO = 1.02  # of the highest value to the lowest, under a log link
+_RARE_LEVEL, _RARE_TAIL = 0.005, 0.01  # of the weight
+_MANY_AGAINST = 0.1  # of the rows
 # Shares of the curve's height:
 _SWING = 0.2  # a smaller move back is a wiggle
 _SLOW_SWING = 0.08  # the same, once the curve is smoothed
@@ -24,17 +26,40 @@ _DRIFT = 0.1  # the most that a flat stretch may climb
 # Shares of the curve's width:
 _STRETCH = 0.2  # the shortest flat stretch
 _SUDDEN = 0.1  # the widest step
+_LONG_TAIL = 0.1  # a shorter stretch of rare values cannot change the shape
 
 
 @dataclass(frozen=True)
 class Pattern:
-    """The shape of a curve. `str()` gives it as a sentence."""
+    """The shape of a mean curve, where the data are. ``str()`` gives it as a sentence.
+
+    It describes the mean alone: single rows can fall where it rises. `paribus.monotonicity` tests every row.
+
+    Attributes
+    ----------
+    kind : str
+        "flat", "linear", "monotonic", "plateau", "step", "u-shaped", "inverted-u" or "irregular". Under a
+        log link it is the shape of the curve's logarithm.
+    sentence : str
+    direction : {"increasing", "decreasing"} or None
+    turning_point : object or None
+        Where the curve steps, turns, or meets its flat stretch, in the feature's units.
+    against : float or None
+        For ICE, the weighted share of rows whose curve, regressed on the mean curve, slopes down.
+    """
 
     kind: Shape
     sentence: str
     direction: Direction | None = None
-    turning_point: Any = None  # where it steps, turns, or meets its flat stretch, in the feature's units
-    against: float | None = None  # the share of ICE curves that move against the mean
+    turning_point: Any = None
+    against: float | None = None
+
+    @property
+    def label(self) -> str:
+        """The shape in a word or two that nobody will take for a test."""
+        if self.kind != "monotonic":
+            return self.kind
+        return "mean rises" if self.direction == "increasing" else "mean falls"
 
     def __str__(self) -> str:
         return self.sentence
@@ -49,6 +74,15 @@ class _Curve:
     y: np.ndarray
     levels: bool
     steps: bool
+    logarithm: bool  # `y` is that of the values
+
+    @classmethod
+    def of(cls, axis: Axis, points: np.ndarray, y: np.ndarray, *, logarithm: bool = False) -> "_Curve":
+        levels = axis.kind == "level"
+        x = np.arange(len(y), dtype=float) if levels else _distances(axis.column.data[points])
+        y = np.log(y) if logarithm else y
+        scaled = (y - y.min()) / (np.ptp(y) or 1)
+        return cls(axis.column.take(points), x / x[-1], scaled, levels, axis.steps, logarithm)
 
     def place(self, x: float) -> tuple[Any, str]:
         """A round value near this share of the width, and the words for it."""
@@ -71,46 +105,120 @@ class _Curve:
     def even(self) -> tuple[np.ndarray, np.ndarray]:
         """The curve as it is drawn, at even steps."""
         x = np.linspace(0, 1, 201)
-        return x, self.y[np.searchsorted(self.x, x, "right") - 1] if self.steps else np.interp(
-            x, self.x, self.y
-        )
+        if self.steps:
+            return x, self.y[np.searchsorted(self.x, x, "right") - 1]
+        return x, np.interp(x, self.x, self.y)
 
 
 def find_pattern(
-    axis: Axis, values: np.ndarray, individual: np.ndarray | None = None, *, scale: float | None = None
+    axis: Axis,
+    values: np.ndarray,
+    individual: np.ndarray | None = None,
+    *,
+    scale: float | None = None,
+    against: float | None = None,
+    ratios: bool = False,
 ) -> Pattern:
-    """The shape of `values` (grid,), the mean of `individual` (curves, grid).
+    """The shape of a mean curve, `values` (grid,).
 
     `scale` is the standard deviation of the predictions; a curve that is negligible beside it is flat.
+    `against` is the share of rows that `moves_against` picks. With `ratios`, as under a log link, a doubling
+    counts the same wherever it starts.
     """
     values = np.asarray(values, float)
-    x = axis.column.floats()
-    usable = np.flatnonzero(np.isfinite(x) & np.isfinite(values))
-    order = usable[np.unique(axis.column.data[usable], return_index=True)[1]]
-    y = values[order]
-    rounding = _ROUNDING * np.abs(y).max(initial=0)
-    noise = max(rounding, _NEGLIGIBLE * (scale or 0))
-    if len(y) < 2:
-        pattern = Pattern("flat", "Flat: there is only one value" if len(y) else "Flat: there are no values")
-    elif np.ptp(y) <= noise:
-        pattern = Pattern("flat", "Flat" if np.ptp(y) <= rounding else "Nearly flat")
-    elif not axis.ordered:
-        pattern = _extremes(axis.values[order], y, axis.weights[order], noise)
-    else:
-        levels = axis.kind == "level"
-        x = np.arange(len(y), dtype=float) if levels else _distances(axis.column.data[order])
-        pattern = _shape(
-            _Curve(axis.column.take(order), x / x[-1], (y - y.min()) / np.ptp(y), levels, axis.steps)
-        )
-        if pattern.kind == "irregular" and np.ptp(y) <= _SLIGHT * (scale or 0):
-            pattern = Pattern("flat", "Nearly flat, with small ups and downs")
-    aside = _missing_aside(y, values[-1], noise) if axis.has_missing and len(y) else ""
-    against = None
     if individual is not None and len(individual):
-        against = _against(y, individual[:, order]) if len(y) and np.ptp(y) > rounding else 0.0
-        if against >= 0.1 and pattern.kind != "flat":
-            aside += f"; {against:.0%} of rows move the other way"
-    return replace(pattern, sentence=f"{pattern.sentence}{aside}.", against=against)
+        against = float(moves_against(axis, values, individual).mean())
+    points = _present_points(axis, values)
+    ratios = ratios and bool((values[points] > 0).all())
+    noise = _NEGLIGIBLE * (scale or 0)
+    if ratios and len(points):
+        noise = min(noise, (_NEGLIGIBLE_RATIO - 1) * values[points].min())
+    noise = max(noise, _rounding(values[points]))
+
+    if len(points) < 2:
+        sentence = "Flat: there is only one value" if len(points) else "Flat: there are no values"
+        pattern, judged, caveat = Pattern("flat", sentence), points, ""
+    else:
+        judged, caveat = (
+            _without_tails(axis, points) if axis.ordered else _common_levels(axis, points, values, noise)
+        )
+        y = values[judged]
+        if np.ptp(y) <= noise:
+            pattern = Pattern("flat", "Flat" if np.ptp(y) <= _rounding(y) else "Nearly flat")
+        elif not axis.ordered:
+            pattern = _extremes(axis.values[points], values[points], y.min(), y.max())
+        else:
+            pattern = _shape(_Curve.of(axis, judged, y, logarithm=ratios))
+            if pattern.kind == "irregular" and np.ptp(y) <= noise * _SLIGHT / _NEGLIGIBLE:
+                pattern = Pattern("flat", "Nearly flat, with small ups and downs")
+
+    clauses = [pattern.sentence + caveat]
+    if ratios and pattern.kind != "flat":
+        clauses.append(f"the highest is {times(values[judged].max() / values[judged].min())} the lowest")
+    if axis.has_missing and len(points):
+        clauses += _missing_aside(values[points], values[-1], noise)
+    if against is not None and against >= _MANY_AGAINST and pattern.kind != "flat":
+        clauses.append(f"{against:.0%} of rows move the other way")
+    return replace(pattern, sentence="; ".join(clauses) + ".", against=against)
+
+
+def moves_against(axis: Axis, mean: np.ndarray, curves: np.ndarray) -> np.ndarray:
+    """(rows,): whether each of `curves` (rows, grid) slopes down when regressed on `mean` (grid,)."""
+    points = _present_points(axis, mean)
+    mean, curves = mean[points], curves[:, points]
+    if not len(points) or np.ptp(mean) <= _rounding(mean):
+        return np.zeros(len(curves), bool)
+    centred = mean - mean.mean()
+    slopes = (curves - curves[:, :1]) @ centred / (centred @ centred)
+    noise = 1e-6 * np.abs(mean).max() / np.ptp(mean)  # models may sum in float32
+    return np.asarray(slopes < -np.clip(noise, 1e-3, 0.05))
+
+
+def _present_points(axis: Axis, values: np.ndarray) -> np.ndarray:
+    """The distinct points with a finite place and value, in rising order."""
+    usable = np.flatnonzero(np.isfinite(axis.column.floats()) & np.isfinite(values))
+    return np.asarray(usable[np.unique(axis.column.data[usable], return_index=True)[1]])
+
+
+def _rounding(values: np.ndarray) -> float:
+    return float(_ROUNDING * np.abs(values).max(initial=0))
+
+
+def _without_tails(axis: Axis, points: np.ndarray) -> tuple[np.ndarray, str]:
+    """The points less any long end that holds hardly any data, and the words for what is left out."""
+    weights = axis.weights[points]
+    if axis.kind == "level" or np.count_nonzero(weights) < 2:
+        return points, ""
+    # Where one value, usually zero, holds nearly all the weight, the others are rare only among themselves.
+    weight = min(weights.sum(), 10 * (weights.sum() - weights.max()))
+    rare = _RARE_TAIL * weight - axis.trimmed / 2 * weights.sum()  # part of each tail may be off the grid
+    first = int(np.searchsorted(np.cumsum(weights), rare))
+    last = len(points) - 1 - int(np.searchsorted(np.cumsum(weights[::-1]), rare))
+    if axis.steps:  # a step's rows may be counted at the point that ends it
+        first, last = max(first - 1, 0), min(last + 1, len(points) - 1)
+    x = _distances(axis.column.data[points])
+    first = first if x[first] > _LONG_TAIL * x[-1] else 0
+    last = last if x[-1] - x[last] > _LONG_TAIL * x[-1] else len(points) - 1
+    kept = points[first : last + 1]
+    if not 2 <= len(kept) < len(points):
+        return points, ""
+    curve, ends = _Curve.of(axis, kept, np.zeros(len(kept))), []
+    if first > 0:
+        ends.append(f"below {curve.place(0)[1]}")
+    if last < len(points) - 1:
+        ends.append(f"above {curve.place(1)[1]}")
+    return kept, f", rare values {' and '.join(ends)} aside"
+
+
+def _common_levels(
+    axis: Axis, points: np.ndarray, values: np.ndarray, noise: float
+) -> tuple[np.ndarray, str]:
+    """The levels less the rare ones, unless only those differ, and the words for what is left out."""
+    weights = axis.weights[points]
+    common = points[weights >= min(_RARE_LEVEL, 0.5 / len(points)) * weights.sum()]
+    if noise < np.ptp(values[common]) < np.ptp(values[points]):
+        return common, ", rare levels aside"
+    return points, ""
 
 
 def _distances(data: np.ndarray) -> np.ndarray:
@@ -119,28 +227,21 @@ def _distances(data: np.ndarray) -> np.ndarray:
     return (wide - wide[0]).astype(float)
 
 
-def _missing_aside(y: np.ndarray, value: float, noise: float) -> str:
+def _missing_aside(y: np.ndarray, value: float, noise: float) -> list[str]:
     margin = max(_SWING * np.ptp(y), noise)
     if value > y.max() + margin:
-        return "; higher where the value is missing"
-    return "; lower where the value is missing" if value < y.min() - margin else ""
+        return ["higher where the value is missing"]
+    return ["lower where the value is missing"] if value < y.min() - margin else []
 
 
-def _against(mean: np.ndarray, curves: np.ndarray) -> float:
-    """The share of curves whose regression on the mean slopes down."""
-    centred = mean - mean.mean()
-    slopes = (curves - curves.mean(axis=1, keepdims=True)) @ centred / (centred @ centred)
-    noise = 1e-6 * np.abs(curves).max() / np.ptp(mean)  # models may sum in float32
-    return float(np.mean(slopes < -max(1e-3, min(noise, 0.5))))
+def _extremes(levels: np.ndarray, y: np.ndarray, lowest: float, highest: float) -> Pattern:
+    def named(value: float) -> str:
+        tied = [spell(level) for level in levels[np.abs(y - value) <= _rounding(y)]]
+        if len(tied) == 1:
+            return tied[0]
+        return f"{' and '.join(tied)} (tied)" if len(tied) == 2 else f"{len(tied)} levels that tie"
 
-
-def _extremes(levels: np.ndarray, y: np.ndarray, weights: np.ndarray, noise: float) -> Pattern:
-    common = weights >= min(_RARE, 0.5 / len(y)) * weights.sum()
-    if np.ptp(y[common]) <= noise:
-        common[:] = True
-    high, low = (spell(levels[common][pick(y[common])]) for pick in (np.argmax, np.argmin))
-    caveat = "" if np.ptp(y[common]) == np.ptp(y) else ", rare levels aside"
-    return Pattern("irregular", f"Highest for {high} and lowest for {low}{caveat}")
+    return Pattern("irregular", f"Highest for {named(highest)} and lowest for {named(lowest)}")
 
 
 def _shape(curve: _Curve) -> Pattern:
@@ -213,7 +314,8 @@ def _one_way(curve: _Curve, rising: bool) -> Pattern:
     start, end = _ramp(x, y)
     off_line = np.abs(y - np.polyval(np.polyfit(x, y, 1), x))
     if np.sqrt(np.mean(off_line**2)) < 0.035 and off_line.max() < 0.15:
-        return Pattern("linear", f"{verb.capitalize()} in a roughly straight line", direction)
+        manner = "by a roughly steady percentage" if curve.logarithm else "in a roughly straight line"
+        return Pattern("linear", f"{verb.capitalize()} {manner}", direction)
     if (jump := _jump(curve)) is not None:
         value, words = jump
         return Pattern(
@@ -226,7 +328,7 @@ def _one_way(curve: _Curve, rising: bool) -> Pattern:
         "nearly flat" if np.ptp(part) > _DRIFT else "flat" for part in (y[x <= start], y[x >= end])
     )
     if start > 0 or end < 1:
-        sentence = f"{opening} until {since}, " * (start > 0)
+        sentence = f"{opening} until {since}, " if start > 0 else ""
         sentence += f"{verb} until {until}, then {closing}" if end < 1 else f"then {verb}"
         return Pattern("plateau", sentence[0].upper() + sentence[1:], direction, last if end < 1 else first)
     early, middle, late = np.diff(trend[[0, 67, 133, 200]])
@@ -236,7 +338,7 @@ def _one_way(curve: _Curve, rising: bool) -> Pattern:
     elif late > 1.5 * early and late > middle:
         pace = ", faster towards the end"
     overall = " overall" if (np.maximum.accumulate(curve.y) - curve.y).max() > 0.05 else ""
-    return Pattern("monotonic", f"{verb.capitalize()}{overall}{pace}", direction)
+    return Pattern("monotonic", f"The mean {verb}{overall}{pace}", direction)
 
 
 def _jump(curve: _Curve) -> tuple[Any, str] | None:

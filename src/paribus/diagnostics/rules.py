@@ -46,9 +46,9 @@ class Rule:
             test = f"= {self.levels[0] == left}"
         else:
             test = f"{'=' if left else '≠'} {spell(self.levels[0])}"
-        return (
-            f"{self.feature.label} {test}{' or missing' * (self.has_missing and self.missing_left == left)}"
-        )
+        if self.has_missing and self.missing_left == left:
+            test += " or missing"
+        return f"{self.feature.label} {test}"
 
     def goes_left(self, column: Column) -> np.ndarray:
         left = np.zeros(len(column), bool)

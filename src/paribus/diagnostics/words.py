@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime, timedelta
 from fractions import Fraction
-from math import ceil, log10
+from math import ceil, floor, inf, log10
 from typing import Any
 
 import numpy as np
@@ -88,3 +88,20 @@ def spell_some(values: Iterable[Any]) -> str:
     if len(words) > _LISTED + 1:
         words[_LISTED:] = [f"{len(words) - _LISTED} more"]
     return ", ".join(words)
+
+
+def times(ratio: float) -> str:
+    """A ratio to two digits, or as many as tell it from 1: "2.1 times", "1.04 times", "0.47 times"."""
+    decimals = max(1 - floor(log10(ratio)), 0) if 0 < ratio < inf else 0
+    if 0 < abs(ratio - 1) < 0.5:
+        decimals = min(max(2, -floor(log10(abs(ratio - 1)))), 6)
+    return f"{ratio:,.{decimals}f} times"
+
+
+def spell_share(share: float) -> str:
+    """A percentage that is never rounded to none or to all."""
+    if 0 < share < 0.001:
+        return "under 0.1%"
+    if 0.999 < share < 1 - 1e-12:
+        return "over 99.9%"
+    return f"{share:.1%}" if 0 < share < 0.095 or 0.99 < share <= 0.999 else f"{share:.0%}"
