@@ -102,7 +102,7 @@ def test_several_targets_in_a_dask_frame():
         (lambda frame: np.ones(5), "sample_weight has 5 values, and X has 900 rows"),
         (lambda frame: dd.from_pandas(frame["w"], 2), "sample_weight has 2 partitions, and X has 3"),
         (lambda frame: cut(frame, 10, 20)["w"], "sample_weight is not aligned"),
-        (lambda frame: frame["w"][::-1], "sorted by its index"),
+        (lambda frame: frame["w"][::-1], "labels of X in another order"),
         (lambda frame: "a", "sample_weight has negative values"),
     ],
 )

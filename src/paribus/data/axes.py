@@ -30,9 +30,14 @@ class Feature:
     """One column, or a set of dummy columns that stand for one."""
 
     name: Hashable
-    positions: tuple[int, ...]  # in the table that the model is given
+    positions: tuple[int, ...]  # in the table that the model is given; none if it is not given the column
     as_levels: bool = False  # its values have no distance, even if they are numbers
     dummies: bool = False
+
+    @property
+    def unused(self) -> bool:
+        """Whether it is a column of X that the model is not given."""
+        return not self.positions
 
     @property
     def label(self) -> str:

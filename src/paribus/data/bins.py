@@ -50,7 +50,7 @@ def quantile_ranks(finite: Distribution, count: int) -> np.ndarray:
     return ranks
 
 
-def tally(
+def sum_by_cell(
     places: Sequence[np.ndarray], shape: Sequence[int], amounts: Sequence[np.ndarray | None]
 ) -> np.ndarray:
     """(amounts, *shape): each amount summed over the rows in each cell. A negative place leaves a row out."""
@@ -61,3 +61,6 @@ def tally(
     padded = [size + 1 for size in shape]
     totals = np.array([np.bincount(cell, amount, prod(padded)) for amount in amounts], float)
     return totals.reshape(-1, *padded)[(slice(None), *(slice(1, None) for _ in shape))]
+
+
+tally = sum_by_cell

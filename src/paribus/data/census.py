@@ -1,6 +1,6 @@
 """Counts of every column, taken while a partition is first read, which spare a pass over the files."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -44,19 +44,22 @@ class _Count:
 @dataclass(frozen=True, eq=False)
 class Census:
     weight: float
-    counts: dict[int | None, _Count]  # by position in the table, and None for `by`
+    counts: dict[Hashable, _Count]  # by position in the table, ("unused", name), or None for `by`
 
     @classmethod
     def of(cls, block: Block) -> "Census":
-        counts: dict[int | None, _Count] = {}
+        counts: dict[Hashable, _Count] = {}
         for position, (_, series) in enumerate(block.table.native.items()):
             if _seems_few(series):
                 counts[position] = _Count.of(block.table.read(position), block.weights, series.dtype)
             else:
-                gaps = series.isna().to_numpy()
+                coded = block.table.as_stored is not block.table and series.dtype.kind in "iuf"
+                gaps = block.table.read(position).missing if coded else series.isna().to_numpy()
                 counts[position] = _Count(
                     float(gaps.sum() if block.weights is None else block.weights @ gaps)
                 )
+        for name, column in block.unused.items():
+            counts["unused", name] = _Count.of(column, block.weights)
         if block.by is not None:
             counts[None] = _Count.of(block.by, block.weights)
         return cls(block.group_weights().sum(), counts)
@@ -70,13 +73,19 @@ class Census:
         """As `Dataset.census`."""
         answers = []
         for feature, sampled in zip(features, gaps_only, strict=True):
-            count = self.counts[None if feature is None else feature.positions[0]]
+            count = self.counts[_key(feature)]
             nothing = Distribution(Column(None, np.zeros(0)), np.zeros(0), count.missing)
             found = nothing if sampled else count.found
             if found is None or (feature is not None and feature.dummies):
                 return None
             answers.append(found)
         return self.weight, answers
+
+
+def _key(feature: Feature | None) -> Hashable:
+    if feature is None:
+        return None
+    return ("unused", feature.name) if feature.unused else feature.positions[0]
 
 
 def _seems_few(series: pd.Series) -> bool:

@@ -23,6 +23,7 @@ class Column:
     whole: bool = False  # its dtype holds only integers, though gaps may have made `data` floats
     zone: tzinfo | None = None
     marker: object = None  # how the column spells missing: encoders tell None from NaN
+    missing_code: float | None = None  # a number that the model takes for missing, and that `data` has as NaN
 
     def __len__(self) -> int:
         return len(self.data)

@@ -8,12 +8,12 @@ import numpy as np
 
 from paribus.data.axes import Feature
 from paribus.data.columns import Column, objects
-from paribus.data.features import feature_column
 from paribus.data.rows import Block, Dataset
 from paribus.runtime import limits
 
 # A column that shows no more distinct values than this in the sample is counted over all rows.
 FEW_VALUES = 1_000
+_FEW_LEVELS = 100  # no more than a curve has points, so never too many to sweep
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,21 +102,39 @@ def _sort_key(level: object) -> tuple[bool, object]:
     return isinstance(level, str), level
 
 
-Reader = Callable[[Block], Column]
-
-
-def _feature_reader(feature: Feature, block: Block) -> Column:
-    return feature_column(block.table, feature, keep=False)
+ColumnOf = Callable[[Block], Column]
 
 
 def survey(data: Dataset, features: Sequence[Feature]) -> list[Distribution]:
     """Each feature's distribution. In a long table, that of many distinct values comes from the sample."""
-    readers = [partial(_feature_reader, feature) for feature in features]
-    return survey_columns(data, readers, features)
+    if new := [feature for feature in dict.fromkeys(features) if feature not in data.surveyed]:
+        readers = [partial(Block.column, feature=feature) for feature in new]
+        data.surveyed.update(zip(new, survey_columns(data.including(new), readers, new), strict=True))
+    return [data.surveyed[feature] for feature in features]
+
+
+def find_identifiers(data: Dataset, features: Sequence[Feature]) -> list[Feature]:
+    """The features whose levels are too many for their rows, as those of free text or of a key are."""
+
+    def is_identifier(feature: Feature, found: Distribution) -> bool:
+        has_levels = feature.as_levels or found.values.levels is not None
+        if not has_levels or feature.dummies or len(found.values) <= _FEW_LEVELS:
+            return False
+        if len(found.values) > limits.LEVELS:
+            return True
+        counts = Distribution.of(data.sample.column(feature), None).weights
+        if len(counts) <= _FEW_LEVELS:
+            return False
+        # Without the commonest, since free text is often blank.
+        rows_a_level = (counts.sum() - counts.max()) / (len(counts) - 1)
+        return bool(rows_a_level < (5 if len(counts) > FEW_VALUES else 1.25))
+
+    surveyed = zip(features, survey(data, features), strict=True)
+    return [feature for feature, found in surveyed if is_identifier(feature, found)]
 
 
 def survey_columns(
-    data: Dataset, readers: Sequence[Reader], features: Sequence[Feature | None]
+    data: Dataset, readers: Sequence[ColumnOf], features: Sequence[Feature | None]
 ) -> list[Distribution]:
     """As `survey`, for any columns. One that is not in the table has no feature."""
     sample = data.sample
@@ -139,7 +157,7 @@ def survey_columns(
 
 
 def _count(
-    readers: Sequence[Reader],
+    readers: Sequence[ColumnOf],
     features: Sequence[Feature | None],
     gaps_only: Sequence[bool],
     _: None,
@@ -151,7 +169,9 @@ def _count(
         if not sampled:
             counts.append(Distribution.of(read(block), block.weights))
         else:
-            gappy = feature is None or any(map(block.table.may_have_gaps, feature.positions))
+            gappy = (
+                feature is None or feature.unused or any(map(block.table.may_have_gaps, feature.positions))
+            )
             gaps = read(block).missing if gappy else slice(0)
             weight = (
                 np.count_nonzero(block.index[gaps] >= 0)

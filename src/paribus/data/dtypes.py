@@ -72,12 +72,13 @@ def _only_order(name: Hashable, lists: Sequence[pd.Index]) -> list[Hashable]:
 
 def cast(frame: pd.DataFrame, dtypes: Sequence[Any]) -> pd.DataFrame:
     """A frame with these dtypes, that shares the columns which already have theirs."""
-    frame = frame.copy(deep=False)
-    frame.index = pd.RangeIndex(len(frame))
+    frame, index = frame.copy(deep=False), frame.index
+    frame.index = pd.RangeIndex(len(frame))  # for now, since pandas cannot align repeated labels
     for position, ((_, column), dtype) in enumerate(zip(list(frame.items()), dtypes, strict=True)):
         # Unordered categories compare equal in any order, so they are always recoded.
         if isinstance(dtype, pd.CategoricalDtype) or column.dtype != dtype:
             frame.isetitem(position, _converted(column, dtype))
+    frame.index = index
     return frame
 
 

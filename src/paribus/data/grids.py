@@ -5,23 +5,25 @@ from typing import Any
 import numpy as np
 
 from paribus.data.axes import Axis, Feature
+from paribus.data.bins import quantile_ranks
 from paribus.data.columns import Column
 from paribus.data.distributions import FEW_VALUES, Distribution
 from paribus.data.features import listed, setting_for
 from paribus.data.tables import Table
+from paribus.data.tables.coded import is_code
 from paribus.runtime import limits
 
+Percentiles = tuple[float, float] | None  # None is the default range, which bends to suit the column
 
-class _Default(tuple[float, float]):
-    """Tells the default percentiles from the same ones passed on purpose."""
-
-
-DEFAULT_PERCENTILES: tuple[float, float] = _Default((0.01, 0.99))
+DEFAULT_PERCENTILES: Any = None
+_DEFAULT_RANGE = (0.01, 0.99)
 CURVE_POINTS, PAIR_POINTS = 100, 30
 _HISTOGRAM_BINS = 50
 
 
 def check_percentiles(percentiles: Any) -> None:
+    if percentiles is None:
+        return
     try:
         low, high = percentiles
         valid = 0 <= low < high <= 1
@@ -33,25 +35,24 @@ def check_percentiles(percentiles: Any) -> None:
         )
 
 
-def is_default(percentiles: tuple[float, float]) -> bool:
-    return isinstance(percentiles, _Default)
+def is_default(percentiles: Percentiles) -> bool:
+    return percentiles is None
 
 
-def central(finite: Distribution, percentiles: tuple[float, float]) -> slice:
+def central(finite: Distribution, percentiles: Percentiles) -> slice:
     """Which of the distinct values lie within the percentiles."""
-    low, high = finite.ranks(percentiles)
+    shares = _DEFAULT_RANGE if percentiles is None else percentiles
+    low, high = finite.ranks(shares)
     commonest = int(finite.weights.argmax())
     dominant = finite.weights[commonest] > 0.94 * finite.cumulative[-1]
-    if len(finite.weights) > 1 and (low == high or (dominant and is_default(percentiles))):
+    if len(finite.weights) > 1 and (low == high or (dominant and percentiles is None)):
         # One value, usually zero, would crowd the others out; take the percentiles of those.
-        ends = finite.ranks_without(commonest, percentiles)
+        ends = finite.ranks_without(commonest, shares)
         low, high = min(ends[0], commonest), max(ends[1], commonest)
     return slice(low, high + 1)
 
 
-def choose_points(
-    feature: Feature, found: Distribution, count: int, percentiles: tuple[float, float]
-) -> Column:
+def choose_points(feature: Feature, found: Distribution, count: int, percentiles: Percentiles) -> Column:
     """All levels, a column's few distinct values, or `count` even steps over its central range."""
     points = found.values
     if feature.as_levels or points.levels is not None:
@@ -60,9 +61,22 @@ def choose_points(
         )
     elif len((finite := found.finite()).values):
         points = finite.values
-        if len(points) > count or not is_default(percentiles):
+        if len(points) > count or percentiles is not None:
             inside = points.take(central(finite, percentiles))
             points = inside if len(points) <= count else even_steps(inside, count)
+    return points.with_missing_last() if found.missing else points
+
+
+def quantile_points(feature: Feature, found: Distribution, count: int, percentiles: Percentiles) -> Column:
+    """As `choose_points`, with up to `count` of the data's own values, which cut its weight evenly."""
+    finite = found.finite()
+    if feature.as_levels or found.values.levels is not None or len(finite.values) <= count:
+        return choose_points(feature, found, count, percentiles)
+    inside = finite.only(central(finite, percentiles))
+    ranks = np.union1d(0, quantile_ranks(inside, count - 1))
+    if len(ranks) > count:  # a value that holds most of the weight has added points of its own
+        ranks = ranks[np.linspace(0, len(ranks) - 1, count).round().astype(int)]
+    points = inside.values.take(ranks)
     return points.with_missing_last() if found.missing else points
 
 
@@ -104,7 +118,10 @@ def given_points(feature: Feature, found: Distribution, values: Any) -> Column:
     closed = known is not None and (feature.dummies or all(isinstance(level, bool) for level in known))
     if closed and known is not None and len(known) and points.data.max() >= len(known):
         raise ValueError(f"grid: {items} are not all levels of {feature.label!r}, which has {list(known)}.")
-    present = points.take(~points.missing)
+    gaps = points.missing
+    if points.missing_code is not None:
+        gaps = gaps | is_code(points.data, points.missing_code)
+    present = points.take(~gaps)
     return present.with_missing_last() if len(present) < len(points) else present
 
 
@@ -144,9 +161,20 @@ def _histogram_edges(low: Any, high: Any, found: Distribution) -> np.ndarray:
         return low + (high - low) * np.linspace(0, 1, _HISTOGRAM_BINS + 1)
     inside = data[np.searchsorted(data, low) : np.searchsorted(data, high, side="right")]
     low, high = float(low), float(high)
-    if len(inside) <= FEW_VALUES and (inside % 1 == 0).all() and high - low < 2**40:
+    whole = len(inside) <= FEW_VALUES and (inside % 1 == 0).all() and high - low < 2**40
+    if 1 < len(inside) <= _HISTOGRAM_BINS and not (whole and high - low < 2 * _HISTOGRAM_BINS):
+        return _bin_for_each(inside.astype(np.float64), high - low)
+    if whole:
         # Each bin holds the same number of integers, or the bars would form a comb.
         width = (high - low) // (2 * _HISTOGRAM_BINS) + 1
         return low - 0.5 + width * np.arange((high - low) // width + 2)
     edges = np.linspace(low, high, _HISTOGRAM_BINS + 1)
     return edges.astype(data.dtype) if data.dtype.kind == "f" else edges
+
+
+def _bin_for_each(values: np.ndarray, span: float) -> np.ndarray:
+    """Edges that put each value in the middle of a bin of its own, with empty bins between."""
+    gaps = np.diff(values)
+    nearest = np.minimum(np.append(gaps, np.inf), np.append(np.inf, gaps))
+    halves = np.minimum(nearest, span / (2 * _HISTOGRAM_BINS)) / 2
+    return np.unique([values - halves, values + halves])

@@ -1,6 +1,7 @@
 """A Dask frame as a dataset: partitions are summarised where they lie, and only samples are collected."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import pairwise
@@ -14,8 +15,18 @@ import pandas as pd
 from paribus.data.census import Census
 from paribus.data.columns import Column
 from paribus.data.dtypes import Description, cast, common_dtypes, describe
-from paribus.data.roles import Roles
-from paribus.data.rows import SAMPLE_ROWS, Block, Dataset, Summary, Tool, add, sample_positions
+from paribus.data.fingerprint import checksums, digest
+from paribus.data.roles import Roles, check_labels, has_labels
+from paribus.data.rows import (
+    SAMPLE_ROWS,
+    Block,
+    Dataset,
+    Shared,
+    Summary,
+    add,
+    readable_columns,
+    sample_positions,
+)
 from paribus.data.tables import as_table
 from paribus.runtime.cluster import Cluster
 
@@ -33,40 +44,19 @@ def open_partitions(
     if not names:
         raise ValueError("X is empty: it has 0 columns.")
     lazy = {role: value for role, value in arguments.items() if isinstance(value, dd.Series | dd.DataFrame)}
-    for role, value in arguments.items():
-        _check_alignment(role, value, X)
-    roles = find_roles(names, {**arguments, **{role: value._meta for role, value in lazy.items()}})
-
-    named = {role: place for role, place in roles.sources.items() if isinstance(place, int)}
-    kept = list(dict.fromkeys([*roles.given, *named.values()]))
-    places = {role: [kept.index(place)] for role, place in named.items()}
-    frame = X[[names[place] for place in kept]]
     for role, value in lazy.items():
-        meta = _beside(frame._meta, value._meta, role)
-        places[role] = list(range(frame.shape[1], meta.shape[1]))
-        frame = dd.map_partitions(
-            _beside, frame, value, role, meta=meta, enforce_metadata=False, align_dataframes=False
-        )
-    arrays = {role: s for role, s in roles.sources.items() if role not in places and not isinstance(s, int)}
-    return (
-        PartitionedDataset(frame, _Layout(len(roles.given), places, roles.start), arrays, seed),
-        names,
-        roles,
-    )
-
-
-def _check_alignment(role: str, value: Any, X: Any) -> None:
-    if isinstance(value, dd.Series | dd.DataFrame) and value.npartitions != X.npartitions:
-        raise ValueError(
-            f"{role} has {value.npartitions} partitions, and X has {X.npartitions};"
-            " make it a column of X, and pass its name."
-        )
-    in_pandas = isinstance(value, pd.Series | pd.DataFrame)
-    if in_pandas and X.known_divisions and not value.index.is_monotonic_increasing:
-        raise ValueError(
-            f"{role} is matched to X by position, and Dask keeps X sorted by its index while {role} is not;"
-            " make it a column of X, and pass its name."
-        )
+        if value.npartitions != X.npartitions:
+            raise ValueError(
+                f"{role} has {value.npartitions} partitions, and X has {X.npartitions};"
+                " make it a column of X, and pass its name."
+            )
+    if labelled := {role: value for role, value in arguments.items() if has_labels(value)}:
+        # The labels of X fit in memory, since these do.
+        first, *others = Cluster().gather([(copy, index) for index in X.index.to_delayed()])
+        for role, value in labelled.items():
+            check_labels(role, value.index, first.append(others))
+    roles = find_roles(names, {**arguments, **{role: value._meta for role, value in lazy.items()}})
+    return PartitionedDataset(X, roles, lazy, seed), names, roles
 
 
 def _beside(frame: pd.DataFrame, values: pd.Series | pd.DataFrame, role: str) -> pd.DataFrame:
@@ -84,34 +74,82 @@ class _Layout:
     """How a partition becomes a block. The model's columns come first, in its order."""
 
     n_given: int
-    places: Mapping[str, Sequence[int]]  # each role's columns
-    start: float  # as in `Roles`
+    named: Mapping[str, int]  # the column of each role that is one of X
+    beside: Mapping[str, Sequence[int]]  # the columns of each role that is a Dask series or frame
+    unused: Sequence[int]
+    missing_code: float | None
     dtypes: Sequence[Any] = ()
+
+    @classmethod
+    def of(
+        cls, X: Any, roles: Roles, lazy: Mapping[str, Any], unused: Sequence[Hashable]
+    ) -> tuple[Any, "_Layout"]:
+        """A frame of just the columns that are needed, and its layout."""
+        named = {role: place for role, place in roles.sources.items() if isinstance(place, int)}
+        carried = [roles.names.index(name) for name in unused]
+        kept = list(dict.fromkeys([*roles.given, *named.values(), *carried]))
+        frame, beside = X[[roles.names[place] for place in kept]], {}
+        for role, value in lazy.items():
+            meta = _beside(frame._meta, value._meta, role)
+            beside[role] = range(frame.shape[1], meta.shape[1])
+            frame = dd.map_partitions(
+                _beside, frame, value, role, meta=meta, enforce_metadata=False, align_dataframes=False
+            )
+        return frame, cls(
+            n_given=len(roles.given),
+            named={role: kept.index(place) for role, place in named.items()},
+            beside=beside,
+            unused=[kept.index(place) for place in carried],
+            missing_code=roles.missing_code,
+        )
 
     def block(self, frame: pd.DataFrame, arrays: Sources, first_row: int) -> Block:
         table = as_table(cast(frame, self.dtypes))
-        sources = {role: tuple(map(table.read, places)) for role, places in self.places.items()}
-        return Roles(range(self.n_given), {**sources, **arrays}, self.start).block(table, first_row)
+        beside = {role: tuple(map(table.read, places)) for role, places in self.beside.items()}
+        roles = Roles(table.names, range(self.n_given), {**self.named, **beside, **arrays}, self.missing_code)
+        unused = {table.names[place]: table.read(place) for place in self.unused}
+        return replace(roles.block(table, first_row), unused=unused)
+
+
+def _partitions(frame: Any) -> list[Any]:
+    # Dask would merge partitions by how many columns are read, and so differently for each selection.
+    with dask.config.set({"optimization.tune.active": False}):
+        return list(frame.to_delayed())
+
+
+def _by_partition(positions: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:
+    """From rising positions in X to the rows of each partition."""
+    starts = np.cumsum([0, *lengths[:-1]])
+    pieces = np.split(positions, np.searchsorted(positions, starts[1:]))
+    return [piece - start for piece, start in zip(pieces, starts, strict=True)]
 
 
 class PartitionedDataset(Dataset):
-    def __init__(self, frame: Any, layout: _Layout, arrays: Sources, seed: int) -> None:
-        self.seed, self._layout, self._arrays, self._cluster = seed, layout, arrays, Cluster()
-        # Dask would merge partitions by how many columns are read, and so differently for each of these.
-        with dask.config.set({"optimization.tune.active": False}):
-            self._parts, indexes = frame.to_delayed(), frame.index.to_delayed()
+    def __init__(
+        self, X: Any, roles: Roles, lazy: Mapping[str, Any], seed: int, unused: Sequence[Hashable] = ()
+    ) -> None:
+        super().__init__(seed)
+        self._whole, self._roles, self._lazy, self._cluster = X, roles, lazy, Cluster()
+        frame, layout = _Layout.of(X, roles, lazy, unused)
+        self._layout = layout
+        self._arrays = {r: s for r, s in roles.sources.items() if r not in lazy and not isinstance(s, int)}
+        self._parts, indexes = _partitions(frame), _partitions(frame.index)
         # The sample's places depend on the lengths, which for Parquet are known without reading a column.
         lengths = self._cluster.gather([(len, index) for index in indexes])
         if len(lengths) != len(self._parts):
             lengths = self._cluster.gather([(len, part) for part in self._parts])
-        survey = self._survey(lengths)
-        if survey.lengths != lengths:  # as where the partitions were cut by their size in bytes
-            survey = self._survey(survey.lengths)
-        self._layout = replace(layout, dtypes=common_dtypes(frame.columns.tolist(), survey.described))
-        self._census = survey.census
-        self._sample = self._joined(survey.rows, sample_positions(self.n_rows, SAMPLE_ROWS, seed))
+        found = self._first_pass(lengths)
+        if found.lengths != lengths:  # as where the partitions were cut by their size in bytes
+            found = self._first_pass(found.lengths)
+        self._layout = replace(layout, dtypes=common_dtypes(frame.columns.tolist(), found.described))
+        self._census, self._checksums = found.census, found.checksums
+        self._sample = self._joined(found.rows, sample_positions(self.n_rows, SAMPLE_ROWS, seed))
 
-    def _survey(self, lengths: list[int]) -> "_Survey":
+    @property
+    def fingerprint(self) -> str:
+        return digest(self._sample.table.names, self.n_rows, self._checksums)
+
+    def _first_pass(self, lengths: list[int]) -> "_FirstPass":
         """It holds the sample and the census only if `lengths` proves right."""
         self._lengths, self._starts, self.n_rows = lengths, np.cumsum([0, *lengths]).tolist(), sum(lengths)
         if not self.n_rows:
@@ -119,10 +157,12 @@ class PartitionedDataset(Dataset):
         for role, columns in self._arrays.items():
             if len(columns[0]) != self.n_rows:
                 raise ValueError(f"{role} has {len(columns[0]):,} values, and X has {self.n_rows:,} rows.")
-        rows = self._by_partition(sample_positions(self.n_rows, SAMPLE_ROWS, self.seed))
+        rows = _by_partition(sample_positions(self.n_rows, SAMPLE_ROWS, self.seed), lengths)
         tasks = [(some, *task) for some, task in zip(rows, self._tasks(), strict=True)]
-        survey: _Survey = self._cluster.reduce(partial(_inspect, self._layout), None, tasks, add)
-        return survey
+        found: _FirstPass = self._cluster.reduce(
+            partial(_inspect, self._layout, self.n_rows), None, tasks, add
+        )
+        return found
 
     def _tasks(self) -> list[tuple[Any, int, int, Sources]]:
         """Each partition with its length, its first row's position and its part of the arrays."""
@@ -131,29 +171,43 @@ class PartitionedDataset(Dataset):
             for part, (start, stop) in zip(self._parts, pairwise(self._starts), strict=True)
         ]
 
-    def _by_partition(self, positions: np.ndarray) -> list[np.ndarray]:
-        pieces = np.split(positions, np.searchsorted(positions, self._starts[1:-1]))
-        return [piece - start for piece, start in zip(pieces, self._starts, strict=False)]
-
     def _arrays_at(self, rows: np.ndarray | slice) -> Sources:
         return {role: tuple(column.take(rows) for column in some) for role, some in self._arrays.items()}
 
     def _joined(self, pieces: Sequence[pd.DataFrame], positions: np.ndarray) -> Block:
-        frame = pd.concat([cast(p, self._layout.dtypes) for p in pieces if len(p)], ignore_index=True)
+        frame = pd.concat([cast(p, self._layout.dtypes) for p in pieces if len(p)])
         return replace(self._layout.block(frame, self._arrays_at(positions), 0), index=positions)
 
-    def draw(self, count: int, seed: int) -> Block:
-        positions = sample_positions(self.n_rows, count, seed)
+    def take(self, positions: np.ndarray) -> Block:
         held = np.searchsorted(self._sample.index, positions).clip(max=len(self._sample) - 1)
         if np.array_equal(self._sample.index[held], positions):
             return self._sample.take(held)
-        wanted = zip(self._parts, self._lengths, self._by_partition(positions), strict=True)
+        wanted = zip(self._parts, self._lengths, _by_partition(positions, self._lengths), strict=True)
         tasks = [(_take, part, length, rows) for part, length, rows in wanted if len(rows)]
         return self._joined(self._cluster.gather(tasks), positions)
 
-    def add_up(self, summarise: Callable[[Tool, Block], Summary], tool: Tool) -> Summary:
+    def with_unused(self, block: Block) -> Block:
+        names = [self._roles.names[place] for place in self._roles.unused]
+        if not names:
+            return block
+        # Partitions that are cut by their size in bytes are cut elsewhere for these columns.
+        parts = _partitions(self._whole[names])
+        lengths = self._cluster.gather([(len, part) for part in parts])
+        positions, order = np.unique(block.index, return_inverse=True)
+        wanted = zip(parts, lengths, _by_partition(positions, lengths), strict=True)
+        pieces = self._cluster.gather([(_take, *task) for task in wanted if len(task[-1])])
+        dtypes = common_dtypes(names, [describe(piece) for piece in pieces])
+        table = as_table(pd.concat([cast(piece, dtypes) for piece in pieces]).take(order))
+        return replace(block, unused=readable_columns(table, range(len(names))))
+
+    def _carrying(self, names: Sequence[Hashable]) -> Dataset:
+        return PartitionedDataset(self._whole, self._roles, self._lazy, self.seed, names)
+
+    def add_up(self, summarise: Callable[[Shared, Block], Summary], shared: Shared) -> Summary:
         tasks = [task for task, length in zip(self._tasks(), self._lengths, strict=True) if length]
-        total: Summary = self._cluster.reduce(partial(_summarise, self._layout, summarise), tool, tasks, add)
+        total: Summary = self._cluster.reduce(
+            partial(_summarise, self._layout, summarise), shared, tasks, add
+        )
         return total
 
     def census(self, features: Sequence[Any], gaps_only: Sequence[bool]) -> tuple[float, list[Any]] | None:
@@ -161,30 +215,48 @@ class PartitionedDataset(Dataset):
 
 
 @dataclass(frozen=True, eq=False)
-class _Survey:
+class _FirstPass:
     """All that the first reading finds out. Only `lengths` lists the empty partitions."""
 
     lengths: list[int]
     rows: list[pd.DataFrame]
     described: list[Description]
     census: Census | None
+    checksums: Any = 0
 
-    def __add__(self, other: "_Survey") -> "_Survey":
+    def __add__(self, other: "_FirstPass") -> "_FirstPass":
         census = self.census + other.census if self.census and other.census else self.census or other.census
-        return _Survey(
-            self.lengths + other.lengths, self.rows + other.rows, self.described + other.described, census
+        return _FirstPass(
+            lengths=self.lengths + other.lengths,
+            rows=self.rows + other.rows,
+            described=self.described + other.described,
+            census=census,
+            checksums=self.checksums + other.checksums,
         )
 
 
 def _inspect(
-    layout: _Layout, _: None, rows: np.ndarray, frame: pd.DataFrame, length: int, first: int, arrays: Sources
-) -> _Survey:
+    layout: _Layout,
+    total_rows: int,
+    _: None,
+    rows: np.ndarray,
+    frame: pd.DataFrame,
+    length: int,
+    first: int,
+    arrays: Sources,
+) -> _FirstPass:
     if len(frame) != length or not length:
-        return _Survey([len(frame)], [], [], None)
+        return _FirstPass([len(frame)], [], [], None)
     described = describe(frame)
     alone = replace(layout, dtypes=common_dtypes(frame.columns.tolist(), [described]))
-    census = Census.of(alone.block(frame, arrays, first))
-    return _Survey([length], [frame.take(rows).reset_index(drop=True)], [described], census)
+    block = alone.block(frame, arrays, first)
+    return _FirstPass(
+        lengths=[length],
+        rows=[frame.take(rows)],
+        described=[described],
+        census=Census.of(block),
+        checksums=checksums(block.table, first, total_rows),
+    )
 
 
 def _unchanged(frame: pd.DataFrame, length: int) -> pd.DataFrame:
@@ -197,16 +269,16 @@ def _unchanged(frame: pd.DataFrame, length: int) -> pd.DataFrame:
 
 
 def _take(frame: pd.DataFrame, length: int, rows: np.ndarray) -> pd.DataFrame:
-    return _unchanged(frame, length).take(rows).reset_index(drop=True)
+    return _unchanged(frame, length).take(rows)
 
 
 def _summarise(
     layout: _Layout,
-    summarise: Callable[[Tool, Block], Summary],
-    tool: Tool,
+    summarise: Callable[[Shared, Block], Summary],
+    shared: Shared,
     frame: pd.DataFrame,
     length: int,
     first_row: int,
     arrays: Sources,
 ) -> Summary:
-    return summarise(tool, layout.block(_unchanged(frame, length), arrays, first_row))
+    return summarise(shared, layout.block(_unchanged(frame, length), arrays, first_row))

@@ -1,26 +1,54 @@
 """Which columns of X the model gets, and where the weights, offset, groups and targets come from."""
 
+import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from paribus.data.columns import Column
-from paribus.data.features import find_column, unknown_name
+from paribus.data.features import find_column, is_among, unknown_name
 from paribus.data.rows import Block
 from paribus.data.tables import Table, as_column, as_table
+from paribus.data.tables.coded import CodedTable
 
 
 def is_name(value: Any) -> bool:
     return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
 
+def has_labels(values: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
+
+
+def check_alignment(argument: str, values: Any, X: Any) -> None:
+    """Refuse values that have the labels of X in another order. Any other index says nothing of the rows."""
+    if has_labels(values) and has_labels(X):
+        check_labels(argument, values.index, X.index)
+
+
+def check_labels(argument: str, labels: Any, labels_of_x: Any) -> None:
+    if len(labels) != len(labels_of_x) or labels.equals(labels_of_x):
+        return
+    theirs, ours = labels.to_flat_index(), labels_of_x.to_flat_index()
+    same_labels = theirs.isin(ours).all() and ours.isin(theirs).all()
+    # As objects, the same moments in two zones are equal.
+    if same_labels and not theirs.astype(object).equals(ours.astype(object)):
+        raise ValueError(
+            f"{argument} has the index labels of X in another order, so position and label disagree. Pass"
+            f" {argument}.loc[X.index] to match by label, or {argument}.to_numpy() to match by position."
+        )
+
+
 @dataclass(frozen=True, eq=False)
 class Roles:
-    given: Sequence[int]  # the positions in X of the model's columns, in its order
-    # For "sample_weight", "offset", "by" and "y", where used: a position in X, or columns of their own.
+    names: Sequence[Hashable]  # the columns of X
+    given: Sequence[int]  # the places in X of the model's columns, in its order
+    # For "sample_weight", "offset", "by" and "y", where used: a place in X, or columns of their own.
     sources: Mapping[str, int | tuple[Column, ...]]
+    missing_code: float | None = None  # the model's
 
     @classmethod
     def of(
@@ -29,41 +57,54 @@ class Roles:
         arguments: Mapping[str, Any],
         expected: Sequence[Hashable] | int | None,
         spell: Callable[[Hashable], Hashable] | None = None,
+        missing_code: float | None = None,
     ) -> "Roles":
         """`expected` is the model's column names, or failing those their number, if either is known."""
         places = {name: place for place, name in enumerate(names)}
-        sources = {
-            role: find_column(value, places, role) if is_name(value) else _read(value, role)
-            for role, value in arguments.items()
-            if value is not None
-        }
+
+        def source(role: str, value: Any) -> int | tuple[Column, ...]:
+            named = is_name(value) or (isinstance(value, tuple) and is_among(value, places))
+            return find_column(value, places, role) if named else _read(value, role)
+
+        sources = {role: source(role, value) for role, value in arguments.items() if value is not None}
         if isinstance(expected, Sequence) and not isinstance(names, range):
-            return cls(_match(names, expected, spell or (lambda name: name)), sources)
-        given = list(range(len(names)))
-        count = len(expected) if isinstance(expected, Sequence) else expected
-        for role in ("y", "sample_weight", "offset", "by"):
-            if count is not None and len(given) > count and isinstance(place := sources.get(role), int):
-                given = [other for other in given if other != place]
-        if count is not None and len(given) != count:
-            raise ValueError(f"X has {len(given)} columns, and the model was trained on {count}.")
-        return cls(given, sources)
+            given = _match(names, expected, spell or (lambda name: name))
+        else:
+            given = _in_order(names, sources, len(expected) if isinstance(expected, Sequence) else expected)
+        return cls(names, given, sources, missing_code)
+
+    def places(self, *roles: str) -> set[int]:
+        """The columns of X that serve in these roles."""
+        return {place for role in roles if isinstance(place := self.sources.get(role), int)}
+
+    @property
+    def unused(self) -> list[int]:
+        """The places of the columns that the model is not given, but for the target."""
+        return sorted(set(range(len(self.names))) - set(self.given) - self.places("y"))
 
     @property
     def unlisted(self) -> set[int]:
-        """The positions in X of the columns that serve as weights, offset or target."""
-        return {place for role, place in self.sources.items() if role != "by" and isinstance(place, int)}
+        return self.places("y", "sample_weight", "offset")
 
-    def label(self, role: str, names: Sequence[Hashable], unnamed: str) -> str | None:
+    def label(self, role: str, names: Any, unnamed: str) -> Any:
         source = self.sources.get(role)
         if source is None:
             return None
-        name = names[source] if isinstance(source, int) else source[0].name
+        name = self.names[source] if isinstance(source, int) else source[0].name
         return unnamed if name == role else f"x{name}" if isinstance(name, int) else str(name)
 
     def block(self, table: Table, first_row: int = 0) -> Block:
+        given = table if list(self.given) == list(range(len(table.names))) else table.select(self.given)
+        if self.missing_code is not None:
+            given = CodedTable(given, self.missing_code)
         found: dict[str, tuple[Column, ...]] = {}
         for role, source in self.sources.items():
-            found[role] = (table.read(source),) if isinstance(source, int) else source
+            if not isinstance(source, int):
+                found[role] = source
+            elif role == "by" and source in self.given:  # so that the model's code is the missing group
+                found[role] = (replace(given.read(self.given.index(source)), name=table.names[source]),)
+            else:
+                found[role] = (table.read(source),)
             if len(found[role][0]) != len(table):
                 raise ValueError(
                     f"{role} has {len(found[role][0]):,} values, and X has {len(table):,} rows;"
@@ -77,10 +118,29 @@ class Roles:
         targets = found.get("y", ())
         if any(target.missing.any() for target in targets):
             raise ValueError("y has missing values; leave those rows out of X and y.")
-        as_given = list(self.given) == list(range(len(table.names)))
-        index = np.arange(first_row, first_row + len(table))
-        by = found["by"][0] if "by" in found else None
-        return Block(table if as_given else table.select(self.given), index, weights, offset, by, targets)
+        return Block(
+            table=given,
+            index=np.arange(first_row, first_row + len(table)),
+            weights=weights,
+            offset=offset,
+            by=found["by"][0] if "by" in found else None,
+            targets=targets,
+        )
+
+
+def _in_order(names: Sequence[Hashable], sources: Mapping[str, Any], count: int | None) -> list[int]:
+    """The columns for a model that has no names for them: never the target, and the weights if need be."""
+    named = {role: source for role, source in sources.items() if isinstance(source, int)}
+    given = [place for place in range(len(names)) if place != named.get("y")]
+    for role in ("sample_weight", "offset", "by"):
+        if count is not None and len(given) > count:
+            given = [place for place in given if place != named.get(role)]
+    beside = " beside the target" if "y" in named else ""
+    if not given:
+        raise ValueError(f"X is empty: it has 0 columns{beside}.")
+    if count is not None and len(given) != count:
+        raise ValueError(f"X has {len(given)} columns{beside}, and the model was trained on {count}.")
+    return given
 
 
 def _read(values: Any, role: str) -> tuple[Column, ...]:

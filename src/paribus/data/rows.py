@@ -1,19 +1,22 @@
 """Blocks of rows, and the one way to work through all of them: summarise each block, then add."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 import numpy as np
 
+from paribus.data.axes import Feature
 from paribus.data.columns import Column
+from paribus.data.features import feature_column
+from paribus.data.fingerprint import checksums, digest
 from paribus.data.tables import Table
-from paribus.data.tables.base import Rows
+from paribus.data.tables.base import RowIndexer
 
 Summary = TypeVar("Summary")
-Tool = TypeVar("Tool")
+Shared = TypeVar("Shared")
 
 # Grids and histograms of a longer table come from a seeded sample of this many rows.
 SAMPLE_ROWS = 100_000
@@ -31,17 +34,30 @@ class Block:
     targets: tuple[Column, ...] = ()  # y, a column for each target
     groups: np.ndarray | None = None  # each row's group, below `n_groups`
     n_groups: int = 1
+    # By name, those columns of X that the model is not given and that a method has asked for.
+    unused: Mapping[Hashable, Column] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.index)
 
-    def take(self, rows: Rows) -> "Block":
+    def __getstate__(self) -> dict[str, Any]:
+        # They may be anything, such as addresses, and must not leave in a pickled result.
+        return vars(self) | {"unused": {}}
+
+    def column(self, feature: Feature) -> Column:
+        """Each row's value of a feature, whether or not the model uses it."""
+        if feature.unused:
+            return self.unused[feature.name]
+        return feature_column(self.table, feature, keep=False)
+
+    def take(self, rows: RowIndexer) -> "Block":
         arrays: dict[str, Any] = {
             f.name: v[rows] for f in fields(self) if isinstance(v := getattr(self, f.name), np.ndarray)
         }
         by = None if self.by is None else self.by.take(rows)
         targets = tuple(target.take(rows) for target in self.targets)
-        return replace(self, table=self.table.take(rows), by=by, targets=targets, **arrays)
+        unused = {name: column.take(rows) for name, column in self.unused.items()}
+        return replace(self, table=self.table.take(rows), by=by, targets=targets, unused=unused, **arrays)
 
     def chunks(self, most: int) -> Iterator["Block"]:
         """The rows in order, in even pieces of at most `most`."""
@@ -107,18 +123,55 @@ class Dataset(ABC):
     """All the rows of X, wherever they lie."""
 
     n_rows: int
-    seed: int
     in_memory: Block | None = None  # every row, where they are at hand
 
+    def __init__(self, seed: int) -> None:
+        self.seed = seed
+        self.surveyed: dict[Feature, Any] = {}  # the distributions that `survey` has found so far
+
+    @property
     @abstractmethod
+    def fingerprint(self) -> str:
+        """Sixteen hexadecimal digits that tell the model's columns of this X from those of another."""
+
+    @abstractmethod
+    def take(self, positions: np.ndarray) -> Block:
+        """The rows at these rising positions, in memory."""
+
     def draw(self, count: int, seed: int) -> Block:
-        """The rows at `sample_positions`, in memory."""
+        """A uniform sample of the rows, or all if there are too few, in their order."""
+        return self.take(sample_positions(self.n_rows, count, seed))
 
     @abstractmethod
-    def add_up(self, summarise: Callable[[Tool, Block], Summary], tool: Tool) -> Summary:
-        """`add` the summaries of blocks that cover the rows. `tool` is heavy, and travels once."""
+    def add_up(self, summarise: Callable[[Shared, Block], Summary], shared: Shared) -> Summary:
+        """`add` the summaries of blocks that cover the rows. `shared` is heavy, and travels once."""
 
-    def census(self, features: Sequence[Any], gaps_only: Sequence[bool]) -> tuple[float, list[Any]] | None:
+    @abstractmethod
+    def with_unused(self, block: Block) -> Block:
+        """Some of the rows, with every column that the model is not given but the target."""
+
+    @abstractmethod
+    def _carrying(self, names: Sequence[Hashable]) -> "Dataset":
+        """The same rows, in blocks that have these unused columns."""
+
+    def including(self, features: Sequence[Feature]) -> "Dataset":
+        """The same rows, in blocks that can give the `column` of each of these features."""
+        wanted = [feature.name for feature in features if feature.unused]
+        if all(name in self.sample.unused for name in wanted):
+            return self
+        names = tuple(dict.fromkeys([*self.sample.unused, *wanted]))
+        if names not in self._wider:
+            self._wider[names] = self._carrying(names)
+            self._wider[names].surveyed = self.surveyed
+        return self._wider[names]
+
+    @cached_property
+    def _wider(self) -> dict[tuple[Hashable, ...], "Dataset"]:
+        return {}
+
+    def census(
+        self, features: Sequence[Feature | None], gaps_only: Sequence[bool]
+    ) -> tuple[float, list[Any]] | None:
         """The total weight and each feature's distribution, if they are known without another pass."""
         return None
 
@@ -131,13 +184,40 @@ class Dataset(ABC):
 
 
 class LocalDataset(Dataset):
+    """Rows in memory. `whole` is all of X, and `unused` the places in it of the columns the model lacks."""
+
     in_memory: Block
 
-    def __init__(self, block: Block, seed: int) -> None:
-        self.in_memory, self.n_rows, self.seed = block, len(block), seed
+    def __init__(
+        self, block: Block, seed: int, *, whole: Table | None = None, unused: Sequence[int] = ()
+    ) -> None:
+        super().__init__(seed)
+        self.in_memory, self.n_rows = block, len(block)
+        self._whole, self._unused = whole or block.table, unused
 
-    def draw(self, count: int, seed: int) -> Block:
-        return self.in_memory.draw(count, seed)
+    @cached_property
+    def fingerprint(self) -> str:
+        table = self.in_memory.table
+        return digest(table.names, self.n_rows, checksums(table, 0, self.n_rows))
 
-    def add_up(self, summarise: Callable[[Tool, Block], Summary], tool: Tool) -> Summary:
-        return summarise(tool, self.in_memory)
+    def take(self, positions: np.ndarray) -> Block:
+        return self.in_memory.take(positions)
+
+    def add_up(self, summarise: Callable[[Shared, Block], Summary], shared: Shared) -> Summary:
+        return summarise(shared, self.in_memory)
+
+    def with_unused(self, block: Block) -> Block:
+        if not self._unused:
+            return block
+        return replace(block, unused=readable_columns(self._whole.take(block.index), self._unused))
+
+    def _carrying(self, names: Sequence[Hashable]) -> Dataset:
+        columns = {name: self._whole.read(self._whole.names.index(name)) for name in names}
+        block = replace(self.in_memory, unused=columns)
+        return LocalDataset(block, self.seed, whole=self._whole, unused=self._unused)
+
+
+def readable_columns(table: Table, positions: Sequence[int]) -> dict[Hashable, Column]:
+    """By name, leaving out any that hold lists or the like."""
+    columns = {table.names[position]: table.try_read(position) for position in positions}
+    return {name: column for name, column in columns.items() if column is not None}

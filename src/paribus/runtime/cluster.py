@@ -5,31 +5,32 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
-from functools import partial
-from functools import reduce as fold
 from typing import Any
 
 import cloudpickle
 import dask
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
+from funcshareds import partial
+from funcshareds import reduce as fold
 
-from paribus.runtime.workers import abandoned, progress, thread_cap
+from paribus.runtime.progress import abandoned, progress
+from paribus.runtime.workers import thread_cap
 
 _ADDED_AT_ONCE = 8
 
 
-class _Parcel:
+class _Broadcast:
     """A value that Dask passes on unopened. It is pickled once, and unpickled once in each process."""
 
     def __init__(self, opened: list[Any], packed: bytes | None = None) -> None:
         self._opened, self._packed = opened, packed
-        self._opening, self.turn = threading.Lock(), threading.Lock()
-        self.dropped = False  # seen only by tasks in the process that made it
+        self._opening, self.lock = threading.Lock(), threading.Lock()
+        self.cancelled = False  # seen only by tasks in the process that made it
 
     def __reduce__(self) -> tuple[Any, ...]:
         self._packed = self._packed or cloudpickle.dumps(self._opened)
-        return _Parcel, ([], self._packed)
+        return _Broadcast, ([], self._packed)
 
     def open(self) -> Any:
         with self._opening:
@@ -54,36 +55,36 @@ class Cluster:
     def reduce(
         self,
         work: Callable[..., Any],
-        tool: Any,
+        shared: Any,
         tasks: Sequence[tuple[Any, ...]],
         combine: Callable[[Any, Any], Any],
     ) -> Any:
-        """Combine each ``work(tool, *task)``, on the workers and in a fixed order.
+        """Combine each ``work(shared, *task)``, on the workers and in a fixed order.
 
-        A tool is sent once, however often it is used. If its `one_at_a_time` is true, threads take turns.
+        `shared` is sent once, however often it is used. If its `one_at_a_time` is true, threads take turns.
         """
-        # Left to ourselves we use a tool from this thread: it has threads of its own, and Ctrl-C reaches it.
-        alone = self._scheduler is None and tool is not None
-        if id(tool) not in self._sent:
-            self._sent[id(tool)] = tool, self._send(tool)
-        shared = self._send(work), self._sent[id(tool)][1], None if alone else 1
-        level = leaves = [delayed(_summarise)(*shared, *task) for task in tasks]
+        # With no scheduler, an engine runs in this thread: it has threads of its own, and Ctrl-C reaches it.
+        alone = self._scheduler is None and shared is not None
+        if id(shared) not in self._sent:
+            self._sent[id(shared)] = shared, self._send(shared)
+        sent_work, sent_shared, threads = self._send(work), self._sent[id(shared)][1], None if alone else 1
+        level = leaves = [delayed(_summarise)(sent_work, sent_shared, threads, *task) for task in tasks]
         while len(level) > 1:
             firsts = range(0, len(level), _ADDED_AT_ONCE)
             level = [delayed(_combine)(combine, *level[k : k + _ADDED_AT_ONCE]) for k in firsts]
         try:
             return self._compute(level[0], leaves, "sync" if alone else "threads")
         finally:
-            if isinstance(shared[0], _Parcel):
-                shared[0].dropped = True
+            if isinstance(sent_work, _Broadcast):
+                sent_work.cancelled = True
 
     def _send(self, value: Any) -> Any:
-        parcel = _Parcel([value])
+        broadcast = _Broadcast([value])
         if self._client is None:
-            return parcel
+            return broadcast
         # As a task, which the scheduler can run again: scattered data is lost with the worker that holds it.
         with _large_graphs():
-            return self._client.submit(_Parcel, *parcel.__reduce__()[1], pure=False)
+            return self._client.submit(_Broadcast, *broadcast.__reduce__()[1], pure=False)
 
     def _compute(self, root: Delayed, leaves: Sequence[Delayed], default_scheduler: str) -> Any:
         with closing(progress(leaves)) as bar:  # type: ignore[type-var]
@@ -118,21 +119,22 @@ def _large_graphs() -> Any:
     return dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"})
 
 
-def _summarise(work: _Parcel, tool: _Parcel, threads: int | None, *arguments: Any) -> Any:
-    before, asked = thread_cap.set(threads or thread_cap.get()), abandoned.set(partial(_is_dropped, work))
+def _summarise(work: _Broadcast, shared: _Broadcast, threads: int | None, *arguments: Any) -> Any:
+    before = thread_cap.set(threads or thread_cap.get())
+    asked = abandoned.set(partial(_is_cancelled, work))
     try:
-        with tool.turn if getattr(tool.open(), "one_at_a_time", False) else nullcontext():
-            return work.open()(tool.open(), *arguments)
+        with shared.lock if getattr(shared.open(), "one_at_a_time", False) else nullcontext():
+            return work.open()(shared.open(), *arguments)
     finally:
         thread_cap.reset(before)
         abandoned.reset(asked)
 
 
-def _is_dropped(work: _Parcel) -> bool:
+def _is_cancelled(work: _Broadcast) -> bool:
     """Whether the call behind the running task has ended, by an error or Ctrl-C."""
     state = getattr(sys.modules.get("distributed.worker"), "thread_state", None)
     if not hasattr(state, "execution_state"):  # not on a worker
-        return work.dropped
+        return work.cancelled
     task = state.execution_state["worker"].state.tasks.get(state.key)  # type: ignore[union-attr]
     return task is not None and task.state == "cancelled"
 

@@ -1,27 +1,23 @@
 """Running tasks on threads, in order, with a progress bar and a prompt Ctrl-C."""
 
 import os
-import sys
 import threading
-import time
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
+from paribus.runtime.progress import progress
+
 Task = TypeVar("Task")
 Outcome = TypeVar("Outcome")
 
-_QUIET_SECONDS = 1.5
 # A cap on threads from whoever runs us, such as a Dask worker that already has one task on each.
 thread_cap: ContextVar[int | None] = ContextVar("thread_cap", default=None)
-# Says whether whoever runs us has stopped waiting, where Ctrl-C cannot reach this thread.
-abandoned: ContextVar[Callable[[], bool]] = ContextVar("abandoned", default=bool)
-_in_progress: ContextVar[bool] = ContextVar("in_progress", default=False)
 
 
 def count_threads(n_jobs: int | None) -> int:
@@ -56,40 +52,15 @@ def run(work: Callable[[Task], Outcome], tasks: Sequence[Task], threads: int) ->
         pool.shutdown(wait=False, cancel_futures=True)
 
 
-def run_with_room(
+def run_with_scratch(
     work: Callable[[Task, dict[str, Any]], Outcome], tasks: Sequence[Task], threads: int
 ) -> Iterator[Outcome]:
     """As `run`, giving each thread a dictionary of its own in which to keep arrays between tasks."""
-    rooms = threading.local()
-    return run(lambda task: work(task, rooms.__dict__), tasks, threads)
+    scratch = threading.local()
+    return run(lambda task: work(task, scratch.__dict__), tasks, threads)
 
 
-def progress(tasks: Sequence[Task]) -> Iterator[Task]:
-    """Iterate, with a bar on a terminal once the work proves long. Only the outermost loop draws one."""
-    watched = sys.stderr is not None and (sys.stderr.isatty() or "ipykernel" in sys.modules)
-    main = threading.current_thread() is threading.main_thread()
-    if len(tasks) < 2 or not (watched and main) or _in_progress.get():
-        for task in tasks:
-            if abandoned.get()():
-                raise CancelledError
-            yield task
-        return
-    _in_progress.set(True)
-    bar, start = None, time.monotonic()
-    try:
-        for done, task in enumerate(tasks, 1):
-            yield task
-            if bar is not None:
-                bar.update()
-            elif time.monotonic() - start > _QUIET_SECONDS:
-                from tqdm import tqdm
-
-                layout = "paribus {percentage:3.0f}%|{bar}| {remaining} left"
-                bar = tqdm(total=len(tasks), initial=done, leave=False, bar_format=layout)
-    finally:
-        _in_progress.set(False)
-        if bar is not None:
-            bar.close()
+run_with_room = run_with_scratch
 
 
 @cache

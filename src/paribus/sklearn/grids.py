@@ -1,7 +1,7 @@
 """The grids that the installed scikit-learn would choose, and Paribus's own where it has none."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -91,7 +91,8 @@ class Values:
                 f"custom_values: {self.feature.label!r} has shape {np.shape(values)}; pass a flat list."
             )
         items = values if isinstance(values, np.ndarray) else objects(values)
-        points = grids.given_points(self.feature, Distribution.of(self.column.take(slice(0)), None), items)
+        like = replace(self.column.take(slice(0)), missing_code=None)  # they come back as they were given
+        points = grids.given_points(self.feature, Distribution.of(like, None), items)
         gaps = np.array([is_missing(item) for item in items])
         return points.take(np.where(gaps, -1, np.cumsum(~gaps) - 1))
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data.columns import Column
-from paribus.data.tables.base import FLAGS, Rows, Table, holds, scramble
+from paribus.data.tables.base import FLAGS, RowIndexer, Table, holds, scramble
 
 
 def _column(name: int, data: np.ndarray) -> Column:
@@ -34,6 +34,10 @@ class ArrayTable(Table):
     def read(self, position: int) -> Column:
         return _column(position, self.native[:, position])
 
+    @property
+    def may_have_levels(self) -> bool:
+        return self.native.dtype.kind in "OUST"
+
     @cached_property
     def _complete(self) -> bool:
         kind = self.native.dtype.kind
@@ -42,7 +46,7 @@ class ArrayTable(Table):
     def may_have_gaps(self, position: int) -> bool:
         return not self._complete
 
-    def take(self, rows: Rows) -> Table:
+    def take(self, rows: RowIndexer) -> Table:
         return ArrayTable(self.native[rows] if isinstance(rows, slice) else self._gather(rows))
 
     def _gather(self, rows: np.ndarray) -> np.ndarray:
@@ -81,6 +85,10 @@ class SparseTable(Table):
     def cells_per_row(self) -> int:
         return 4 * (self.native.nnz // max(len(self), 1) + 1)
 
+    @property
+    def may_have_levels(self) -> bool:
+        return False
+
     @cached_property
     def _by_column(self) -> Any:
         return self.native.tocsc()
@@ -100,7 +108,7 @@ class SparseTable(Table):
         hashes = scramble(matrix.data, matrix.indices) * np.isin(matrix.indices, positions)
         return np.diff(np.concatenate([np.zeros(1, np.uint64), np.cumsum(hashes)])[matrix.indptr])
 
-    def take(self, rows: Rows) -> Table:
+    def take(self, rows: RowIndexer) -> Table:
         return SparseTable(self.native[rows], self.absent_is_missing)
 
     def select(self, positions: Sequence[int]) -> Table:

@@ -8,8 +8,9 @@ import numpy as np
 
 from paribus.data.columns import Column, objects
 
-Rows = np.ndarray | slice
+RowIndexer = np.ndarray | slice
 FLAGS = objects([False, True])
+_KEPT_ROWS = 100_000
 
 
 class NestedColumn(TypeError):
@@ -33,15 +34,33 @@ class Table(ABC):
         """How many numbers a copy of one row takes."""
         return max(len(self.names), 1)
 
-    def column(self, position: int) -> Column:
-        """Read a column, and keep it for the next use."""
-        if position not in self._columns:
-            self._columns[position] = self.read(position)
-        return self._columns[position]
+    @property
+    def as_stored(self) -> "Table":
+        """The table with no number read as missing."""
+        return self
+
+    @property
+    def has_index(self) -> bool:
+        """Whether its rows have labels, which a model may read. `take` and `edited` keep them."""
+        return False
+
+    @property
+    def may_have_levels(self) -> bool:
+        """False only if no column holds text or categories."""
+        return True
+
+    def column(self, position: int, *, keep: bool = True) -> Column:
+        """Read a column, and keep it for next time. Levels are slow to read, so a sample's always are."""
+        column = self._columns.get(position)
+        if column is None:
+            column = self.read(position)
+            if keep or (column.levels is not None and len(self) <= _KEPT_ROWS):
+                self._columns[position] = column
+        return column
 
     def try_read(self, position: int) -> Column | None:
         try:
-            return self.read(position)
+            return self.column(position, keep=False)
         except NestedColumn:
             return None
 
@@ -57,11 +76,15 @@ class Table(ABC):
             total += scramble(np.arange(len(self)) if column is None else column.data, position)
         return total
 
+    def index_fingerprints(self) -> np.ndarray:
+        """A 64-bit hash of each row's label, to add to its `fingerprints`."""
+        return np.zeros(len(self), np.uint64)
+
     @abstractmethod
     def read(self, position: int) -> Column: ...
 
     @abstractmethod
-    def take(self, rows: Rows) -> "Table": ...
+    def take(self, rows: RowIndexer) -> "Table": ...
 
     @abstractmethod
     def select(self, positions: Sequence[int]) -> "Table": ...

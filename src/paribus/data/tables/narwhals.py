@@ -9,7 +9,7 @@ import narwhals as nw
 import numpy as np
 
 from paribus.data.columns import Column, objects
-from paribus.data.tables.base import FLAGS, NestedColumn, Rows, Table, holds, refuse_unknown_levels
+from paribus.data.tables.base import FLAGS, NestedColumn, RowIndexer, Table, holds, refuse_unknown_levels
 
 
 def _read_levels(series: Any) -> Column:
@@ -57,7 +57,7 @@ class NarwhalsTable(Table):
             raise NestedColumn(name)
         return _read_levels(series)
 
-    def take(self, rows: Rows) -> Table:
+    def take(self, rows: RowIndexer) -> Table:
         return NarwhalsTable(self._frame[rows].to_native())
 
     def select(self, positions: Sequence[int]) -> Table:

@@ -10,9 +10,18 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.columns import Column, objects
-from paribus.data.tables.base import FLAGS, NestedColumn, Rows, Table, holds, refuse_unknown_levels
+from paribus.data.tables.base import (
+    FLAGS,
+    NestedColumn,
+    RowIndexer,
+    Table,
+    holds,
+    refuse_unknown_levels,
+    scramble,
+)
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_INDEX_SALT = 2**32  # that of no column
 
 
 def read_series(series: pd.Series) -> Column:
@@ -103,15 +112,34 @@ class PandasTable(Table):
     def __init__(self, frame: pd.DataFrame) -> None:
         super().__init__(frame, frame.columns.tolist())
 
+    @property
+    def has_index(self) -> bool:
+        return True
+
+    @property
+    def may_have_levels(self) -> bool:
+        return any(dtype.kind not in "biufMm" for dtype in self._dtypes)
+
+    @cached_property
+    def _dtypes(self) -> set[Any]:
+        return set(self.native.dtypes.tolist())
+
     @cached_property
     def _all_floats(self) -> bool:
-        dtype, *others = set(self.native.dtypes.tolist())
+        dtype, *others = self._dtypes
         return not others and isinstance(dtype, np.dtype) and dtype.kind == "f"
 
     def read(self, position: int) -> Column:
-        return read_series(self.native[self.names[position]])
+        column = read_series(self.native[self.names[position]])
+        # pandas shortens a name of several levels whose last are empty.
+        return replace(column, name=self.names[position]) if self.native.columns.nlevels > 1 else column
 
-    def take(self, rows: Rows) -> Table:
+    def index_fingerprints(self) -> np.ndarray:
+        index = self.native.index
+        codes = np.arange(len(index)) if index.is_unique else index.factorize()[0]
+        return scramble(codes, _INDEX_SALT)
+
+    def take(self, rows: RowIndexer) -> Table:
         return PandasTable(self.native.iloc[rows] if isinstance(rows, slice) else self.native.take(rows))
 
     def select(self, positions: Sequence[int]) -> Table:
@@ -123,10 +151,10 @@ class PandasTable(Table):
             floats = np.array(frame.to_numpy(), order="F")
             for position, column in columns.items():
                 floats[:, position] = column.data
-            return pd.DataFrame(floats, columns=frame.columns, copy=False)
-        frame.index = pd.RangeIndex(len(rows))
+            return pd.DataFrame(floats, index=frame.index, columns=frame.columns, copy=False)
         for position, column in columns.items():
             values = write_series(column, self.native[self.names[position]])
-            # A series, because pandas would infer a new dtype from a bare array of objects.
-            frame.isetitem(position, pd.Series(values, dtype=object) if values.dtype == object else values)
+            if values.dtype == object:  # pandas would infer a new dtype from a bare array of objects
+                values = pd.Series(values, index=frame.index, dtype=object)
+            frame.isetitem(position, values)
         return frame

@@ -1,0 +1,117 @@
+"""From X and what accompanies it to a dataset and its features, matched to what a model expects."""
+
+import sys
+from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+from paribus.data.axes import Feature
+from paribus.data.distributions import find_identifiers, survey
+from paribus.data.features import Catalogue
+from paribus.data.roles import Roles, check_alignment
+from paribus.data.rows import Dataset, LocalDataset
+from paribus.data.tables import as_table
+
+_UNNAMED = {"y": "y", "sample_weight": "weights", "offset": "offset", "by": "group"}
+_GLANCED_ROWS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schema:
+    """What a model expects of its table. The fields are those of `Model`."""
+
+    columns: Sequence[Hashable] | None = None
+    n_columns: int | None = None
+    spell: Callable[[Hashable], Hashable] | None = None
+    categorical: Collection[int] = ()
+    levels: Callable[[], Mapping[int, Sequence[Hashable]]] = dict
+    absent_is_missing: bool = False
+    missing_code: float | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Inputs:
+    data: Dataset
+    catalogue: Catalogue
+    labels: Mapping[str, str]  # what to call "y", "sample_weight", "offset" and "by", where they were given
+    _matched: Schema  # with the columns as X names them
+
+    def like(self, other: Any) -> Dataset:
+        """Another table with the model's columns."""
+        return _open(other, self._matched, {}, self.data.seed)[0]
+
+
+def open_inputs(
+    X: Any,
+    schema: Schema,
+    arguments: Mapping[str, Any],
+    *,
+    seed: int,
+    categorical: Any = None,
+    one_hot: Mapping[Hashable, Any] | None = None,
+) -> Inputs:
+    """`arguments` holds "y", "sample_weight", "offset" and "by": each None, a column's name, or values."""
+    data, roles = _open(X, schema, arguments, seed)
+    # A column of weights is a feature too only if the model is known to take it.
+    takes_any = schema.columns is None and schema.n_columns is None
+    catalogue = Catalogue(
+        roles.names,
+        roles.given,
+        as_levels=schema.categorical,
+        unlisted=roles.places("sample_weight", "offset") if takes_any else (),
+        targets=roles.places("y"),
+        categorical=categorical,
+        one_hot=one_hot,
+        find_identifiers=partial(find_identifiers, data),
+    )
+    labels = {role: roles.label(role, roles.names, _UNNAMED[role]) for role in roles.sources}
+    given = [roles.names[place] for place in roles.given]
+    columns = None if isinstance(roles.names, range) else given
+    return Inputs(data, catalogue, labels, replace(schema, columns=columns, n_columns=len(given), spell=None))
+
+
+def _open(X: Any, schema: Schema, arguments: Mapping[str, Any], seed: int) -> tuple[Dataset, Roles]:
+    find_roles = partial(
+        Roles.of,
+        expected=schema.columns or schema.n_columns,
+        spell=schema.spell,
+        missing_code=schema.missing_code,
+    )
+    data: Dataset
+    if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):
+        from paribus.data.partitions import open_partitions
+
+        data, _, roles = open_partitions(X, arguments, find_roles, seed)
+    else:
+        table = as_table(X, absent_is_missing=schema.absent_is_missing)
+        if not len(table) or not len(table.names):
+            raise ValueError(f"X is empty: it has {len(table)} rows and {len(table.names)} columns.")
+        for role, values in arguments.items():
+            check_alignment(role, values, X)
+        roles = find_roles(table.names, arguments)
+        data = LocalDataset(roles.block(table), seed, whole=table, unused=roles.unused)
+    if not data.sample.group_weights().any():
+        raise ValueError("sample_weight is all zero; give some rows a weight.")
+    _check_levels(data, schema)
+    return data, roles
+
+
+def _check_levels(data: Dataset, schema: Schema) -> None:
+    """Refuse a column of which the model knows no level: it would treat all alike, and seem to ignore it."""
+    table = data.sample.table
+    if not table.may_have_levels:  # which spares asking the model
+        return
+    first_rows = table.take(slice(_GLANCED_ROWS))
+    for position, levels in schema.levels().items():
+        column, known = first_rows.try_read(position), set(levels)
+        if column is None or column.levels is None or not known:
+            continue
+        if known.isdisjoint(column.values()[~column.missing].tolist()):
+            (found,) = survey(data, [Feature(column.name, (position,))])
+            present = found.values.values().tolist()
+            if present and known.isdisjoint(present):
+                raise ValueError(
+                    f"Column {column.name!r} holds only levels that the model never saw, such as"
+                    f" {present[:3]}. Its levels are {list(levels)[:8]}; spell them as in training."
+                )
