@@ -12,6 +12,7 @@ import dask  # noqa: E402
 
 import paribus as pb  # noqa: E402
 from paribus.data.rows import SAMPLE_ROWS, sample_positions  # noqa: E402
+from paribus.methods.options import Options  # noqa: E402
 from paribus.methods.study import begin  # noqa: E402
 from paribus.runtime.cluster import Cluster  # noqa: E402
 from tests.dask.frames import FEATURES, assert_same, cut, formula, from_pieces, pipeline, table  # noqa: E402
@@ -130,11 +131,11 @@ def long():
 
 
 def test_draws_are_the_rows_at_the_seeded_positions(long):
-    data = begin(first_column, cut(long, 5, 5, 70_000)).data
+    data = begin(first_column, cut(long, 5, 5, 70_000), Options()).data
     for count in (1, 300, SAMPLE_ROWS, len(long) + 1):
         positions, block = sample_positions(len(long), count, 3), data.draw(count, 3)
         assert np.array_equal(block.index, positions)
-        pd.testing.assert_frame_equal(block.table.native.set_index(positions), long.take(positions))
+        pd.testing.assert_frame_equal(block.table.native, long.take(positions))
 
 
 def test_a_long_table_shows_what_its_sample_lacks_and_its_summaries_stay_small(long, monkeypatch):

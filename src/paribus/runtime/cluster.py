@@ -5,14 +5,14 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
+from functools import partial
+from functools import reduce as fold
 from typing import Any
 
 import cloudpickle
 import dask
 from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
-from funcshareds import partial
-from funcshareds import reduce as fold
 
 from paribus.runtime.progress import abandoned, progress
 from paribus.runtime.workers import thread_cap
