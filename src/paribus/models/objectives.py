@@ -1,42 +1,308 @@
-"""What a model was trained to predict, and how a classifier turns its outputs into a class."""
+"""What a fitted estimator was trained to predict, and how a classifier chooses its class.
 
+Both are read from the estimator's own settings. No library is imported, and the model is never called.
+"""
+
+import json
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 if TYPE_CHECKING:
     from paribus.models.model import Model
 
-# From a classifier's response (outputs, rows) to each row's class, as its place in `Model.classes`.
+Family = Literal[
+    "gaussian",
+    "poisson",
+    "gamma",
+    "tweedie",
+    "binomial",
+    "quantile",
+    "expectile",
+    "hazard",
+    "survival time",
+    "ranking",
+    "clustering",
+    "margin",
+]
+# From a classifier's response (outputs, rows) to each row's class, as its place among the classes.
 Decision = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
 class Objective:
-    loss: str
+    """What a model's predictions say about y.
+
+    Attributes
+    ----------
+    family : str
+        "gaussian", "poisson", "gamma", "tweedie" and "binomial" predict the mean of y, and "quantile" and
+        "expectile" predict those. The others are not in the units of y: "hazard" and "survival time" put
+        rows in order of survival, "ranking" orders them within a query, "clustering" labels them, and
+        "margin" is a raw score that its library leaves unlinked.
+    power : float or None
+        The variance of y is proportional to its mean to this power: 0, 1 and 2 for the gaussian, Poisson and
+        gamma families, and Tweedie's own. None for the others.
+    quantiles : tuple of float
+        The level of each output, for quantiles and expectiles.
+    """
+
+    family: Family
+    power: float | None = None
+    quantiles: tuple[float, ...] = ()
+
+    @property
+    def in_units_of_y(self) -> bool:
+        """Whether a prediction may be set beside an observed value."""
+        return self.family not in ("hazard", "survival time", "ranking", "margin")
+
+    @property
+    def output_names(self) -> tuple[str, ...] | None:
+        """Such as "quantile 0.9"; None where the objective does not name the outputs."""
+        return tuple(f"{self.family} {level:g}" for level in self.quantiles) or None
 
 
-@dataclass(frozen=True)
-class TopClass:
-    """The class with the highest output; of two classes with one output, the second above a threshold."""
+def tweedie(power: float) -> Objective:
+    """The family whose variance is its mean to this power."""
+    power = round(float(power), 6)  # libraries keep it as a float32
+    families: dict[float, Family] = {0: "gaussian", 1: "poisson", 2: "gamma"}
+    return Objective(families.get(power, "tweedie"), power)
 
-    threshold: float
 
-    def __call__(self, response: np.ndarray) -> np.ndarray:
-        return (response[0] > self.threshold).astype(int) if len(response) == 1 else response.argmax(axis=0)
+def _at_levels(family: Family, levels: Any) -> Objective:
+    return Objective(family, quantiles=tuple(round(float(level), 6) for level in np.ravel(levels)))
+
+
+GAUSSIAN, POISSON, GAMMA, INVERSE_GAUSSIAN = map(tweedie, range(4))
+BINOMIAL, RANKING = Objective("binomial"), Objective("ranking")
+HAZARD, SURVIVAL_TIME = Objective("hazard"), Objective("survival time")
+MEDIAN = _at_levels("quantile", 0.5)
+
+# The distributions of statsmodels, glum and pyGAM, by their classes' names without "Dist" or "Distribution".
+_DISTRIBUTIONS = {
+    "Binomial": BINOMIAL,
+    "Gamma": GAMMA,
+    "Gaussian": GAUSSIAN,
+    "InvGauss": INVERSE_GAUSSIAN,
+    "InverseGaussian": INVERSE_GAUSSIAN,
+    "NegativeBinomial": POISSON,  # counts, whose mean the Poisson deviance scores fairly
+    "Normal": GAUSSIAN,
+    "Poisson": POISSON,
+}
 
 
 def read_objective(model: "Model") -> Objective | None:
-    """From the view of one estimator, not of a wrapper. None where it is not known."""
+    """From the view of one estimator, not of a wrapper. None for a function, or a loss of the user's own."""
+    libraries = _ancestry(model.estimator)
+    for library, read in _READERS.items():
+        if library in libraries:
+            try:
+                return read(model.estimator)
+            except (AttributeError, KeyError):  # another of the library's classes, which has no objective
+                return None
     return None
 
 
-def read_decision(model: "Model") -> Decision | None:
-    """The rule of the estimator's own `predict`. None where it is not known."""
-    from paribus.models.structure import Opaque
+def _ancestry(estimator: Any) -> set[str]:
+    return {(kind.__module__ or "").partition(".")[0] for kind in type(estimator).__mro__}
 
-    if model.classes is None or isinstance(model.structure, Opaque):
+
+def _class_names(estimator: Any) -> set[str]:
+    return {kind.__name__ for kind in type(estimator).__mro__}
+
+
+def _of_distribution(distribution: Any) -> Objective | None:
+    name = re.sub("Dist(ribution)?$", "", type(distribution).__name__)
+    if name == "Tweedie":
+        return tweedie(distribution.power if hasattr(distribution, "power") else distribution.var_power)
+    return _DISTRIBUTIONS.get(name)
+
+
+def _sklearn(estimator: Any) -> Objective | None:
+    names = _class_names(estimator)
+    if names & {"ClusterMixin", "BaseMixture"}:
+        return Objective("clustering")
+    if "RegressorMixin" not in names:
         return None
-    return TopClass(0.5 if model.quantity == "probability" else 0.0)
+    if "_GeneralizedLinearRegressor" in names:
+        return tweedie(1 if "PoissonRegressor" in names else getattr(estimator, "power", 2))
+    loss = getattr(estimator, "loss", None) or getattr(estimator, "criterion", None)
+    if "QuantileRegressor" in names or loss == "quantile":
+        return _at_levels("quantile", getattr(estimator, "quantile", None) or estimator.alpha)
+    by_loss = {"squared_error": GAUSSIAN, "poisson": POISSON, "gamma": GAMMA, "absolute_error": MEDIAN}
+    return by_loss.get(loss) if isinstance(loss, str) else None
+
+
+def _sksurv(estimator: Any) -> Objective:
+    return HAZARD if getattr(estimator, "_predict_risk_score", True) else SURVIVAL_TIME
+
+
+def _xgboost(estimator: Any) -> Objective | None:
+    booster = estimator.get_booster() if hasattr(estimator, "get_booster") else estimator
+    settings = json.loads(booster.save_config())["learner"]["objective"]
+    name = settings["name"]
+    if name == "reg:tweedie":
+        return tweedie(settings["tweedie_regression_param"]["tweedie_variance_power"])
+    if name in ("reg:quantileerror", "reg:expectileerror"):
+        family: Family = "quantile" if name == "reg:quantileerror" else "expectile"
+        levels = settings[f"{family}_loss_param"][f"{family}_alpha"]
+        return _at_levels(family, re.findall(r"[\d.]+(?:[Ee]-?\d+)?", levels))
+    if name.startswith("rank:"):
+        return RANKING
+    return {
+        "binary:logistic": BINOMIAL,
+        "count:poisson": POISSON,
+        "reg:absoluteerror": MEDIAN,
+        "reg:gamma": GAMMA,
+        "reg:logistic": BINOMIAL,
+        "reg:squarederror": GAUSSIAN,
+        "survival:aft": SURVIVAL_TIME,
+        "survival:cox": HAZARD,
+    }.get(name)
+
+
+def _lightgbm(estimator: Any) -> Objective | None:
+    # The text of a model has every setting under its main name, whichever alias it was given by.
+    text = getattr(estimator, "booster_", estimator).model_to_string(num_iteration=1)
+    settings = dict(re.findall(r"^\[?(objective|alpha|tweedie_variance_power)(?:=|: )([\w.-]+)", text, re.M))
+    name = settings["objective"]
+    if name == "tweedie":
+        return tweedie(float(settings["tweedie_variance_power"]))
+    if name == "quantile":
+        return _at_levels("quantile", settings["alpha"])
+    return {
+        "binary": BINOMIAL,
+        "cross_entropy": BINOMIAL,
+        "gamma": GAMMA,
+        "lambdarank": RANKING,
+        "poisson": POISSON,
+        "rank_xendcg": RANKING,
+        "regression": GAUSSIAN,
+        "regression_l1": MEDIAN,
+    }.get(name)
+
+
+_CATBOOST_RANKING = ("LambdaMart", "PairLogit", "Query", "Stochastic", "YetiRank", "GroupQuantile")
+
+
+def _catboost(estimator: Any) -> Objective | None:
+    name, _, options = estimator.get_all_params()["loss_function"].partition(":")
+    settings = dict(option.split("=") for option in options.split(";") if option)
+    if name.startswith(_CATBOOST_RANKING):
+        return RANKING
+    if name in ("Poisson", "Tweedie"):
+        if "CatBoostRegressor" not in _class_names(estimator):  # the base class predicts the logarithm
+            return Objective("margin")
+        return tweedie(settings.get("variance_power", 1))
+    if name in ("Quantile", "MultiQuantile", "Expectile"):
+        family: Family = "expectile" if name == "Expectile" else "quantile"
+        return _at_levels(family, settings.get("alpha", "0.5").split(","))
+    return {
+        "Cox": HAZARD,
+        "CrossEntropy": BINOMIAL,
+        "Logloss": BINOMIAL,
+        "MAE": MEDIAN,
+        "MultiRMSE": GAUSSIAN,
+        "RMSE": GAUSSIAN,
+        "SurvivalAft": SURVIVAL_TIME,
+    }.get(name)
+
+
+def _statsmodels(results: Any) -> Objective | None:
+    names = _class_names(results.model)
+    if "QuantReg" in names:
+        return _at_levels("quantile", results.q)
+    if "PHReg" in names:
+        return HAZARD
+    if "CountModel" in names:
+        return POISSON
+    if names & {"Logit", "Probit"}:
+        return BINOMIAL
+    if "RegressionModel" in names:
+        return GAUSSIAN
+    return _of_distribution(results.model.family)
+
+
+def _glum(estimator: Any) -> Objective | None:
+    return _of_distribution(estimator.family_instance)
+
+
+def _pygam(estimator: Any) -> Objective | None:
+    if "ExpectileGAM" in _class_names(estimator):
+        return _at_levels("expectile", estimator.expectile)
+    return _of_distribution(estimator.distribution)
+
+
+def _interpret(estimator: Any) -> Objective | None:
+    name, _, options = estimator.objective.partition(":")
+    if name == "tweedie_deviance":
+        return tweedie(options.partition("=")[2] or 1.5)
+    return {"rmse": GAUSSIAN, "poisson_deviance": POISSON, "gamma_deviance": GAMMA}.get(name)
+
+
+# Those that build on scikit-learn's classes come before it.
+_READERS: dict[str, Callable[[Any], Objective | None]] = {
+    "catboost": _catboost,
+    "glum": _glum,
+    "interpret": _interpret,
+    "lightgbm": _lightgbm,
+    "pygam": _pygam,
+    "sksurv": _sksurv,
+    "statsmodels": _statsmodels,
+    "xgboost": _xgboost,
+    "sklearn": _sklearn,
+}
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """A `Decision` that chooses the second of two classes above a cut, and else the highest of several."""
+
+    cut: float
+    inclusive: bool = False  # a response that equals the cut chooses the second class too
+
+    def __call__(self, response: np.ndarray) -> np.ndarray:
+        if len(response) > 2:
+            return response.argmax(axis=0)
+        above = response[-1] >= self.cut if self.inclusive else response[-1] > self.cut
+        return above.astype(np.intp)
+
+
+top_class = Threshold(0.5)  # of probabilities or shares
+top_score = Threshold(0.0)  # of a decision function
+
+# Classes whose `predict` chooses the likeliest class, or that of the highest score if they give no
+# probabilities. Support vector machines vote by pairs, and a dummy may draw lots.
+_BY_RESPONSE = """
+    _BaseNB AdaBoostClassifier BaggingClassifier DecisionTreeClassifier ForestClassifier
+    GradientBoostingClassifier HistGradientBoostingClassifier LGBMClassifier LinearClassifierMixin
+    MLPClassifier _RidgeClassifierMixin
+"""
+
+
+def read_decision(model: "Model") -> Decision | None:
+    """The rule by which one library's classifier chooses a class; None if only its `predict` can tell."""
+    estimator = model.estimator
+    if model.quantity == "share":
+        return top_class
+    if model.classes is None or "predict" in getattr(estimator, "__dict__", ()):
+        return None
+    owner = next((kind for kind in type(estimator).__mro__ if "predict" in vars(kind)), object)
+    name = owner.__name__
+    if owner.__module__.partition(".")[0] not in _READERS:
+        return None
+    if name == "CatBoostClassifier":
+        return Threshold(estimator.get_probability_threshold())
+    if name == "XGBClassifier":  # it cuts at a half even where its response is a margin
+        return top_class
+    if name not in _BY_RESPONSE.split():
+        return None
+    # Several of its classes can tie at a probability of 0, which its decision function tells apart.
+    if getattr(estimator, "loss", None) == "modified_huber" and len(estimator.classes_) > 2:
+        return None
+    if callable(getattr(estimator, "objective", None)):
+        return None
+    return top_class if model.quantity == "probability" else top_score
