@@ -1,0 +1,1 @@
+"""Compiled loops for smooth models: links, the layers of a network, and Gaussian kernels."""
