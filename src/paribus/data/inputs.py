@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from paribus.data.axes import Feature
+from paribus.data.columns import Column
 from paribus.data.distributions import find_identifiers, survey
 from paribus.data.features import Catalogue
 from paribus.data.roles import Roles, check_alignment
@@ -26,6 +27,7 @@ class Schema:
     spell: Callable[[Hashable], Hashable] | None = None
     categorical: Collection[int] = ()
     levels: Callable[[], Mapping[int, Sequence[Hashable]]] = dict
+    may_know: Callable[[int, Sequence[Hashable]], bool] | None = None
     absent_is_missing: bool = False
     missing_code: float | None = None
 
@@ -102,16 +104,22 @@ def _check_levels(data: Dataset, schema: Schema) -> None:
     table = data.sample.table
     if not table.may_have_levels:  # which spares asking the model
         return
-    first_rows = table.take(slice(_GLANCED_ROWS))
-    for position, levels in schema.levels().items():
-        column, known = first_rows.try_read(position), set(levels)
-        if column is None or column.levels is None or not known:
+    levels, first_rows = schema.levels(), table.take(slice(_GLANCED_ROWS))
+
+    def is_unknown(position: int, column: Column) -> bool:
+        present = column.values()[~column.missing].tolist()
+        if known := levels.get(position):
+            return set(known).isdisjoint(present)
+        return schema.may_know is not None and not schema.may_know(position, present)
+
+    for position in sorted({*levels, *(schema.categorical if schema.may_know else ())}):
+        column = first_rows.try_read(position)
+        if column is None or column.levels is None or not is_unknown(position, column):
             continue
-        if known.isdisjoint(column.values()[~column.missing].tolist()):
-            (found,) = survey(data, [Feature(column.name, (position,))])
-            present = found.values.values().tolist()
-            if present and known.isdisjoint(present):
-                raise ValueError(
-                    f"Column {column.name!r} holds only levels that the model never saw, such as"
-                    f" {present[:3]}. Its levels are {list(levels)[:8]}; spell them as in training."
-                )
+        (found,) = survey(data, [Feature(column.name, (position,))])
+        if len(found.values) and is_unknown(position, found.values):
+            known = f" Its levels are {list(levels[position])[:8]}." if levels.get(position) else ""
+            raise ValueError(
+                f"Column {column.name!r} holds only levels that the model never saw, such as"
+                f" {found.values.values()[:3].tolist()}.{known} Spell them as in training."
+            )

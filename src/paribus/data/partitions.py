@@ -16,7 +16,7 @@ from paribus.data.census import Census
 from paribus.data.columns import Column
 from paribus.data.dtypes import Description, cast, common_dtypes, describe
 from paribus.data.fingerprint import checksums, digest
-from paribus.data.roles import Roles, check_labels, has_labels
+from paribus.data.roles import Roles, check_labels, indexes_of
 from paribus.data.rows import (
     SAMPLE_ROWS,
     Block,
@@ -30,7 +30,7 @@ from paribus.data.rows import (
 from paribus.data.tables import as_table
 from paribus.runtime.cluster import Cluster
 
-Sources = Mapping[str, tuple[Column, ...]]
+Arrays = Mapping[str, tuple[Column, ...]]
 
 
 def open_partitions(
@@ -50,11 +50,11 @@ def open_partitions(
                 f"{role} has {value.npartitions} partitions, and X has {X.npartitions};"
                 " make it a column of X, and pass its name."
             )
-    if labelled := {role: value for role, value in arguments.items() if has_labels(value)}:
+    if labelled := [(role, index) for role, value in arguments.items() for index in indexes_of(value)]:
         # The labels of X fit in memory, since these do.
         first, *others = Cluster().gather([(copy, index) for index in X.index.to_delayed()])
-        for role, value in labelled.items():
-            check_labels(role, value.index, first.append(others))
+        for role, labels in labelled:
+            check_labels(role, labels, first.append(others))
     roles = find_roles(names, {**arguments, **{role: value._meta for role, value in lazy.items()}})
     return PartitionedDataset(X, roles, lazy, seed), names, roles
 
@@ -74,8 +74,7 @@ class _Layout:
     """How a partition becomes a block. The model's columns come first, in its order."""
 
     n_given: int
-    named: Mapping[str, int]  # the column of each role that is one of X
-    beside: Mapping[str, Sequence[int]]  # the columns of each role that is a Dask series or frame
+    places: Mapping[str, Sequence[int]]  # the columns of each role that is not given as an array
     unused: Sequence[int]
     missing_code: float | None
     dtypes: Sequence[Any] = ()
@@ -85,28 +84,27 @@ class _Layout:
         cls, X: Any, roles: Roles, lazy: Mapping[str, Any], unused: Sequence[Hashable]
     ) -> tuple[Any, "_Layout"]:
         """A frame of just the columns that are needed, and its layout."""
-        named = {role: place for role, place in roles.sources.items() if isinstance(place, int)}
+        named = {role: sources for role, sources in roles.sources.items() if roles.places(role)}
         carried = [roles.names.index(name) for name in unused]
-        kept = list(dict.fromkeys([*roles.given, *named.values(), *carried]))
-        frame, beside = X[[roles.names[place] for place in kept]], {}
+        kept = list(dict.fromkeys([*roles.given, *sorted(roles.places(*named)), *carried]))
+        frame = X[[roles.names[place] for place in kept]]
+        places = {role: [kept.index(place) for place in sources] for role, sources in named.items()}
         for role, value in lazy.items():
             meta = _beside(frame._meta, value._meta, role)
-            beside[role] = range(frame.shape[1], meta.shape[1])
+            places[role] = list(range(frame.shape[1], meta.shape[1]))
             frame = dd.map_partitions(
                 _beside, frame, value, role, meta=meta, enforce_metadata=False, align_dataframes=False
             )
         return frame, cls(
             n_given=len(roles.given),
-            named={role: kept.index(place) for role, place in named.items()},
-            beside=beside,
+            places=places,
             unused=[kept.index(place) for place in carried],
             missing_code=roles.missing_code,
         )
 
-    def block(self, frame: pd.DataFrame, arrays: Sources, first_row: int) -> Block:
+    def block(self, frame: pd.DataFrame, arrays: Arrays, first_row: int) -> Block:
         table = as_table(cast(frame, self.dtypes))
-        beside = {role: tuple(map(table.read, places)) for role, places in self.beside.items()}
-        roles = Roles(table.names, range(self.n_given), {**self.named, **beside, **arrays}, self.missing_code)
+        roles = Roles(table.names, range(self.n_given), {**self.places, **arrays}, self.missing_code)
         unused = {table.names[place]: table.read(place) for place in self.unused}
         return replace(roles.block(table, first_row), unused=unused)
 
@@ -132,7 +130,11 @@ class PartitionedDataset(Dataset):
         self._whole, self._roles, self._lazy, self._cluster = X, roles, lazy, Cluster()
         frame, layout = _Layout.of(X, roles, lazy, unused)
         self._layout = layout
-        self._arrays = {r: s for r, s in roles.sources.items() if r not in lazy and not isinstance(s, int)}
+        self._arrays = {
+            role: tuple(source for source in sources if isinstance(source, Column))
+            for role, sources in roles.sources.items()
+            if role not in layout.places
+        }
         self._parts, indexes = _partitions(frame), _partitions(frame.index)
         # The sample's places depend on the lengths, which for Parquet are known without reading a column.
         lengths = self._cluster.gather([(len, index) for index in indexes])
@@ -164,14 +166,14 @@ class PartitionedDataset(Dataset):
         )
         return found
 
-    def _tasks(self) -> list[tuple[Any, int, int, Sources]]:
+    def _tasks(self) -> list[tuple[Any, int, int, Arrays]]:
         """Each partition with its length, its first row's position and its part of the arrays."""
         return [
             (part, stop - start, start, self._arrays_at(slice(start, stop)))
             for part, (start, stop) in zip(self._parts, pairwise(self._starts), strict=True)
         ]
 
-    def _arrays_at(self, rows: np.ndarray | slice) -> Sources:
+    def _arrays_at(self, rows: np.ndarray | slice) -> Arrays:
         return {role: tuple(column.take(rows) for column in some) for role, some in self._arrays.items()}
 
     def _joined(self, pieces: Sequence[pd.DataFrame], positions: np.ndarray) -> Block:
@@ -243,7 +245,7 @@ def _inspect(
     frame: pd.DataFrame,
     length: int,
     first: int,
-    arrays: Sources,
+    arrays: Arrays,
 ) -> _FirstPass:
     if len(frame) != length or not length:
         return _FirstPass([len(frame)], [], [], None)
@@ -279,6 +281,6 @@ def _summarise(
     frame: pd.DataFrame,
     length: int,
     first_row: int,
-    arrays: Sources,
+    arrays: Arrays,
 ) -> Summary:
     return summarise(shared, layout.block(_unchanged(frame, length), arrays, first_row))

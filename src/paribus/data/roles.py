@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -13,20 +14,29 @@ from paribus.data.rows import Block
 from paribus.data.tables import Table, as_column, as_table
 from paribus.data.tables.coded import CodedTable
 
+# For "sample_weight", "offset", "by" and "y", where used: places in X, or columns of their own.
+Sources = Mapping[str, Sequence[int | Column]]
+
 
 def is_name(value: Any) -> bool:
     return isinstance(value, str | int | np.integer) and not isinstance(value, bool)
 
 
-def has_labels(values: Any) -> bool:
+def indexes_of(values: Any) -> list[Any]:
+    """The index of a pandas series or frame, or those of a tuple of them."""
     pandas = sys.modules.get("pandas")
-    return pandas is not None and isinstance(values, pandas.Series | pandas.DataFrame)
+    parts = values if _is_tuple_of_arrays(values) else [values]
+    return [part.index for part in parts if pandas and isinstance(part, pandas.Series | pandas.DataFrame)]
+
+
+def _is_tuple_of_arrays(values: Any) -> bool:
+    return isinstance(values, tuple) and all(len(getattr(part, "shape", ())) == 1 for part in values)
 
 
 def check_alignment(argument: str, values: Any, X: Any) -> None:
     """Refuse values that have the labels of X in another order. Any other index says nothing of the rows."""
-    if has_labels(values) and has_labels(X):
-        check_labels(argument, values.index, X.index)
+    for labels, labels_of_x in product(indexes_of(values), indexes_of(X)):
+        check_labels(argument, labels, labels_of_x)
 
 
 def check_labels(argument: str, labels: Any, labels_of_x: Any) -> None:
@@ -46,8 +56,7 @@ def check_labels(argument: str, labels: Any, labels_of_x: Any) -> None:
 class Roles:
     names: Sequence[Hashable]  # the columns of X
     given: Sequence[int]  # the places in X of the model's columns, in its order
-    # For "sample_weight", "offset", "by" and "y", where used: a place in X, or columns of their own.
-    sources: Mapping[str, int | tuple[Column, ...]]
+    sources: Sources
     missing_code: float | None = None  # the model's
 
     @classmethod
@@ -62,11 +71,11 @@ class Roles:
         """`expected` is the model's column names, or failing those their number, if either is known."""
         places = {name: place for place, name in enumerate(names)}
 
-        def source(role: str, value: Any) -> int | tuple[Column, ...]:
-            named = is_name(value) or (isinstance(value, tuple) and is_among(value, places))
-            return find_column(value, places, role) if named else _read(value, role)
-
-        sources = {role: source(role, value) for role, value in arguments.items() if value is not None}
+        sources = {
+            role: _find(value, places, role) or _read(value, role)
+            for role, value in arguments.items()
+            if value is not None
+        }
         if isinstance(expected, Sequence) and not isinstance(names, range):
             given = _match(names, expected, spell or (lambda name: name))
         else:
@@ -75,7 +84,7 @@ class Roles:
 
     def places(self, *roles: str) -> set[int]:
         """The columns of X that serve in these roles."""
-        return {place for role in roles if isinstance(place := self.sources.get(role), int)}
+        return {place for role in roles for place in self.sources.get(role, ()) if isinstance(place, int)}
 
     @property
     def unused(self) -> list[int]:
@@ -87,24 +96,27 @@ class Roles:
         return self.places("y", "sample_weight", "offset")
 
     def label(self, role: str, names: Any, unnamed: str) -> Any:
-        source = self.sources.get(role)
+        source = self.sources.get(role, [None])[0]
         if source is None:
             return None
-        name = self.names[source] if isinstance(source, int) else source[0].name
+        name = self.names[source] if isinstance(source, int) else source.name
         return unnamed if name == role else f"x{name}" if isinstance(name, int) else str(name)
 
     def block(self, table: Table, first_row: int = 0) -> Block:
         given = table if list(self.given) == list(range(len(table.names))) else table.select(self.given)
         if self.missing_code is not None:
             given = CodedTable(given, self.missing_code)
+
+        def read(role: str, source: int | Column) -> Column:
+            if isinstance(source, Column):
+                return source
+            if role == "by" and source in self.given:  # so that the model's code is the missing group
+                return given.read(self.given.index(source))
+            return table.read(source)
+
         found: dict[str, tuple[Column, ...]] = {}
-        for role, source in self.sources.items():
-            if not isinstance(source, int):
-                found[role] = source
-            elif role == "by" and source in self.given:  # so that the model's code is the missing group
-                found[role] = (replace(given.read(self.given.index(source)), name=table.names[source]),)
-            else:
-                found[role] = (table.read(source),)
+        for role, sources in self.sources.items():
+            found[role] = tuple(read(role, source) for source in sources)
             if len(found[role][0]) != len(table):
                 raise ValueError(
                     f"{role} has {len(found[role][0]):,} values, and X has {len(table):,} rows;"
@@ -128,14 +140,13 @@ class Roles:
         )
 
 
-def _in_order(names: Sequence[Hashable], sources: Mapping[str, Any], count: int | None) -> list[int]:
+def _in_order(names: Sequence[Hashable], sources: Sources, count: int | None) -> list[int]:
     """The columns for a model that has no names for them: never the target, and the weights if need be."""
-    named = {role: source for role, source in sources.items() if isinstance(source, int)}
-    given = [place for place in range(len(names)) if place != named.get("y")]
+    given = [place for place in range(len(names)) if place not in sources.get("y", ())]
     for role in ("sample_weight", "offset", "by"):
         if count is not None and len(given) > count:
-            given = [place for place in given if place != named.get(role)]
-    beside = " beside the target" if "y" in named else ""
+            given = [place for place in given if place not in sources.get(role, ())]
+    beside = " beside the target" if isinstance(sources.get("y", [None])[0], int) else ""
     if not given:
         raise ValueError(f"X is empty: it has 0 columns{beside}.")
     if count is not None and len(given) != count:
@@ -143,8 +154,26 @@ def _in_order(names: Sequence[Hashable], sources: Mapping[str, Any], count: int 
     return given
 
 
+def _find(value: Any, places: Mapping[Hashable, int], role: str) -> tuple[int, ...]:
+    """The columns of X that an argument names; none if it holds values. Only y can name several."""
+    if is_name(value) or (isinstance(value, tuple) and is_among(value, places)):
+        return (find_column(value, places, role),)
+    several = role == "y" and isinstance(value, tuple | list) and len(value) < len(places)
+    if several and all(isinstance(key, str | tuple) and is_among(key, places) for key in value):
+        return tuple(places[key] for key in value)
+    return ()
+
+
 def _read(values: Any, role: str) -> tuple[Column, ...]:
-    if role == "y" and (len(values.shape) if hasattr(values, "shape") else np.ndim(values)) == 2:
+    if role != "y":
+        return (as_column(values, role),)
+    if isinstance(values, np.ndarray) and values.dtype.names:  # as scikit-survival holds (event, time)
+        return tuple(replace(as_column(values[name], role), name=name) for name in values.dtype.names)
+    if _is_tuple_of_arrays(values) and values:
+        if len(lengths := {len(part) for part in values}) > 1:
+            raise ValueError(f"y holds arrays of {sorted(lengths)} values; give each one value a row.")
+        return tuple(as_column(part, role) for part in values)
+    if (len(values.shape) if hasattr(values, "shape") else np.ndim(values)) == 2:
         table = as_table(values, argument=role)
         return tuple(table.read(position) for position in range(len(table.names)))
     return (as_column(values, role),)
