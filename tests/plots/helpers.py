@@ -38,7 +38,8 @@ def texts(figure):
 
 
 def words(figure):
-    return " ".join(" ".join(text.get_text().split()) for text in texts(figure))
+    """The text as it is read: matplotlib draws an escaped dollar as a dollar."""
+    return " ".join(" ".join(text.get_text().split()) for text in texts(figure)).replace("\\$", "$")
 
 
 def faults(figure):

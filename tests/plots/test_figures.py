@@ -14,7 +14,7 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 
 import paribus as pb
-from paribus.plots.draw.ticks import choose_ticks
+from paribus.plots.draw.ticks import set_ticks
 from paribus.plots.panels import Ruler
 from tests.plots.helpers import faults, model, texts, words
 
@@ -123,12 +123,18 @@ def test_building_panels_does_not_load_matplotlib():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
+def ticks_of(ruler, inches):
+    ax = Figure(figsize=(inches, 1)).add_axes((0, 0, 1, 1), xlim=ruler.limits)
+    set_ticks(ax.xaxis, ruler)
+    return {label.get_position()[0]: label.get_text() for label in ax.get_xticklabels()}
+
+
 @pytest.mark.parametrize(
     "limits",
     [(0, 1), (-3e-12, 8e-12), (1, 1 + 1e-11), (1e15, 1e15 + 50), (-2e5, 7e5), (1e20, 9e20), (1990, 2010)],
 )
 def test_tick_labels_say_exactly_where_they_are(limits):
-    ticks = choose_ticks(Ruler("", limits), *limits, 5, False)
+    ticks = ticks_of(Ruler("", limits), 5)
     assert len(ticks) >= 2
     for place, label in ticks.items():
         assert abs(float(label.replace("−", "-").replace(",", "")) - place) < 1e-3 * np.ptp(limits)
@@ -136,5 +142,5 @@ def test_tick_labels_say_exactly_where_they_are(limits):
 
 def test_date_ticks_fall_on_the_calendar():
     limits = (18_250.0, 18_640.0)
-    ticks = choose_ticks(Ruler("", limits, "date"), *limits, 3, False)
-    assert ticks == {18_262: "Jan\n2020", 18_353: "Apr", 18_444: "Jul", 18_536: "Oct", 18_628: "Jan\n2021"}
+    ticks = ticks_of(Ruler("", limits, "date"), 2.5)
+    assert ticks == {18_262: "2020", 18_353: "Apr", 18_444: "Jul", 18_536: "Oct", 18_628: "2021"}

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from paribus.plots import render
-from paribus.plots.build.comparison import Compared, comparison_sheet
+from paribus.plots.build.comparison import Compared, _named, comparison_sheet
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -16,4 +16,4 @@ def compare(results: Compared, **options: Any) -> "Figure":
     shifted to the level of partial dependence. The options are `features`, `top`, `output`, `centered`,
     `unsupported`, `max_levels`, `sharey`, `ax`, `ncols` and `figsize`.
     """
-    return render(comparison_sheet, results, options)
+    return render(comparison_sheet, results, next(iter(_named(results).values())).provenance, options)

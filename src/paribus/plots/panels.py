@@ -4,7 +4,7 @@ Every coordinate is a float on its ruler, so a renderer needs to know nothing of
 NaN is never drawn.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
@@ -190,6 +190,9 @@ class Panel:
     def value(self) -> Ruler:
         return self.x if self.horizontal else self.y
 
+    def with_value(self, ruler: Ruler) -> "Panel":
+        return replace(self, x=ruler) if self.horizontal else replace(self, y=ruler)
+
     @property
     def cells(self) -> Cells | None:
         return next((layer for layer in self.layers if isinstance(layer, Cells)), None)
@@ -203,3 +206,4 @@ class Sheet:
     panels: tuple[Panel, ...]
     footer: tuple[str, ...]
     columns: int | None = None  # panels a row, where the rows have a meaning
+    interval: str = ""  # what the whiskers of dots and bars mean, for the legend

@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.plots.panels import Panel, Ruler
+from paribus.plots.panels import Band, Bars, Cells, Dots, Panel, Ruler
 
 
 def extent(arrays: Iterable[np.ndarray]) -> tuple[float, float]:
@@ -47,10 +47,61 @@ def share_values(panels: Sequence[Panel], *, across_labels: bool) -> list[Panel]
         ranges = [np.array(p.value.limits if p in telling else [np.mean(p.value.limits)]) for p in members]
         for panel in members:
             ruler = replace(panel.value, limits=extent(ranges))
-            shared[panel] = replace(panel, x=ruler) if panel.horizontal else replace(panel, y=ruler)
+            shared[panel] = panel.with_value(ruler)
     return [shared.get(panel, panel) for panel in panels]
 
 
 def _is_flat(panel: Panel) -> bool:
     middle = float(np.mean(panel.value.limits))
     return bool(np.allclose(panel.value.limits, padded(middle, middle), rtol=1e-9, atol=0))
+
+
+def logarithmic(panels: Sequence[Panel], *, horizontal_only: bool = False) -> tuple[Panel, ...]:
+    """Put the values on a log scale; or, where some are zero or less, on one that is even near zero."""
+    alike: dict[Hashable, list[Panel]] = defaultdict(list)
+    for panel in panels:
+        if not horizontal_only or (panel.horizontal and panel.cells is None):
+            alike[panel.cells is None, _value_scale(panel).limits].append(panel)
+    changed = {}
+    for members in alike.values():
+        ruler = _log_ruler(_value_scale(members[0]), members)
+        for panel in members:
+            own = replace(ruler, label=_value_scale(panel).label)
+            if panel.cells is not None and panel.colours is not None:
+                changed[panel] = replace(panel, colours=replace(panel.colours, ruler=own))
+            else:
+                changed[panel] = panel.with_value(own)
+    return tuple(changed.get(panel, panel) for panel in panels)
+
+
+def _value_scale(panel: Panel) -> Ruler:
+    return panel.colours.ruler if panel.cells is not None and panel.colours is not None else panel.value
+
+
+def _log_ruler(ruler: Ruler, panels: Sequence[Panel]) -> Ruler:
+    """A ruler for the values that this one shows. Intervals may run off it, towards zero."""
+    points, ends = [], []
+    for panel in panels:
+        for layer in panel.layers:
+            if isinstance(layer, Cells):
+                points.append(layer.values)
+            elif not isinstance(layer, Band):
+                points.append(layer.x if panel.horizontal else layer.y)
+            if isinstance(layer, Band | Dots) and layer.lower is not None and layer.upper is not None:
+                ends += [layer.lower, layer.upper]
+    shown = [np.clip(values, *ruler.limits) for values in points]
+    low, high = extent(shown)
+    margin = 0.05 if panels[0].cells is None else 0.0
+    if low > 0:
+        scale = replace(ruler, log=True)
+        ends = [np.clip(values, max(low / 2, ruler.limits[0]), ruler.limits[1]) for values in ends]
+        if any(isinstance(layer, Bars) and layer.starts is None for layer in panels[0].layers):
+            ends.append(np.array([low / 2]))  # or the shortest bar would have no length
+        low, high = extent(shown + ends)
+    else:
+        scale = replace(ruler, knee=max(-low, high) / 100 or 1.0)
+        low, high = extent(shown + [np.clip(values, *ruler.limits) for values in ends])
+        if panels[0].cells is not None:  # a diverging scale keeps its middle
+            return scale
+    start, end = scale.inverse(padded(*scale.forward([low, high]), margin))
+    return replace(scale, limits=(float(start), float(end)))

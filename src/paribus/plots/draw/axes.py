@@ -1,160 +1,220 @@
-"""Drawing one panel on an Axes."""
+"""Drawing one panel on an Axes. Its words are added by `labels`, once its size is known."""
 
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.collections import Collection
 from matplotlib.colorbar import Colorbar
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
+from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
-from matplotlib.transforms import Bbox, ScaledTranslation, Transform, TransformedBbox
+from matplotlib.transforms import Bbox, ScaledTranslation, TransformedBbox, blended_transform_factory
 
-from paribus.plots.draw.frames import BAR_GAP, BAR_WIDTH, GAP, Edge, Frame, strip_of
-from paribus.plots.draw.layers import colour_map, draw_layer, rectangles
-from paribus.plots.draw.text import LABEL, MUTED, NOTE, TICK, TITLE, height, plain, width
-from paribus.plots.draw.ticks import RulerFormatter, RulerLocator, with_strip
-from paribus.plots.palette import DENSITY, GREY
-from paribus.plots.panels import Band, Line, Panel, Ruler
+from paribus.plots.draw.layers import draw_layer, rectangles, skyline
+from paribus.plots.draw.look import Look, tint
+from paribus.plots.draw.text import width, wrap
+from paribus.plots.draw.ticks import set_ticks
+from paribus.plots.palette import GREY
+from paribus.plots.panels import Band, Density, Line, Panel, Ruler
 
-_GRID: dict[str, Any] = {"color": GREY, "alpha": 0.22, "linewidth": 0.6, "linestyle": "-"}
-_FILL = 0.85  # of the strip, by its tallest bar
+_TALLEST_BAR = 0.85  # of the strip
+_NARROW = 12  # in font sizes: a narrower panel has no column of text beside it
 
 
-def draw_panel(ax: Axes, frame: Frame, *, own_figure: bool) -> None:
-    panel = frame.panel
+@dataclass(eq=False)
+class Drawn:
+    """A panel on its Axes, with the parts that may have to give way."""
+
+    ax: Axes
+    panel: Panel
+    name_width: float  # the most that a level's name may take, in points
+    colour_bar: Axes | None = None
+    aside: list[Text] = field(default_factory=list)
+    words: list[Text] = field(default_factory=list)  # among the data
+    peak: Text | None = None
+
+    @property
+    def size(self) -> tuple[float, float]:
+        """In points."""
+        wide, high = np.multiply(self.ax.bbox.size, 72 / self.ax.figure.dpi)
+        return wide, high
+
+
+def strip_of(panel: Panel) -> float:
+    """The share of the value axis that is given to the density."""
+    return 0.0 if panel.density is None else 0.2 if panel.density.scaled else 0.15
+
+
+def data_box(panel: Panel) -> Bbox:
+    """The part of the Axes that the density leaves free, as shares."""
+    strip = strip_of(panel)
+    return Bbox.from_extents(0, 0, 1 - strip, 1) if panel.horizontal else Bbox.from_extents(0, strip, 1, 1)
+
+
+def draw_panel(ax: Axes, panel: Panel, look: Look, *, colour_bar: bool) -> Drawn:
+    drawn = Drawn(ax, panel, name_width=0.0)
+    drawn.name_width = min(0.62 * drawn.size[0], 19 * look.em)
     strip = strip_of(panel)
     ax.set_autoscale_on(False)
-    ax.set_axisbelow(True)
-    for side, spine in ax.spines.items():
-        spine.set(visible=side == "bottom", edgecolor=GREY, linewidth=0.8)
-    _scale(ax, panel.x, False, strip * panel.horizontal)
-    _scale(ax, panel.y, True, strip * (not panel.horizontal))
-    gridded = panel.cells is None
-    for axis, ruler, edge in ((ax.xaxis, panel.x, frame.x), (ax.yaxis, panel.y, frame.y)):
-        upright, holds_values = axis is ax.yaxis, ruler is panel.value
-        marked = ruler.kind != "level" and not (upright and gridded)
-        axis.set_tick_params(
-            gridOn=gridded and (holds_values or upright), **{f"grid_{k}": v for k, v in _GRID.items()}
-        )
-        _label(axis, ruler, edge, upright, strip * holds_values, marked)
-    colours = None if panel.colours is None else colour_map(panel.colours)
-    room = Bbox.from_extents(*((0, 0, 1 - strip, 1) if panel.horizontal else (0, strip, 1, 1)))
-    clip = scale_clip = TransformedBbox(room, ax.transAxes)
-    if (
-        panel.x.span[0] < panel.x.span[1] < np.inf
-    ):  # a line whose last bin is cut must stop short of the marks
+    _scale(ax.xaxis, panel.x, strip if panel.horizontal else 0.0, look)
+    _scale(ax.yaxis, panel.y, 0.0 if panel.horizontal else strip, look)
+    if look.own_frame:
+        _frame(ax, panel, look)
+    if panel.cells is not None:
+        ax.grid(False)
+    shading = None if panel.colours is None else look.shading(panel.colours)
+    clip = line_clip = TransformedBbox(data_box(panel), ax.transAxes)
+    if panel.x.span[0] < panel.x.span[1] < np.inf:  # a line that is cut must stop short of the marks
         scale = Bbox.from_extents(panel.x.limits[0], strip, panel.x.span[1], 1)
-        scale_clip = TransformedBbox(scale, ax.get_xaxis_transform())
+        line_clip = TransformedBbox(scale, ax.get_xaxis_transform())
     for number, layer in enumerate(panel.layers):
-        for artist in draw_layer(ax, layer, panel, colours):
-            if artist.axes is None:
-                ax.add_collection(artist, autolim=False) if isinstance(artist, Collection) else ax.add_artist(
-                    artist
-                )
-            artist.set_zorder(2 + number / (2 * len(panel.layers)))
-            artist.set_clip_box(scale_clip if isinstance(layer, Line | Band) else clip)
+        for artist in draw_layer(ax, layer, panel, look, shading):
+            if isinstance(artist, Collection) and artist.axes is None:
+                ax.add_collection(artist, autolim=False)
+            elif artist.axes is None:
+                ax.add_artist(artist)
+            if isinstance(artist, Text):
+                drawn.words.append(artist)
+            artist.set(zorder=2 + number / (2 * len(panel.layers)), in_layout=False)
+            artist.set_clip_box(line_clip if isinstance(layer, Line | Band) else clip)
     ax.update_datalim(np.array([panel.x.limits, panel.y.limits]).T)
     _guides(ax, panel)
-    _density(ax, frame, strip)
-    _headings(ax, frame)
-    if colours is not None and panel.colours is not None and frame.bar is not None:
-        ruler = panel.colours.ruler
-        bar = Colorbar(_bar_axes(ax, frame.aside_width + BAR_GAP, frame.bar, own_figure), colours)
-        bar.ax.spines["outline"].set_visible(False)
-        _label(bar.ax.yaxis, ruler, frame.bar, True, 0, ruler.kind != "level")
+    _densities(drawn, look)
+    beside = _aside(drawn, look)
+    if colour_bar and shading is not None and panel.colours is not None:
+        drawn.colour_bar = _colour_bar_axes(ax, beside, look)
+        bar, ruler = Colorbar(drawn.colour_bar, shading), panel.colours.ruler
+        bar.ax.spines["outline"].set_visible(not look.own_frame)
         bar.ax.yaxis.set_inverted(ruler.kind == "level")
+        _ticks(bar.ax.yaxis, ruler, 0.0, look)
+    return drawn
 
 
-def _bar_axes(ax: Axes, distance: float, edge: Edge, own_figure: bool) -> Axes:
-    """On the user's figure an inset, which follows its panel through whatever layout they apply."""
-    inch = ax.figure.dpi / ax.bbox.width
-    length = max(0.32 * len(edge.names), width(edge.label, LABEL)) if edge.names else np.inf
-    share = min(length * ax.figure.dpi / ax.bbox.height, 1)
-    bounds = (1 + distance * inch, 1 - share, BAR_WIDTH * inch, share)
-    if not own_figure:
-        return ax.inset_axes(bounds)
-    return ax.figure.add_axes(
-        Bbox.from_bounds(*bounds).transformed(ax.transAxes - ax.figure.transFigure).bounds
-    )
-
-
-def _shifted(ax: Axes, transform: Transform, x: float, y: float) -> Transform:
-    """A transform moved by so many inches."""
-    return transform + ScaledTranslation(x, y, ax.figure.dpi_scale_trans)
-
-
-def _scale(ax: Axes, ruler: Ruler, upright: bool, strip: float) -> None:
+def _scale(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
+    ax = axis.axes
+    upright = axis is ax.yaxis
+    set_scale, set_limits = (ax.set_yscale, ax.set_ylim) if upright else (ax.set_xscale, ax.set_xlim)
     if ruler.log:
-        (ax.set_yscale if upright else ax.set_xscale)("log")
-    low, high = with_strip(ruler.limits, strip / (1 - strip), upright, ruler.log)
-    (ax.set_ylim if upright else ax.set_xlim)(
-        (high, low) if upright and ruler.kind == "level" else (low, high)
-    )
+        set_scale("log")
+    elif ruler.knee:
+        set_scale("asinh", linear_width=ruler.knee)
+    low, high = ruler.limits
+    start, end = ruler.forward(ruler.limits)
+    extra = (end - start) * strip / (1 - strip)
+    if strip and upright:
+        low = float(ruler.inverse(start - extra))
+    elif strip:
+        high = float(ruler.inverse(end + extra))
+    set_limits((high, low) if upright and ruler.kind == "level" else (low, high))
+    _ticks(axis, ruler, strip, look)
 
 
-def _label(axis: Axis, ruler: Ruler, edge: Edge, upright: bool, strip: float, marked: bool) -> None:
-    axis.set_tick_params(
-        length=2.5 * marked, pad=GAP * 72 + 1 - 2.5 * marked, labelsize=edge.size, color=GREY
-    )
-    axis.set_minor_locator(NullLocator())
-    if ruler.kind == "level":
-        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if edge.slanted else {}
-        axis.set_ticks(range(len(edge.names)), edge.names, **plain(edge.size, **slant))
-    else:
-        locator = RulerLocator(ruler, upright, strip)
-        axis.set_major_locator(locator)
-        axis.set_major_formatter(RulerFormatter(locator))
-    axis.set_label_text(edge.label, **plain(LABEL))
-    axis.labelpad = GAP * 72
+def _ticks(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
+    set_ticks(axis, ruler, strip)
+    axis.set_tick_params(labelfontfamily=look.tick.get_family())
+    if look.sizes_are_ours:
+        axis.set_tick_params(labelsize=look.em)
+    if ruler.kind == "level":  # further ticks copy the first
+        axis.majorTicks[0].label1.set_usetex(False)
+    if look.own_frame:
+        length = 0.0 if ruler.kind == "level" else 0.3 * look.em
+        axis.set_tick_params(length=length, pad=0.55 * look.em - length, color=GREY)
+        axis.set_minor_locator(NullLocator())
+
+
+def _frame(ax: Axes, panel: Panel, look: Look) -> None:
+    """A base line and a faint grid."""
+    ax.set_axisbelow(True)
+    for side, spine in ax.spines.items():
+        spine.set(visible=side == "bottom", edgecolor=GREY)
+    if panel.cells is None:
+        ax.grid(True, axis="both" if panel.horizontal else "y", color=GREY, alpha=0.22, linewidth=0.6)
+        ax.yaxis.set_tick_params(length=0, pad=0.55 * look.em)
+
+
+def _rule(ax: Axes, place: float, upright: bool, **options: Any) -> None:
+    """A thin line across the panel."""
+    ends, transform = [[place, place], [0, 1]], ax.get_xaxis_transform()
+    if not upright:
+        ends, transform = ends[::-1], ax.get_yaxis_transform()
+    options |= {"color": GREY, "linewidth": min(rcParams["axes.linewidth"], 0.8), "marker": ""}
+    ax.add_artist(Line2D(*ends, transform=transform, zorder=1.5, in_layout=False, **options))
 
 
 def _guides(ax: Axes, panel: Panel) -> None:
-    """The line at zero, and those that set marks apart from the scale."""
-    look: dict[str, Any] = {"color": GREY, "linewidth": 0.8, "zorder": 1.5, "marker": ""}
-    if panel.zero and panel.value.limits[0] <= 0 <= panel.value.limits[1]:
-        if panel.horizontal:
-            ax.add_artist(Line2D([0, 0], [0, 1], transform=ax.get_xaxis_transform(), **look))
-        else:
-            ax.add_artist(Line2D([0, 1], [0, 0], transform=ax.get_yaxis_transform(), **look))
+    """The reference line, and those that set marks apart from the scale."""
+    reference = 0.0 if panel.zero else panel.reference
+    if reference is not None and panel.value.limits[0] <= reference <= panel.value.limits[1]:
+        _rule(ax, reference, panel.horizontal, linestyle="-")
     if panel.cells is None and panel.x.span[0] < panel.x.span[1]:
         for end in filter(np.isfinite, panel.x.span):
-            ax.add_artist(
-                Line2D([end, end], [0, 1], transform=ax.get_xaxis_transform(), linestyle=":", **look)
-            )
+            _rule(ax, end, True, linestyle=":")
 
 
-def _density(ax: Axes, frame: Frame, strip: float) -> None:
-    density = frame.panel.density
-    if density is None or not density.tallest:
+def density_options(density: Density, look: Look) -> dict[str, Any]:
+    """Grey bars; or where there are several sets of data, each in its series' colour and dash."""
+    if density.style is None:
+        return {"facecolor": tint(rcParams["text.color"], 0.23), "linewidth": 0}
+    pen = look.pen(density.style)
+    outline = {"edgecolor": pen.colour, "linestyle": pen.dash, "linewidth": 0.3 * look.line_width}
+    return {"facecolor": (pen.colour, 0.18), **outline}
+
+
+def _densities(drawn: Drawn, look: Look) -> None:
+    ax, panel = drawn.ax, drawn.panel
+    if panel.density is None or not panel.density.tallest:
         return
-    lengths = np.minimum(density.heights / density.tallest, 1) * strip * _FILL
-    if frame.panel.horizontal:
-        path, transform = rectangles(1 - lengths, 1, density.starts, density.ends), ax.get_yaxis_transform()
-    else:
-        path, transform = rectangles(density.starts, density.ends, 0, lengths), ax.get_xaxis_transform()
-    ax.add_artist(PathPatch(path, transform=transform, facecolor=DENSITY, linewidth=0, snap=False))
-    if frame.peak:
-        beside = _shifted(ax, ax.transAxes, -GAP, 0)
-        top = strip * _FILL
-        ax.text(0, top, frame.peak, transform=beside, **plain(TICK, ha="right", va="top", color=MUTED))
-        ax.add_artist(Line2D([0, 1], [top, top], transform=ax.transAxes, zorder=0.5, **_GRID))
+    top = strip_of(panel) * _TALLEST_BAR
+    for density in (panel.density, *panel.other_densities):
+        lengths = np.minimum(density.heights / (density.tallest or 1), 1) * top
+        if panel.horizontal:
+            path, transform = (
+                rectangles(1 - lengths, 1, density.starts, density.ends),
+                ax.get_yaxis_transform(),
+            )
+        else:
+            path, transform = skyline(density.starts, density.ends, lengths), ax.get_xaxis_transform()
+        options = density_options(density, look)
+        ax.add_artist(PathPatch(path, transform=transform, snap=False, in_layout=False, **options))
+    if panel.density.scaled and not panel.horizontal:
+        tallest = panel.density.tallest
+        peak = f"{tallest:,.0f}" if tallest >= 10 else f"{tallest:.2g}"
+        drawn.peak = _beside(ax, peak, (0, top), "axes fraction", -0.55 * look.em, "top", look)
+        guide = {"color": GREY, "alpha": 0.22, "linewidth": 0.6, "linestyle": "-", "marker": ""}
+        ax.add_artist(Line2D([0, 1], [top, top], transform=ax.transAxes, zorder=0.5, **guide))
 
 
-def _headings(ax: Axes, frame: Frame) -> None:
-    if frame.notes:
-        above = _shifted(ax, ax.transAxes, 0, GAP + frame.notes_height - height(frame.notes, NOTE))
-        ax.text(0, 1, frame.notes, transform=above, **plain(NOTE, va="bottom", color=MUTED))
-    pad = (GAP + frame.notes_height) * 72 + 0.4 * TITLE
-    if frame.title:
-        ax.set_title(frame.title, loc="left", y=1, pad=pad, **plain(TITLE, va="baseline", weight="bold"))
-    if frame.aside:
-        heading, *entries = frame.aside
-        corner = _shifted(ax, ax.transAxes, frame.aside_width, 0)
-        ax.text(1, 1, heading, transform=corner, **plain(NOTE, ha="right", va="bottom", color=MUTED))
-        column = _shifted(ax, ax.get_yaxis_transform(), frame.aside_width, 0)
-        look = plain(min(NOTE, frame.y.size), ha="right", va="center", color=MUTED)
-        for row, entry in enumerate(entries):
-            ax.text(1, row, entry, transform=column, **look)
+def _beside(ax: Axes, text: str, point: Any, system: Any, offset: float, align: str, look: Look) -> Text:
+    """Muted text that ends so many points to the right of a point."""
+    options = {"ha": "right", "va": align, "color": look.muted, "usetex": False, "annotation_clip": False}
+    font = look.note.copy()
+    return ax.annotate(text, point, (offset, 0), system, "offset points", fontproperties=font, **options)
+
+
+def _aside(drawn: Drawn, look: Look) -> float:
+    """Add the column of text beside the levels, if the panel can spare it, and return its width."""
+    ax, panel = drawn.ax, drawn.panel
+    if not panel.aside:
+        return 0.0
+    heading, *entries = panel.aside
+    heading = wrap(heading, look.note, 7 * look.em)
+    offset = max(width(text, look.note) for text in (heading, *entries)) + 0.4 * look.em
+    names = min(max(width(name, look.tick) for name in ("", *panel.y.names)), drawn.name_width)
+    if 1.2 * drawn.size[0] - names - offset < _NARROW * look.em:
+        return 0.0
+    drawn.aside.append(_beside(ax, heading, (1, 1), "axes fraction", offset, "bottom", look))
+    for row, entry in enumerate(entries):
+        drawn.aside.append(_beside(ax, entry, (1, row), ax.get_yaxis_transform(), offset, "center", look))
+    return offset
+
+
+def _colour_bar_axes(ax: Axes, beside: float, look: Look) -> Axes:
+    """An inset, which follows its panel through whatever layout the figure has."""
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)
+    transform = blended_transform_factory(inches, ax.transAxes)
+    return ax.inset_axes(((beside + 0.8 * look.em) / 72, 0, look.em / 72, 1), transform=transform)

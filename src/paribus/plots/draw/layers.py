@@ -1,6 +1,5 @@
-"""Drawing each kind of layer, and its entry in the legend."""
+"""Drawing each kind of layer."""
 
-from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,96 +7,118 @@ from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
-from matplotlib.colors import LinearSegmentedColormap, ListedColormap, Normalize
 from matplotlib.lines import Line2D
-from matplotlib.patches import Patch, PathPatch
+from matplotlib.patches import PathPatch
 from matplotlib.path import Path
+from matplotlib.text import Text
+from numpy.typing import ArrayLike
 
-from paribus.plots.draw.text import NOTE, ink, plain
-from paribus.plots.palette import DENSITY, EMPTY, GREY, INK
+from paribus.plots.draw.look import Look, tint
+from paribus.plots.palette import EMPTY, GREY, INK
 from paribus.plots.panels import (
     WEAK,
     Band,
     Bars,
     Cells,
-    ColourScale,
     Dots,
     Layer,
     Line,
     Panel,
     Scatter,
     Style,
+    Texts,
     Traces,
 )
 
-_MARKERS = {"circle": ("o", 5.5), "square": ("s", 5), "diamond": ("D", 4.5), "triangle": ("^", 6)}
-_FADED: dict[str, Any] = {"alpha": 0.45, "linestyle": (0, (2, 1.2))}
-_HATCHED: dict[str, Any] = {"hatch": "////", "edgecolor": (1, 1, 1, 0.7), "linewidth": 0}
-_UNREALISTIC = "mostly unrealistic rows"
+HATCHED: dict[str, Any] = {"hatch": "////", "edgecolor": (1, 1, 1, 0.8), "linewidth": 0}
+
+_MARKER_SIZES = {"s": 0.9, "D": 0.8, "^": 1.1, "v": 1.1, "*": 1.4}  # for equal areas
 
 
-def colour_map(scale: ColourScale) -> ScalarMappable:
-    levels = scale.ruler.kind == "level"
-    colours = (
-        ListedColormap(scale.colours) if levels else LinearSegmentedColormap.from_list("", scale.colours)
-    )
-    return ScalarMappable(Normalize(*scale.ruler.limits), colours.with_extremes(bad=GREY))
-
-
-def draw_layer(ax: Axes, layer: Layer, panel: Panel, colours: ScalarMappable | None) -> list[Artist]:
-    """Artists that are yet to be added to the Axes."""
+def draw_layer(
+    ax: Axes, layer: Layer, panel: Panel, look: Look, shading: ScalarMappable | None
+) -> list[Artist]:
+    """Artists that may be yet to be added to the Axes."""
     match layer:
         case Line():
-            return _line(layer)
+            return _line(layer, look)
         case Band():
-            return _band(layer)
+            return _band(layer, look)
+        case Bars():
+            return [_bars(layer, panel, look), *_whiskers(layer, panel, look, Style("", INK))]
         case Dots():
-            return _dots(layer, panel)
+            return [*_whiskers(layer, panel, look, layer.style), *_dots(layer, look)]
         case Traces():
-            return _traces(layer, panel, colours)
+            return _traces(layer, panel, look, shading)
         case Scatter():
-            return _scatter(ax, layer, colours)
+            return _scatter(ax, layer, look, shading)
+        case Texts():
+            colour = look.pen(layer.style).colour
+            return [_word(*point, colour, look) for point in zip(layer.x, layer.y, layer.texts, strict=True)]
         case Cells():
-            assert colours is not None
-            return _cells(ax, layer, colours)
+            assert shading is not None
+            return _cells(ax, layer, look, shading)
 
 
-def rectangles(left: Any, right: Any, bottom: Any, top: Any) -> Path:
+def rectangles(left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike) -> Path:
     corners = np.array(np.broadcast_arrays(left, bottom, right, bottom, right, top, left, top), float)
     return Path.make_compound_path_from_polys(corners.T.reshape(-1, 4, 2))
 
 
-def _pen(style: Style, *, line: bool, markers: bool) -> dict[str, Any]:
-    marker, size = _MARKERS[style.marker]
-    return {
-        "color": ink(style.colour),
-        "linewidth": style.width,
-        "linestyle": style.dash if line else "none",
-        "marker": marker if markers else "",
-        "markersize": size * (0.7 if line else 1),
-        "markeredgewidth": 1.0,
-        "markeredgecolor": ink(style.colour),
-        "label": style.label,
+def skyline(starts: np.ndarray, ends: np.ndarray, heights: np.ndarray) -> Path:
+    """The outline of upright bars, with no line between those that touch."""
+    touching = np.isclose(starts[1:] - ends[:-1], 0, atol=1e-9 * np.ptp(np.append(starts, ends)))
+    before, after = np.append(False, touching), np.append(touching, False)
+    x = np.column_stack([starts, starts, ends, ends])
+    y = np.column_stack([np.where(before, heights, 0), heights, heights, np.where(after, heights, 0)])
+    return Path(np.column_stack([x.ravel(), y.ravel()]))
+
+
+def line_options(
+    style: Style, look: Look, *, line: bool, markers: bool, weak: bool = False
+) -> dict[str, Any]:
+    pen = look.pen(style)
+    options = {
+        "color": pen.colour,
+        "linewidth": look.line_width * style.width / 2,
+        "linestyle": pen.dash if line else "none",
+        "marker": pen.marker if markers else "",
+        "markersize": look.marker_size * _MARKER_SIZES.get(str(pen.marker), 1) * (0.7 if line else 1),
+        "markeredgewidth": look.line_width / 2,
+        "markeredgecolor": pen.colour,
+        "label": "" if weak else style.label,
     }
+    if weak and not line:
+        options |= {"markerfacecolor": tint(pen.colour, 0), "alpha": 0.7}
+    elif weak and look.dashes_are_free:
+        options |= {"linestyle": (0, (2, 1.2)), "alpha": 0.45}
+    elif weak:
+        options |= {"linewidth": 0.6 * options["linewidth"], "alpha": 0.35}
+    return options
 
 
-def _weak(layer: Line | Dots | Cells) -> np.ndarray:
+def weak_points(layer: Line | Dots | Cells) -> np.ndarray:
     return np.zeros(1, bool) if layer.strength is None else layer.strength < WEAK
 
 
-def _coloured(cells: Cells) -> np.ndarray:
+def coloured_cells(cells: Cells) -> np.ndarray:
     return np.asarray(np.isfinite(cells.values) & (True if cells.empty is None else ~cells.empty))
 
 
-def _line(layer: Line) -> list[Artist]:
-    pen = _pen(layer.style, line=True, markers=layer.markers)
-    pen["drawstyle"] = "steps-post" if layer.steps else "default"
-    weak = _weak(layer)
+def empty_colour(look: Look) -> Any:
+    """In a single hue, grey would be read as a value."""
+    return tint(GREY, 0) if look.monochrome else EMPTY
+
+
+def _line(layer: Line, look: Look) -> list[Artist]:
+    def drawn(y: np.ndarray, weak: bool) -> Line2D:
+        options = line_options(layer.style, look, line=True, markers=layer.markers, weak=weak)
+        return Line2D(layer.x, y, drawstyle="steps-post" if layer.steps else "default", **options)
+
+    weak = weak_points(layer)
     if not weak.any():
-        return [Line2D(layer.x, layer.y, **pen)]
-    strong = np.where(weak, np.nan, layer.y)
-    faded, pen["label"] = pen | _FADED, ""
-    return [Line2D(layer.x, layer.y, **faded), Line2D(layer.x, strong, **pen)]
+        return [drawn(layer.y, False)]
+    return [drawn(layer.y, True), drawn(np.where(weak, np.nan, layer.y), False)]
 
 
 def _stepped(x: np.ndarray, y: np.ndarray, steps: bool) -> np.ndarray:
@@ -107,7 +128,7 @@ def _stepped(x: np.ndarray, y: np.ndarray, steps: bool) -> np.ndarray:
     return np.stack([x, y], axis=-1)
 
 
-def _band(layer: Band) -> list[Artist]:
+def _band(layer: Band, look: Look) -> list[Artist]:
     known = np.isfinite(layer.lower) & np.isfinite(layer.upper)
     runs = np.split(np.arange(len(known)), np.flatnonzero(np.diff(known)) + 1)
     sides = [
@@ -116,112 +137,108 @@ def _band(layer: Band) -> list[Artist]:
         if known[run[0]]
     ]
     outlines = [np.concatenate([lower, upper[::-1]]) for lower, upper in sides]
-    colour = ink(layer.style.colour)
-    return [PolyCollection(outlines, facecolors=colour, alpha=0.2, linewidths=0, label=layer.style.label)]
+    colour, label = look.pen(layer.style).colour, layer.style.label
+    return [PolyCollection(outlines, facecolors=colour, alpha=layer.opacity, linewidths=0, label=label)]
 
 
-def _dots(layer: Dots, panel: Panel) -> list[Artist]:
-    artists: list[Artist] = []
-    bars = isinstance(layer, Bars)
-    if bars:
-        path = rectangles(0, layer.x, layer.y - 0.33, layer.y + 0.33)
-        artists.append(PathPatch(path, facecolor=layer.style.colour, linewidth=0, alpha=0.85))
-    if layer.lower is not None and layer.upper is not None:
-        ends = np.stack([layer.lower, layer.upper], axis=1)
-        ends = np.maximum(ends, panel.value.limits[0]) if panel.value.log else ends
-        place = np.repeat((layer.y if panel.horizontal else layer.x)[:, None], 2, axis=1)
-        segments = np.stack([ends, place] if panel.horizontal else [place, ends], axis=-1)
-        colour = ink(INK if bars else layer.style.colour)
-        artists.append(LineCollection(list(segments), colors=colour, linewidths=1.1))
-    if not bars:
-        pen, weak = _pen(layer.style, line=False, markers=True), np.broadcast_to(_weak(layer), layer.x.shape)
-        artists.append(Line2D(layer.x[~weak], layer.y[~weak], **pen))
-        if weak.any():
-            artists.append(Line2D(layer.x[weak], layer.y[weak], markerfacecolor="white", alpha=0.7, **pen))
-    return artists
+def _on_scale(values: ArrayLike, panel: Panel) -> np.ndarray:
+    """A log scale has no place for zero or less, which go to its end."""
+    return np.maximum(values, panel.value.limits[0] if panel.value.log else -np.inf)
 
 
-def _shades(layer: Traces | Scatter, colours: ScalarMappable | None) -> Any:
-    return [layer.style.colour] if layer.shades is None or colours is None else colours.to_rgba(layer.shades)
+def _bars(layer: Bars, panel: Panel, look: Look) -> Artist:
+    ends, places = (layer.x, layer.y) if panel.horizontal else (layer.y, layer.x)
+    lengthwise = _on_scale(0 if layer.starts is None else layer.starts, panel), _on_scale(ends, panel)
+    across = places - layer.thickness / 2, places + layer.thickness / 2
+    path = rectangles(*lengthwise, *across) if panel.horizontal else rectangles(*across, *lengthwise)
+    return PathPatch(path, facecolor=look.pen(layer.style).colour, linewidth=0, alpha=layer.opacity)
 
 
-def _traces(layer: Traces, panel: Panel, colours: ScalarMappable | None) -> list[Artist]:
-    count = sum(len(other.x) for other in panel.layers if isinstance(other, Traces))
-    alpha = min(2.4 / np.sqrt(count) * (1 if layer.shades is None else 2.6), 0.75)
-    lines = list(_stepped(layer.x, layer.y, layer.steps))
-    return [LineCollection(lines, colors=_shades(layer, colours), linewidths=0.6, alpha=alpha)]
+def _whiskers(layer: Dots, panel: Panel, look: Look, style: Style) -> list[Artist]:
+    if layer.lower is None or layer.upper is None:
+        return []
+    ends = _on_scale(np.stack([layer.lower, layer.upper], axis=1), panel)
+    place = np.repeat((layer.y if panel.horizontal else layer.x)[:, None], 2, axis=1)
+    segments = np.stack([ends, place] if panel.horizontal else [place, ends], axis=-1)
+    return [LineCollection(list(segments), colors=look.pen(style).colour, linewidths=0.6 * look.line_width)]
 
 
-def _scatter(ax: Axes, layer: Scatter, colours: ScalarMappable | None) -> list[Artist]:
-    many = len(layer.x) > 500
-    look: dict[str, Any] = {
-        "s": 7 if many else 13,
-        "alpha": 0.6 if layer.shades is not None else 0.35,
-        "linewidths": 0,
-    }
+def _dots(layer: Dots, look: Look) -> list[Artist]:
+    weak = np.broadcast_to(weak_points(layer), layer.x.shape)
     return [
-        ax.scatter(layer.x, layer.y, color=_shades(layer, colours), rasterized=len(layer.x) > 5_000, **look)
+        Line2D(
+            layer.x[own],
+            layer.y[own],
+            **line_options(layer.style, look, line=False, markers=True, weak=hollow),
+        )
+        for own, hollow in ((~weak, False), (weak, True))
+        if own.any() or not hollow
     ]
 
 
-def _cells(ax: Axes, layer: Cells, colours: ScalarMappable) -> list[Artist]:
-    def covering(where: np.ndarray, **look: Any) -> Artist:
+def _shades(layer: Traces | Scatter, look: Look, shading: ScalarMappable | None) -> Any:
+    if layer.shades is None or shading is None:
+        return [look.pen(layer.style).colour]
+    return shading.to_rgba(layer.shades)
+
+
+def _traces(layer: Traces, panel: Panel, look: Look, shading: ScalarMappable | None) -> list[Artist]:
+    count = sum(len(other.x) for other in panel.layers if isinstance(other, Traces))
+    alpha = min(2.4 / np.sqrt(count) * (1 if layer.shades is None else 2.6), 0.75)
+    if look.monochrome and layer.shades is None:  # the mean has the same colour
+        alpha /= 2
+    lines = list(_stepped(layer.x, layer.y, layer.steps))
+    colours = _shades(layer, look, shading)
+    return [LineCollection(lines, colors=colours, linewidths=0.32 * look.line_width, alpha=alpha)]
+
+
+def _scatter(ax: Axes, layer: Scatter, look: Look, shading: ScalarMappable | None) -> list[Artist]:
+    points = ax.scatter(
+        layer.x,
+        layer.y,
+        s=(look.marker_size * (0.5 if len(layer.x) > 500 else 0.68)) ** 2,
+        color=_shades(layer, look, shading),
+        marker=look.pen(layer.style).marker,
+        alpha=0.35 if layer.shades is None else 0.6,
+        linewidths=0,
+        rasterized=len(layer.x) > 5_000,
+    )
+    return [points]
+
+
+def _word(x: float, y: float, text: str, colour: Any, look: Look) -> Text:
+    font = look.note.copy()
+    return Text(
+        x, y, text, color=colour, fontproperties=font, ha="center", va="center", usetex=False, in_layout=False
+    )
+
+
+def _cells(ax: Axes, layer: Cells, look: Look, shading: ScalarMappable) -> list[Artist]:
+    def covering(where: np.ndarray, **options: Any) -> Artist:
         # One rectangle for each run of cells in a row.
         rows, ends = np.nonzero(np.diff(where, axis=1, prepend=False, append=False))
         x, y, rows = layer.x_edges, layer.y_edges, rows[::2]
-        return PathPatch(rectangles(x[ends[::2]], x[ends[1::2]], y[rows], y[rows + 1]), **look)
+        return PathPatch(rectangles(x[ends[::2]], x[ends[1::2]], y[rows], y[rows + 1]), **options)
 
-    values = np.ma.masked_where(~_coloured(layer), layer.values)
-    shading: dict[str, Any] = {"cmap": colours.cmap.with_extremes(bad="none"), "norm": colours.norm}
-    mesh = ax.pcolormesh(layer.x_edges, layer.y_edges, values, rasterized=True, shading="flat", **shading)
+    mesh = ax.pcolormesh(
+        layer.x_edges,
+        layer.y_edges,
+        np.ma.masked_where(~coloured_cells(layer), layer.values),
+        cmap=shading.cmap.with_extremes(bad="none"),
+        norm=shading.norm,
+        rasterized=True,
+        shading="flat",
+    )
     artists: list[Artist] = [mesh]
     if layer.empty is not None and layer.empty.any():
-        artists.append(covering(layer.empty, facecolor=EMPTY, linewidth=0, antialiased=False))
-    lightness = colours.to_rgba(layer.values)[..., :3] @ [0.3, 0.59, 0.11]
-    weak, pale = _weak(layer) & _coloured(layer), lightness > 0.7
-    for where, colour in ((weak & ~pale, _HATCHED["edgecolor"]), (weak & pale, (0, 0, 0, 0.3))):
+        artists.append(covering(layer.empty, facecolor=empty_colour(look), linewidth=0, antialiased=False))
+    lightness = shading.to_rgba(layer.values)[..., :3] @ [0.3, 0.59, 0.11]
+    weak, pale = weak_points(layer) & coloured_cells(layer), lightness > 0.6
+    for where, colour in ((weak & ~pale, HATCHED["edgecolor"]), (weak & pale, (0, 0, 0, 0.35))):
         if where.any():
-            artists.append(covering(where, facecolor="none", **(_HATCHED | {"edgecolor": colour})))
+            artists.append(covering(where, facecolor="none", **(HATCHED | {"edgecolor": colour})))
     if layer.texts is not None:
         for row, column in np.argwhere(layer.texts != ""):
             colour = INK if lightness[row, column] > 0.55 else "white"
-            ax.text(
-                column, row, layer.texts[row, column], **plain(NOTE, ha="center", va="center", color=colour)
-            )
+            artists.append(_word(column, row, layer.texts[row, column], colour, look))
     return artists
-
-
-def legend_entries(panels: Sequence[Panel], *, density: bool) -> dict[str, tuple[Artist, ...]]:
-    """By label, a handle for each form that it is drawn in: a series may be a line here and dots there."""
-    found = [entry for panel in panels for layer in panel.layers for entry in _handles(layer)]
-    weights = [panel.density.label for panel in panels if panel.density is not None and density]
-    found += [(3, f"data ({label})", "bar", Patch(facecolor=DENSITY, linewidth=0)) for label in weights]
-    entries: dict[str, dict[str, Artist]] = {}
-    for _, label, form, handle in sorted(found, key=lambda entry: entry[0]):
-        if label:
-            entries.setdefault(label, {})[form] = handle
-    return {
-        label: tuple(forms[form] for form in sorted(forms, reverse=True)) for label, forms in entries.items()
-    }
-
-
-def _handles(layer: Layer) -> Iterator[tuple[int, str, str, Artist]]:
-    """Each entry's rank in the legend, label, form and handle."""
-    if isinstance(layer, Cells):
-        if layer.empty is not None and layer.empty.any():
-            yield 2, "no data nearby", "cell", Patch(facecolor=EMPTY, linewidth=0)
-        if (_weak(layer) & _coloured(layer)).any():
-            yield 1, _UNREALISTIC, "cell", Patch(facecolor=GREY, **_HATCHED)
-    elif isinstance(layer, Band):
-        yield 1, layer.style.label, "band", Patch(facecolor=ink(layer.style.colour), alpha=0.2, linewidth=0)
-    elif isinstance(layer, Traces | Scatter):
-        colour = layer.style.colour if layer.shades is None else GREY
-        yield 1, layer.style.label, "line", Line2D([], [], color=colour, linewidth=0.7, alpha=0.6)
-    else:
-        line = isinstance(layer, Line)
-        form, markers = "line" if line else "dot", not isinstance(layer, Line) or layer.markers
-        yield 0, layer.style.label, form, Line2D([], [], **_pen(layer.style, line=line, markers=markers))
-        if _weak(layer).any():
-            pen = _pen(Style("", GREY), line=line, markers=not line)
-            pen |= {"linestyle": _FADED["linestyle"]} if line else {"markerfacecolor": "white"}
-            yield 1, _UNREALISTIC, form, Line2D([], [], **pen)

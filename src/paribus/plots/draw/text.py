@@ -1,75 +1,90 @@
-"""Measuring and wrapping text in inches, without the cost of a renderer."""
+"""Text that stays literal, has a font for every character, and fits its place. Lengths are in points."""
 
+import re
+from bisect import bisect_right
+from collections.abc import Collection
 from functools import lru_cache
-from typing import Any
 
-from matplotlib import rcParams
-from matplotlib.font_manager import FontProperties, findfont, get_font
-from matplotlib.ft2font import LoadFlags
+from matplotlib import cbook, rcParams
+from matplotlib.font_manager import FontProperties, fontManager, get_font
+from matplotlib.textpath import text_to_path
 
-from paribus.plots.palette import INK
+LINE_HEIGHT = 1.25  # in font sizes
 
-HEADING, TITLE, LABEL, TICK, NOTE = 12.0, 10.0, 9.0, 8.5, 8.0  # points
-MUTED = "#666666"
-_SLACK = 1.06  # hinting widens text at low resolutions
-_LEADING = 1.25
+_HINTING = 1.06  # at low resolutions, text is drawn this much wider than it measures
+_UNBREAKABLE = re.compile(r"\\\$|\$[^$]*\$|.")  # an escaped dollar, a formula, or a character
+_LONGEST_LINE = 400  # characters
 
 
-def plain(size: float, **more: Any) -> dict[str, Any]:
-    """Properties under which a name with `$` or `_` in it stays text."""
-    return {"fontsize": size, "parse_math": False, "usetex": False, "linespacing": _LEADING, **more}
+def literal(text: str, markup: Collection[str]) -> str:
+    """Escape the data's dollars, which matplotlib would read as a formula, but not the user's `markup`."""
+    if text.count("$") < 2 and "\\$" not in text:
+        return text
+    kept = [re.escape(part) for part in sorted(markup, key=len, reverse=True) if cbook.is_math_text(part)]
+    return re.sub("|".join([*kept, r"(\$)"]), lambda found: r"\$" if found[1] else found[0], text)
 
 
-def ink(colour: str) -> Any:
-    """Black follows the style's text colour, so that it shows on a dark background."""
-    return rcParams["text.color"] if colour == INK else colour
+def fallback_families(characters: Collection[str], font: FontProperties) -> list[str]:
+    """Installed fonts for the characters that this one lacks, such as Chinese."""
+    lacking = _lacking(fontManager.findfont(font), {c for c in characters if c.isprintable()})
+    # Upright sans-serif fonts first. Last Resort has every character, as a box.
+    entries = sorted(
+        (entry for entry in fontManager.ttflist if lacking and not entry.name.startswith("Last Resort")),
+        key=lambda e: (e.name not in rcParams["font.sans-serif"], "Sans" not in e.name, len(e.name), e.name),
+    )
+    families: list[str] = []
+    for entry in entries:
+        if lacking and entry.style == "normal" and entry.name not in families:
+            try:
+                rest = _lacking(entry.fname, lacking)
+            except (OSError, RuntimeError):  # matplotlib's list may name a font that has since been removed
+                continue
+            if rest != lacking:
+                families.append(entry.name)
+                lacking = rest
+    return families
+
+
+def _lacking(path: str, characters: set[str]) -> set[str]:
+    font = get_font(path)
+    return {character for character in characters if not font.get_char_index(ord(character))}
+
+
+def width(text: str, font: FontProperties) -> float:
+    key = font.copy()  # the cache must not hold a font that may yet change
+    return max(_line_width(line, key) for line in text.split("\n"))
 
 
 @lru_cache(maxsize=4096)
-def _advance(path: str, character: str) -> float:
-    """In ems. A character that the font lacks is drawn from another, at an unknown width."""
-    font = get_font(path)
-    if not font.get_char_index(ord(character)):
-        return 1.2
-    font.set_size(100, 72)
-    return font.load_char(ord(character), LoadFlags.NO_HINTING).linearHoriAdvance / 65536 / 100
+def _line_width(line: str, font: FontProperties) -> float:
+    is_math = cbook.is_math_text(line)
+    return text_to_path.get_text_width_height_descent(line, font, is_math)[0] * _HINTING if line else 0.0
 
 
-def width(text: str, size: float, weight: str = "normal") -> float:
-    path = findfont(FontProperties(weight=weight))
-    ems = max(sum(_advance(path, character) for character in line) for line in text.split("\n"))
-    return ems * size / 72 * _SLACK
+def height(text: str, font: FontProperties) -> float:
+    return (text.count("\n") + 1) * font.get_size_in_points() * LINE_HEIGHT if text else 0.0
 
 
-def height(text: str, size: float) -> float:
-    return (text.count("\n") + 1) * size * _LEADING * 1.05 / 72 if text else 0.0
-
-
-def fit(text: str, room: float, size: float, lines: int = 1, weight: str = "normal") -> str:
-    """Wrap to at most so many lines. The last loses its middle if need be: long names differ at the end."""
-
-    def fitting(rest: str) -> int:
-        low, high = 1, min(len(rest), 400)
-        while low < high:
-            middle = (low + high + 1) // 2
-            low, high = (middle, high) if width(rest[:middle], size, weight) <= room else (low, middle - 1)
-        return low
-
-    rest = " ".join(text.split())
+def wrap(text: str, font: FontProperties, length: float, lines: int = 1) -> str:
+    """Break into at most so many lines. The last loses its middle if need be: names differ at their ends."""
+    if text.count("\n") < lines and width(text, font) <= length:
+        return text
+    rest: list[str] = _UNBREAKABLE.findall(" ".join(text.split()))
     done: list[str] = []
-    while len(rest) > 1 and width(rest, size, weight) > room:
-        end = fitting(rest)
-        if len(done) == lines - 1:
-            kept = end - 1
-            while kept > 2 and width(_elided(rest, kept), size, weight) > room:
-                kept -= 1
-            rest = _elided(rest, max(kept, 2))
-            break
-        cut = rest.rfind(" ", end // 3, end + 1) + 1 or max(rest.rfind(c, end // 2, end) for c in "_-/") + 1
-        done.append(rest[: cut or end].rstrip())
-        rest = rest[cut or end :]
-    return "\n".join([*done, rest])
+    while len(rest) > 1 and width("".join(rest[:_LONGEST_LINE]), font) > length:
+        last = len(done) == lines - 1
+        counts = range(1, min(len(rest), _LONGEST_LINE))
+        end = max(bisect_right(counts, length, key=lambda n: width(_shortened(rest, n, last), font)), 1)
+        if last:
+            return "\n".join([*done, _shortened(rest, end, last)])
+        spaces = [n + 1 for n in range(end // 3, end + 1) if rest[n] == " "]
+        joints = [n + 1 for n in range(end // 2, end) if rest[n] in "_-/"]
+        cut = (spaces or joints or [end])[-1]
+        done.append("".join(rest[:cut]).rstrip())
+        rest = rest[cut:]
+    return "\n".join([*done, "".join(rest)])
 
 
-def _elided(text: str, kept: int) -> str:
-    return f"{text[: kept - kept // 2]}…{text[-(kept // 2) :]}"
+def _shortened(parts: list[str], count: int, elide: bool) -> str:
+    tail = count // 2
+    return "".join([*parts[: count - tail], "…", *parts[len(parts) - tail :]] if elide else parts[:count])

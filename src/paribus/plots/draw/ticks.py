@@ -1,160 +1,161 @@
-"""Round ticks whose labels fit: in full, without offsets, exponents in a corner or mathtext."""
+"""matplotlib's ticks, as dense as their labels allow, clear of the density, and with a ruler's marks."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from datetime import UTC
 from functools import lru_cache
-from itertools import pairwise
 
 import numpy as np
+from matplotlib import dates, ticker
 from matplotlib.axis import Axis
-from matplotlib.ticker import Formatter, Locator
+from matplotlib.font_manager import FontProperties
 
-from paribus.plots.draw.text import TICK, width
+from paribus.plots.draw.text import height, width
 from paribus.plots.panels import Ruler
 
-Ticks = dict[float, str]
-
-_DAY = np.timedelta64(1, "D")
-_EPOCH = np.datetime64(0, "ms")
-# A unit, its length in days, its round multiples, a label's format and that of the line beneath it.
-_CALENDAR = (
-    ("ms", 1 / 86_400_000, (1, 5, 20, 100, 500), ":%S.%f", "%d %b %Y %H:%M"),
-    ("s", 1 / 86_400, (1, 5, 15, 30), "%H:%M:%S", "%d %b %Y"),
-    ("m", 1 / 1_440, (1, 5, 15, 30), "%H:%M", "%d %b %Y"),
-    ("h", 1 / 24, (1, 3, 6, 12), "%H:%M", "%d %b %Y"),
-    ("D", 1, (1, 2, 7, 14), "%d %b", "%Y"),
-    ("M", 30.4, (1, 2, 3, 6), "%b", "%Y"),
-    ("Y", 365.25, (1, 2, 5, 10, 20, 50, 100, 200, 500, 1_000, 5_000), "%Y", ""),
-)
+_MOST_TICKS = 8
+_CALENDAR_DAYS = (-719_162, 2_932_896)  # the years 1 to 9999
 
 
-@lru_cache(maxsize=256)
-def choose_ticks(ruler: Ruler, low: float, high: float, inches: float, upright: bool) -> Ticks:
-    """Places and labels for the part of a ruler from `low` to `high`, drawn at this length."""
-    marks = {place: name for place, name in ruler.marks if low <= place <= high}
-    if not low < high or (ruler.log and low <= 0):
-        return marks
-
-    def clear(one: tuple[float, str], other: tuple[float, str]) -> bool:
-        apart = (
-            np.log(other[0] / one[0]) / np.log(high / low)
-            if ruler.log
-            else (other[0] - one[0]) / (high - low)
-        )
-        needed = 0.17 if upright else (width(one[1], TICK) + width(other[1], TICK)) / 2 + 0.1
-        return bool(abs(apart) * inches >= needed)
-
-    for stride in range(1, len(marks) + 1):  # from the last, which may be missing
-        thinned = list(marks.items())[::-stride]
-        if all(clear(*pair) for pair in pairwise(thinned)):
-            marks = dict(thinned)
-            break
-    start, end = max(low, ruler.span[0]), min(high, ruler.span[1])
-    most = min(max(inches / (0.27 if upright else 0.5) * (end - start) / (high - low), 3), 9)
-    ticks: Ticks = {}
-    if start < end:
-        offers = _dates if ruler.kind == "date" else _logs if ruler.log else _numbers
-        for offer in offers(start, end, most, ruler.whole):
-            if all(clear(*pair) for pair in pairwise(offer.items())):
-                ticks = offer or dict(list(ticks.items())[:1])
-                break
-            ticks = offer
-    kept = {p: name for p, name in ticks.items() if all(clear((p, name), mark) for mark in marks.items())}
-    labels = {**kept, **marks}
-    return {place: labels[place].replace("\n", " ") if upright else labels[place] for place in sorted(labels)}
+def set_ticks(axis: Axis, ruler: Ruler, reserved: float = 0.0) -> None:
+    """`reserved` is the share of the axis, at its bottom or right, that holds the density."""
+    axis.set_major_locator(RulerLocator(ruler, reserved))
+    axis.set_major_formatter(RulerFormatter(ruler))
+    axis.set_minor_formatter(ticker.NullFormatter())
+    if ruler.kind != "number" or ruler.knee or ruler.marks:
+        axis.set_minor_locator(ticker.NullLocator())
 
 
-def _numbers(low: float, high: float, most: float, whole: bool) -> Iterator[Ticks]:
-    """Ever sparser ticks."""
-    least = max((high - low) / most, 1 if whole else 0, 2 * float(np.spacing(max(-low, high))))
-    power = int(np.floor(np.log10(least)))
-    for exponent in range(power, power + 4):
-        for step in (multiple * 10.0**exponent for multiple in (1, 2, 5)):
-            if step >= least:
-                places = np.arange(np.ceil(low / step - 1e-9), np.floor(high / step + 1e-9) + 1) * step + 0.0
-                yield {float(place): _number(place, exponent, max(-low, high)) for place in places}
+class RulerFormatter(ticker.Formatter):
+    """Every label is complete: a factor or a date in the corner would collide with other text."""
 
-
-def _number(value: float, exponent: int, largest: float) -> str:
-    """With the digits down to 10**exponent. Four digits get no comma, as they may be a year."""
-    if value and (exponent < -6 or exponent > 7) and not 1e-3 < largest < 1e9:
-        digits = int(np.clip(np.floor(np.log10(abs(value)) + 1e-9) - exponent, 0, 16))
-        mantissa, power = f"{value:.{digits}e}".split("e")
-        text = f"{mantissa}e{int(power)}"
-    else:
-        text = (
-            f"{value:{',' * bool(largest >= 10_000)}.{max(-exponent, 0) if value or exponent >= -6 else 0}f}"
-        )
-    return text.replace("-", "−")
-
-
-def _logs(low: float, high: float, most: float, whole: bool) -> Iterator[Ticks]:
-    if high / low < 4:
-        yield from _numbers(low, high, most, whole)
-        return
-    powers = range(int(np.floor(np.log10(low))), int(np.ceil(np.log10(high))) + 1)
-    offers = [((1, 1.5, 2, 3, 5, 7), 1), ((1, 2, 5), 1), ((1, 3), 1), *(((1,), 2**n) for n in range(8))]
-    for multiples, stride in offers:
-        places = [(m * 10.0**power, power - (m == 1.5)) for power in powers[::stride] for m in multiples]
-        ticks = {place: _number(place, power, place) for place, power in places if low <= place <= high}
-        if len(ticks) <= most + 1:
-            yield ticks
-
-
-def _dates(low: float, high: float, most: float, whole: bool) -> Iterator[Ticks]:
-    ends = _EPOCH + (np.clip([low, high], -719_162, 2_932_896) * 86_400_000).astype("m8[ms]")  # years 1-9999
-    for unit, days, multiples, form, context in _CALENDAR:
-        for multiple in multiples:
-            if days * multiple < max((high - low) / most, whole):
-                continue
-            first, last = ends.astype(f"M8[{unit}]").astype(np.int64)
-            first -= (first + {"Y": 1970, "D": 3}.get(unit, 0)) % multiple  # round years, and Mondays
-            moments = np.arange(first, last + 1, multiple).astype(f"M8[{unit}]").astype("M8[ms]")
-            ticks, shown = {}, ""
-            for moment in moments[moments >= ends[0]]:
-                label, beneath = f"{moment.item():{form}}", moment.item().strftime(context)
-                ticks[float((moment - _EPOCH) / _DAY)] = label if beneath == shown else f"{label}\n{beneath}"
-                shown = beneath
-            yield ticks
-
-
-class RulerLocator(Locator):
-    """Follows the view, so that zooming works. `strip` is the share of the axis that holds the density."""
-
-    axis: Axis
-
-    def __init__(self, ruler: Ruler, upright: bool, strip: float) -> None:
-        self.ruler, self.upright, self.strip = ruler, upright, strip
-
-    def ticks(self) -> Ticks:
-        ax = self.axis.axes
-        inches = (ax.bbox.height if self.upright else ax.bbox.width) / ax.figure.dpi
-        log = self.axis.get_scale() == "log"
-        low, high = sorted(self.axis.get_view_interval())
-        low, high = with_strip((low, high), -self.strip, self.upright, log)
-        ruler = replace(self.ruler, log=log)
-        return choose_ticks(ruler, low, high, round(inches * (1 - self.strip), 2), self.upright)
-
-    def __call__(self) -> Sequence[float]:
-        return list(self.ticks())
-
-
-class RulerFormatter(Formatter):
-    def __init__(self, locator: RulerLocator) -> None:
-        self.locator = locator
+    def __init__(self, ruler: Ruler) -> None:
+        self.ruler = ruler
 
     def __call__(self, x: float, pos: int | None = None) -> str:
         return self.format_ticks([x])[0]
 
-    def format_ticks(self, values: list[float]) -> list[str]:
-        ticks = self.locator.ticks()
-        return [ticks.get(value) or f"{value:.6g}" for value in values]
+    def format_ticks(self, values: Sequence[float]) -> list[str]:
+        named = _named_places(self.ruler)
+        scaled = [value for value in values if value not in named]
+        labels = dict(zip(scaled, _labels(self.ruler, scaled), strict=True)) | named
+        return [labels[value] for value in values]
 
 
-def with_strip(limits: tuple[float, float], share: float, upright: bool, log: bool) -> tuple[float, float]:
-    """Move the bottom or right end out by this share of the range; or in, if it is negative."""
-    if not share:
-        return limits
-    low, high = np.log(limits) if log else limits
-    low, high = (low - share * (high - low), high) if upright else (low, high + share * (high - low))
-    return (float(np.exp(low)), float(np.exp(high))) if log else (float(low), float(high))
+class RulerLocator(ticker.Locator):
+    """Follows the view and the size of its axis, so that it suits any zoom or layout."""
+
+    axis: Axis
+
+    def __init__(self, ruler: Ruler, reserved: float) -> None:
+        self.ruler, self.reserved = ruler, reserved
+
+    def __call__(self) -> Sequence[float]:
+        ax, label = self.axis.axes, self.axis.majorTicks[0].label1
+        upright = self.axis is ax.yaxis
+        length = round((ax.bbox.height if upright else ax.bbox.width) * 72 / ax.figure.dpi)
+        low, high = sorted(self.axis.get_view_interval())
+        stacked = upright or bool(label.get_rotation())
+        font = label.get_fontproperties().copy()
+        return list(_choose(self.ruler, (low, high), length, self.reserved, font, upright, stacked))
+
+
+@lru_cache(maxsize=512)  # a layout asks for the same ticks many times
+def _choose(
+    ruler: Ruler,
+    view: tuple[float, float],
+    length: float,
+    reserved: float,
+    font: FontProperties,
+    upright: bool,
+    stacked: bool,
+) -> tuple[float, ...]:
+    """The ticks of an axis of so many points. `stacked` labels need room for their height, not width."""
+    start, end = ruler.forward(view)
+    if not start < end or length < 1:
+        return ()
+    strip, em = reserved * (end - start), font.get_size_in_points()
+    low, high = ruler.inverse([start + strip, end] if upright else [start, end - strip]) if strip else view
+
+    def spaced(ticks: dict[float, str], gap: float) -> list[float]:
+        """Those that keep clear of all that were kept before them."""
+        kept: dict[float, tuple[float, float]] = {}
+        for place, label in ticks.items():
+            middle = float(ruler.forward(place) - start) / (end - start) * length
+            extent = height(label, font) * (0.85 if upright else 1.3) if stacked else width(label, font)
+            half = (extent + gap) / 2
+            if all(abs(middle - other) >= half + other_half for other, other_half in kept.values()):
+                kept[place] = middle, half
+        return list(kept)
+
+    # From the last, which may be missing.
+    marks = {p: name for p, name in reversed(_named_places(ruler).items()) if low <= p <= high}
+    first, last = max(low, ruler.span[0]), min(high, ruler.span[1])
+    ticks: dict[float, str] = {}
+    if ruler.kind != "level" and first < last:
+        most = min(max(length / ((2.2 if upright else 3) * em), 3), _MOST_TICKS)
+        for offer in _offers(ruler, first, last):
+            places = [float(place) + 0.0 for place in offer if first <= place <= last]
+            if len(places) < min(len(ticks), 2):
+                break
+            ticks = dict(zip(places, _labels(ruler, places), strict=True))
+            if len(ticks) <= most and len(spaced(ticks, 0.6 * em)) == len(ticks):
+                break
+    return tuple(sorted(spaced(marks | ticks, 0.0 if ruler.kind == "level" else 0.5 * em)))
+
+
+def _named_places(ruler: Ruler) -> dict[float, str]:
+    return dict(enumerate(ruler.names)) if ruler.kind == "level" else dict(ruler.marks)
+
+
+def _offers(ruler: Ruler, low: float, high: float) -> Iterator[Sequence[float]]:
+    """Ever sparser ticks."""
+    if ruler.kind == "date":
+        ends = dates.num2date(np.clip([low, high], *_CALENDAR_DAYS), UTC)
+        for most in (11, 7):
+            yield dates.AutoDateLocator(UTC, minticks=most // 2 - 1, maxticks=most).tick_values(*ends)
+    elif ruler.knee and max(-low, high) > 3 * ruler.knee:
+        for powers in _powers(ruler.knee / 2, max(-low, high)):
+            yield [*(-power for power in reversed(powers)), 0.0, *powers]
+    elif ruler.log and high > 3 * low:
+        yield from _powers(low, high)
+    else:
+        for bins in range(_MOST_TICKS, 0, -1):
+            yield ticker.MaxNLocator(bins, steps=[1, 2, 5, 10], integer=ruler.whole).tick_values(low, high)
+
+
+def _powers(low: float, high: float) -> Iterator[Sequence[float]]:
+    for multiples in ((1, 1.5, 2, 3, 5, 7), (1, 2, 5), (1, 3), (1,)):
+        places = ticker.LogLocator(subs=multiples, numticks=1_000).tick_values(low, high)
+        places = [place for place in places if low <= place <= high]
+        yield places
+    for stride in (2, 4, 8, 16):
+        yield places[::-stride][::-1]
+
+
+def _labels(ruler: Ruler, places: Sequence[float]) -> list[str]:
+    if not len(places):
+        return []
+    if ruler.kind == "date":
+        calendar = dates.ConciseDateFormatter(dates.AutoDateLocator(), UTC, usetex=False)
+        *labels, last = calendar.format_ticks(np.clip(places, *_CALENDAR_DAYS))
+        return [*labels, f"{last}\n{calendar.get_offset()}".strip()]
+    largest = max(map(abs, places))
+    if ruler.log or ruler.knee or not 1e-4 <= largest < 1e4:
+        # Four digits get no comma, as they may be a year.
+        separator = "," if largest >= 1e4 else ""
+        digits = _digits(places, 9 if largest < 1e9 else 1)
+        return [ticker.Formatter.fix_minus(f"{place:{separator}.{digits}g}") for place in places]
+    plain = ticker.ScalarFormatter(useOffset=False, useMathText=False)
+    plain.set_scientific(False)
+    plain.set_usetex(False)
+    plain.create_dummy_axis()
+    if np.ptp(places) < 1e-7 * largest:  # it would round these to one value
+        return [plain.fix_minus(f"{place:.{_digits(places, 9)}g}") for place in places]
+    return plain.format_ticks(list(places))
+
+
+def _digits(places: Sequence[float], least: int) -> int:
+    """The significant digits that place each tick to a thousandth of the nearest gap."""
+    error = 1e-3 * np.diff(np.unique(places)).min(initial=max(map(abs, places)))
+    exact = (n for n in range(least, 17) if all(abs(float(f"{p:.{n}g}") - p) <= error for p in places))
+    return next(exact, 17)

@@ -1,0 +1,152 @@
+"""A sheet on the user's Axes, whose style it keeps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from matplotlib import rcParams
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine, LayoutEngine, PlaceHolderLayoutEngine
+from matplotlib.legend import Legend
+from matplotlib.transforms import ScaledTranslation
+
+from paribus.plots.build.rulers import extent
+from paribus.plots.draw.axes import Drawn
+from paribus.plots.draw.legends import Entries, legend_entries, legend_inside, make_legend, signature
+from paribus.plots.draw.look import Look, choose_look
+from paribus.plots.draw.rows import draw_panels, finish_panels
+from paribus.plots.draw.text import wrap
+from paribus.plots.panels import Panel, Sheet
+
+_LEGEND_SHARE = 0.27  # of the height of the panel or figure that it is put under, at most
+
+
+def draw_on_axes(
+    sheet: Sheet, axes: Sequence[Axes], legend: bool | str | None, color: Any, characters: set[str]
+) -> Figure:
+    """The rest of the figure is the user's, so the footer joins the first panel's notes."""
+    figure = axes[0].get_figure(root=True)
+    assert figure is not None
+    look = choose_look(sheet, characters, color, axes[0])
+    panels = [_widened(_without_heading(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)]
+    panels[0] = replace(panels[0], notes=(*panels[0].notes, *sheet.footer))
+    if sheet.title and len(panels) == 1:
+        panels[0] = replace(panels[0], title=sheet.title)
+    elif sheet.title:
+        title = wrap(sheet.title, look.heading, axes[0].figure.bbox.width * 0.95 * 72 / figure.dpi, 2)
+        axes[0].figure.suptitle(title, fontproperties=look.heading, usetex=False)
+    drawn = draw_panels(axes, panels, look)
+    engine = _layout_for(figure)
+
+    def lay_out() -> None:
+        if engine is not None:
+            engine.execute(figure)
+
+    entries = legend_entries(sheet, look, density=False)
+    lone = (
+        len(entries) == 1 and not any(panel.cells or panel.colours for panel in panels) and not sheet.interval
+    )
+    if isinstance(legend, str) and entries:
+        make_legend(axes[0], entries, look, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
+    elif entries and (legend or (legend is None and not lone and not _shown_already(figure, entries))):
+        lay_out()
+        _place_legend(drawn, entries, look, engine)
+    lay_out()
+    insets = finish_panels(drawn, look)
+    lay_out()
+    for inset in insets if engine is None else ():
+        if _collides(inset.xaxis.label, figure, next(ax for ax in axes if inset in ax.child_axes)):
+            inset.remove()
+    return figure
+
+
+def _layout_for(figure: Figure) -> LayoutEngine | None:
+    """The figure's own engine; or a constrained layout for this once, if nobody has placed its Axes."""
+    engine = figure.get_layout_engine()
+    if engine is not None:
+        return None if isinstance(engine, PlaceHolderLayoutEngine) else engine
+    for ax in figure.axes:
+        spec = ax.get_subplotspec()
+        if spec is None or not ax.get_in_layout() or ax.get_label() == "<colorbar>":
+            return None
+        margins = spec.get_topmost_subplotspec().get_gridspec().get_subplot_params(figure)
+        sides = ("left", "right", "bottom", "top", "wspace", "hspace")
+        if any(getattr(margins, side) != rcParams[f"figure.subplot.{side}"] for side in sides):  # type: ignore[index]
+            return None
+    return ConstrainedLayoutEngine()
+
+
+def _without_heading(panel: Panel) -> Panel:
+    """A title that only repeats the feature's name goes; levels get that name down their side instead."""
+    if panel.cells is not None:
+        names = {f"{panel.x.label} × {panel.y.label}", f"{panel.y.label} × {panel.x.label}"}
+        return replace(panel, title="") if panel.title in names else panel
+    if panel.title == panel.x.label:
+        return replace(panel, title="")
+    if panel.horizontal and panel.density is not None and not panel.y.label:
+        return replace(panel, title="", y=replace(panel.y, label=panel.title))
+    return panel
+
+
+def _widened(panel: Panel, ax: Axes) -> Panel:
+    """Keep in view what the Axes already holds, or those that share an axis with it."""
+    if panel.cells is not None:
+        return panel
+    if panel.horizontal and ax.has_data():
+        raise ValueError(
+            "ax already holds a plot, whose rows these levels would relabel; use paribus.compare."
+        )
+    rulers = []
+    for number, (ruler, shared) in enumerate(
+        [(panel.x, ax.get_shared_x_axes()), (panel.y, ax.get_shared_y_axes())]
+    ):
+        held = [
+            other.dataLim.get_points()[:, number] for other in shared.get_siblings(ax) if other.has_data()
+        ]
+        held = [ends[ends > 0] if ruler.log else ends for ends in held]
+        rulers.append(
+            ruler if ruler.kind == "level" else replace(ruler, limits=extent([np.array(ruler.limits), *held]))
+        )
+    return replace(panel, x=rulers[0], y=rulers[1])
+
+
+def _shown_already(figure: Figure, entries: Entries) -> bool:
+    """Whether an earlier plot on this figure has a legend that says it all."""
+    shown = {line for legend in figure.findobj(Legend) for line in (legend.get_gid() or "").split("\n")}
+    return set(signature(entries).split("\n")) <= shown
+
+
+def _place_legend(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: LayoutEngine | None) -> None:
+    """In a free corner, or under a lone panel, or under the figure; and else nowhere."""
+    if legend_inside(drawn, entries, look) is not None:
+        return
+    ax, page = drawn[-1].ax, drawn[-1].ax.figure
+    under_figure = (
+        isinstance(engine, ConstrainedLayoutEngine) and not page.legends and not page.get_supxlabel()
+    )
+    if len(drawn) == 1 or not under_figure:
+        depth = (ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0) / page.dpi
+        below = ax.transAxes + ScaledTranslation(0, -depth, page.dpi_scale_trans)
+        anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0.4}
+        legend = make_legend(ax, entries, look, drawn[-1].size[0], loc="upper center", **anchor)
+        small = legend.get_window_extent().height <= _LEGEND_SHARE * ax.bbox.height
+        if small and (engine is not None or not _collides(legend, page, ax)):
+            return
+        legend.remove()
+    if under_figure:
+        length = page.bbox.width * 72 / page.dpi - 2 * look.em
+        legend = make_legend(page, entries, look, length, loc="outside lower center")
+        if legend.get_window_extent().height > _LEGEND_SHARE * page.bbox.height:
+            legend.remove()
+
+
+def _collides(artist: Artist, figure: Any, own: Axes) -> bool:
+    """Whether it leaves the figure or reaches another Axes, where no layout can make room."""
+    box = artist.get_window_extent()
+    others = [ax.get_tightbbox() for ax in figure.axes if ax is not own and not ax.bbox.overlaps(own.bbox)]
+    return figure.bbox.count_contains(box.corners()) < 4 or bool(
+        box.count_overlaps(list(filter(None, others)))
+    )

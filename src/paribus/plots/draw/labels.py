@@ -1,0 +1,140 @@
+"""Fitting a drawn panel's words to its size. What has no room gives way, the least important first."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from matplotlib import rcParams
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.font_manager import FontProperties
+from matplotlib.transforms import Bbox
+
+from paribus.plots.draw.axes import Drawn, strip_of
+from paribus.plots.draw.look import SMALLEST_FONT, Look
+from paribus.plots.draw.text import LINE_HEIGHT, height, width, wrap
+from paribus.plots.draw.ticks import set_ticks
+from paribus.plots.panels import Ruler
+
+_NOTES = "paribus notes"  # the label of the inset that holds them
+_NOTES_SHARE = 0.2  # of a panel's height, at most
+_ROOMY = 13  # in font sizes: a panel that is lower has no notes
+
+
+def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
+    """Write the title and the axes' labels and levels. `notes_height` is yet to be taken from the panel."""
+    ax, panel = drawn.ax, drawn.panel
+    wide, high = drawn.size[0], drawn.size[1] - notes_height
+    # A label may pass the ends of its axis a little, into the margins that the ticks need anyway.
+    _label(ax.xaxis, panel.x.label, wide + 1.5 * look.em, look)
+    _label(ax.yaxis, panel.y.label, high + 1.5 * look.em, look)
+    if panel.x.kind == "level":
+        _names_across(ax.xaxis, panel.x, wide, min(0.5 * high, 14 * look.em), look)
+    if panel.y.kind == "level":
+        _names_down(ax.yaxis, panel.y, high, drawn.name_width, look)
+    if drawn.colour_bar is not None and panel.colours is not None:
+        ruler = panel.colours.ruler
+        _label(drawn.colour_bar.yaxis, ruler.label, high + 1.5 * look.em, look)
+        if ruler.kind == "level":
+            _names_down(drawn.colour_bar.yaxis, ruler, high, 0.55 * drawn.name_width, look)
+    if panel.title:
+        ax.set_title(
+            wrap(panel.title, look.title, wide + look.em, 2),
+            loc="left" if look.own_frame else None,
+            pad=notes_height + (0.6 * look.em if look.sizes_are_ours else rcParams["axes.titlepad"]),
+            fontproperties=look.title.copy(),
+            fontsize=look.title.get_size(),
+            fontweight=look.title.get_weight(),
+            usetex=False,
+        )
+
+
+def _label(axis: Axis, text: str, length: float, look: Look) -> None:
+    if text:
+        axis.label.set(text=wrap(text, look.label, length, 3), fontproperties=look.label.copy(), usetex=False)
+    if look.sizes_are_ours:
+        axis.labelpad = 0.45 * look.em
+
+
+def _sized(font: FontProperties, pitch: float) -> FontProperties:
+    """A font for lines that lie so far apart. Below a legible size, names are thinned out instead."""
+    size, smaller = font.get_size_in_points(), font.copy()
+    smaller.set_size(min(size, max(pitch / (0.88 * LINE_HEIGHT), min(SMALLEST_FONT, size))))
+    return smaller
+
+
+def _names_down(axis: Axis, ruler: Ruler, length: float, widest: float, look: Look) -> None:
+    pitch = length / max(len(ruler.names), 1)
+    font = _sized(look.tick, 0.95 * pitch)
+    lines = 2 if pitch >= 2 * height(" ", font) else 1
+    _set_names(axis, ruler, [wrap(name, font, widest, lines) for name in ruler.names], font)
+
+
+def _names_across(axis: Axis, ruler: Ruler, length: float, deepest: float, look: Look) -> None:
+    pitch = length / max(len(ruler.names), 1)
+    slanted = any(width(name, look.tick) > pitch - 0.6 * look.em for name in ruler.names)
+    font = _sized(look.tick, 0.62 * pitch) if slanted else look.tick
+    _set_names(axis, ruler, [wrap(name, font, deepest if slanted else pitch) for name in ruler.names], font)
+    for tick in axis.majorTicks:
+        tick.label1.set(
+            rotation=45 if slanted else 0, ha="right" if slanted else "center", rotation_mode="anchor"
+        )
+
+
+def _set_names(axis: Axis, ruler: Ruler, names: Sequence[str], font: FontProperties) -> None:
+    set_ticks(axis, replace(ruler, names=tuple(names)))
+    axis.set_tick_params(labelsize=font.get_size_in_points())
+
+
+def fitting_notes(drawn: Drawn, look: Look) -> str:
+    """As many of the panel's notes as fit above it, each whole."""
+    wide, high = drawn.size
+    lines = int(_NOTES_SHARE * high / height(" ", look.note)) if high >= _ROOMY * look.em else 0
+    kept: list[str] = []
+    text = ""
+    for note in drawn.panel.notes if lines else ():
+        longer = wrap("; ".join([*kept, note]), look.note, wide - look.em, lines + 1)
+        if longer.count("\n") < lines:
+            kept, text = [*kept, note], longer
+    return text
+
+
+def add_notes(ax: Axes, text: str, look: Look) -> Axes | None:
+    """They are the top label of an empty inset, which matplotlib keeps any later title clear of."""
+    for earlier in [child for child in ax.child_axes if child.get_label() == _NOTES]:
+        earlier.remove()
+    if not text:
+        return None
+    inset = ax.inset_axes((0, 1, 1, 1e-9), label=_NOTES, frameon=False, navigate=False, xticks=[])
+    inset.yaxis.set_visible(False)
+    inset.xaxis.set_tick_params(which="both", bottom=False, top=False)
+    inset.xaxis.set_label_position("top")
+    options = {"fontproperties": look.note.copy(), "color": look.muted, "usetex": False}
+    inset.set_xlabel(text, loc="left", labelpad=0.55 * look.em, **options)
+    return inset
+
+
+def thin_out(drawn: Drawn, look: Look, notes_height: float) -> None:
+    """Remove the numbers beside levels and the words among the data, where they would collide."""
+    panel, high = drawn.panel, drawn.size[1] - notes_height
+    if drawn.aside:
+        pitch = high / len(panel.y.names)
+        font = _sized(look.note, 0.95 * pitch)
+        for text in drawn.aside:
+            if font.get_size_in_points() > pitch / 1.1:
+                text.remove()
+            else:
+                text.set_fontproperties(font.copy())
+    if drawn.peak is not None and 0.6 * strip_of(panel) * high < height(" ", look.note):
+        drawn.peak.remove()
+    taken: list[Bbox] = []
+    crowded = []
+    for word in drawn.words:
+        box = word.get_window_extent().expanded(1.1, 1.05 * drawn.size[1] / high)
+        inside = drawn.ax.bbox.x0 <= box.x0 and box.x1 <= drawn.ax.bbox.x1
+        if box.count_overlaps(taken) or not inside:
+            crowded.append(word)
+        else:
+            taken.append(box)
+    # Half a table would look as if the other half were empty.
+    for word in drawn.words if crowded and panel.cells is not None else crowded:
+        word.remove()

@@ -1,0 +1,149 @@
+"""One legend for a sheet, in a place where it covers nothing."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, cast
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection, PolyCollection
+from matplotlib.figure import FigureBase
+from matplotlib.legend import Legend
+from matplotlib.legend_handler import HandlerTuple
+from matplotlib.lines import Line2D
+from matplotlib.patches import Patch
+from matplotlib.transforms import Bbox
+
+from paribus.plots.draw.axes import Drawn, data_box, density_options
+from paribus.plots.draw.layers import HATCHED, coloured_cells, empty_colour, line_options, weak_points
+from paribus.plots.draw.look import Look, tint
+from paribus.plots.draw.text import width, wrap
+from paribus.plots.palette import GREY, INK
+from paribus.plots.panels import Band, Bars, Cells, Dots, Layer, Line, Scatter, Sheet, Style, Texts, Traces
+
+# By label, a handle for each form that it is drawn in: a series may be a line here and dots there.
+Entries = dict[str, tuple[Artist, ...]]
+
+_UNREALISTIC = "mostly unrealistic rows"
+_SERIES, _RANGES, _MARKS, _DATA = range(4)  # the order of the entries
+# In font sizes.
+_SPACING = {"handlelength": 2.4, "handletextpad": 0.5, "columnspacing": 1.4, "labelspacing": 0.35}
+_CORNERS = ("upper right", "upper left", "lower right", "lower left")
+
+
+def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
+    """Plain grey bars of the data have an entry only if `density` is true."""
+    found = [entry for panel in sheet.panels for layer in panel.layers for entry in _handles(layer, look)]
+    for panel in sheet.panels:
+        if sheet.interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
+            whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)
+            found.append((_RANGES, sheet.interval, "line", Line2D([], [], **whisker)))
+        for one in (panel.density, *panel.other_densities):
+            if one is not None and (density or one.style is not None):
+                found.append((_DATA, f"data ({one.label})", "bar", Patch(**density_options(one, look))))
+    entries: dict[str, dict[str, Artist]] = {}
+    for _, label, form, handle in sorted(found, key=lambda entry: entry[0]):
+        if label:
+            entries.setdefault(label, {}).setdefault(form, handle)
+    return {label: tuple(forms[f] for f in sorted(forms, reverse=True)) for label, forms in entries.items()}
+
+
+def _handles(layer: Layer, look: Look) -> Iterator[tuple[int, str, str, Artist]]:
+    """Each entry's rank, label, form and handle."""
+    if isinstance(layer, Cells):
+        if layer.empty is not None and layer.empty.any():
+            edge = {"edgecolor": GREY, "linewidth": 0.5 if look.monochrome else 0}
+            yield _MARKS, "no data nearby", "cell", Patch(facecolor=empty_colour(look), **edge)
+        if (weak_points(layer) & coloured_cells(layer)).any():
+            yield _MARKS, _UNREALISTIC, "cell", Patch(facecolor=GREY, **HATCHED)
+        return
+    label, colour = layer.style.label, look.pen(layer.style).colour
+    if isinstance(layer, Band | Bars):
+        yield _RANGES, label, "band", Patch(facecolor=colour, alpha=layer.opacity, linewidth=0)
+    elif isinstance(layer, Traces | Scatter):
+        line = isinstance(layer, Traces)
+        style = Style(
+            "", layer.style.colour if layer.shades is None else GREY, 0.7, marker=layer.style.marker
+        )
+        options = line_options(style, look, line=line, markers=not line) | {"alpha": 0.6}
+        yield _RANGES, label, "line" if line else "dot", Line2D([], [], **options)
+    elif not isinstance(layer, Texts):
+        line = isinstance(layer, Line)
+        form, markers = "line" if line else "dot", not isinstance(layer, Line) or layer.markers
+        yield (
+            _SERIES,
+            label,
+            form,
+            Line2D([], [], **line_options(layer.style, look, line=line, markers=markers)),
+        )
+        if weak_points(layer).any():
+            options = line_options(Style("", INK), look, line=line, markers=not line, weak=True)
+            yield _MARKS, _UNREALISTIC, form, Line2D([], [], **options)
+
+
+def make_legend(
+    owner: FigureBase | Axes, entries: Entries, look: Look, length: float, **options: Any
+) -> Legend:
+    """A legend in as many columns as fit into so many points, unless `ncols` is given."""
+    handle = (_SPACING["handlelength"] + _SPACING["handletextpad"]) * look.legend.get_size_in_points()
+    gap = _SPACING["columnspacing"] * look.legend.get_size_in_points()
+    labels = [wrap(label, look.legend, length - handle, 4) for label in entries]
+    widths = [width(label, look.legend) + handle + gap for label in labels]
+    fitting = (
+        count
+        for count in range(len(labels), 0, -1)
+        if sum(column.max() for column in np.array_split(widths, count)) - gap <= length
+    )
+    options = {"ncols": next(fitting, 1), "frameon": False, "borderpad": 0, **_SPACING, **options}
+    handlers = {tuple: HandlerTuple(ndivide=None, pad=0.2)}
+    legend = owner.legend(
+        cast(Any, list(entries.values())), labels, prop=look.legend, handler_map=handlers, **options
+    )
+    for text in legend.get_texts():
+        text.set_usetex(False)
+    legend.set_gid(signature(entries))
+    return legend
+
+
+def signature(entries: Entries) -> str:
+    """What a legend says, so that a later plot on the same figure need not repeat it."""
+    colours = [h.get_color() if isinstance(h, Line2D) else h.get_facecolor() for h, *_ in entries.values()]  # type: ignore[attr-defined]
+    return "\n".join(f"{label} {tint(colour, 1)}" for label, colour in zip(entries, colours, strict=True))
+
+
+def legend_inside(panels: Sequence[Drawn], entries: Entries, look: Look) -> Legend | None:
+    """In the first corner of any panel where it fits and covers no data."""
+    for drawn in panels:
+        if drawn.panel.cells is not None or drawn.ax.get_legend() is not None:
+            continue
+        ax, box = drawn.ax, data_box(drawn.panel)
+        legend = make_legend(ax, entries, look, 0.8 * drawn.size[0], ncols=1, bbox_to_anchor=box.bounds)
+        legend.set_in_layout(False)
+        free = box.transformed(ax.transAxes)
+        for corner in _CORNERS:
+            legend.set_loc(corner)
+            extent = legend.get_window_extent().padded(0.5 * look.em * ax.figure.dpi / 72)
+            if extent.height < 0.6 * free.height and extent.width < free.width and not _covers(ax, extent):
+                return legend
+        legend.remove()
+    return None
+
+
+def _covers(ax: Axes, box: Bbox) -> bool:
+    for line in ax.lines:
+        path = line.get_transform().transform_path(line.get_path())
+        joined = line.get_linestyle() != "None"
+        if box.count_contains(path.vertices) or (joined and path.intersects_bbox(box, filled=False)):
+            return True
+    for collection in ax.collections:
+        if isinstance(collection, PathCollection):
+            if box.count_contains(collection.get_offset_transform().transform(collection.get_offsets())):
+                return True
+            continue
+        filled = isinstance(collection, PolyCollection)
+        paths = map(collection.get_transform().transform_path, collection.get_paths())
+        if any(path.intersects_bbox(box, filled) for path in paths):
+            return True
+    shapes = (patch.get_transform().transform_path(patch.get_path()) for patch in ax.patches)
+    words = [text.get_window_extent() for text in ax.texts]
+    return any(shape.intersects_bbox(box) for shape in shapes) or bool(box.count_overlaps(words))
