@@ -38,6 +38,8 @@ class Forest:
     # by level holds codes below 32 * words, or NaN. It is picklable, treats each column alone, keeps the
     # columns' order, never writes to its input, and refuses the values that `predict` refuses.
     encode: Callable[[Any], Any]
+    # The columns whose finite numbers `encode` does more to than round them; None if that is not known.
+    recoded: frozenset[int] | None = None
 
     def __post_init__(self) -> None:
         # Kernels do not check bounds, so nothing may reach them that this has not passed.

@@ -200,6 +200,7 @@ def _read(booster: Any, rounds: int, round_bytes: int, wrapped: bool, refusal: s
         base=np.zeros(n_margins),
         n_columns=int(header["max_feature_idx"]) + 1,
         encode=partial(_encode, booster.pandas_categorical, level_columns, n_codes, zero_columns, wrapped),
+        recoded=frozenset(level_columns + zero_columns),
     )
 
 

@@ -244,6 +244,7 @@ def _read(booster: Any, rounds: int | None, missing: float) -> Forest:
         base=_start(learner),
         n_columns=int(parameters["num_feature"]),
         encode=partial(_encode, _stored_levels(ensemble), level_columns, spare, missing),
+        recoded=frozenset(level_columns) if np.isnan(missing) else None,
     )
 
 

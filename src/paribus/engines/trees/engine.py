@@ -1,8 +1,6 @@
 """The engine for tree ensembles: it encodes rows and grids, and picks the traversal."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import replace
-from functools import cached_property
 from functools import reduce as fold
 from typing import Any
 
@@ -20,6 +18,7 @@ from paribus.engines.base import (
     Scale,
     Swap,
     Sweep,
+    distinct,
     join_curves,
     join_rows,
     pack,
@@ -27,21 +26,30 @@ from paribus.engines.base import (
     shape_of,
     swap_chunks,
 )
-from paribus.engines.trees.bitsets import Bitsets
-from paribus.engines.trees.kernels.lists import walk
-from paribus.engines.trees.lists import RowLists, by_column
-from paribus.engines.trees.paths import trace
-from paribus.engines.trees.traversal import CurvePlan, Points, Rows, Traversal, TreeSweep
+from paribus.engines.linking import link_in_place
+from paribus.engines.trees.kernels.nodes import walk
+from paribus.engines.trees.lists import by_column
+from paribus.engines.trees.traced import traced
+from paribus.engines.trees.traversal import (
+    CurvePlan,
+    EncodedRows,
+    Points,
+    Recent,
+    Scratch,
+    Traversal,
+    TreeSweep,
+    count_outputs,
+)
 from paribus.models.model import Model
 from paribus.models.structure import Trees
-from paribus.runtime.workers import progress, run_with_room
+from paribus.runtime.workers import progress, run_with_scratch
 
 # Bitsets win up to about this many leaves a tree, and their tables stay small up to this many in all.
 _BITSET_LEAVES_A_TREE = 1_024
 _BITSET_LEAVES = 250_000
-_WIDE = 64  # columns, beyond which those that no split tests are dropped
+_POINT_MASK_BITS = 128 * WORKING_CELLS  # bitsets sum with a mask of the grid's points for each test
 _WALKED_ROWS = 512
-_PLANNED_PAIRS = 8  # surfaces whose events are held at once
+_PLANNED_PAIRS = 8  # surfaces whose plans are held at once
 
 
 class TreeEngine(Additive):
@@ -49,38 +57,33 @@ class TreeEngine(Additive):
 
     def __init__(self, model: Model, scale: Scale, n_jobs: int | None, trees: Trees) -> None:
         super().__init__(model, scale, n_jobs)
-        forest = trees.forest
         self.additive = self.link.kind == "identity" and self.link.factor == 1
-        uses = np.bincount(forest.column + 1, minlength=forest.n_columns + 1)[1:]
-        self._n_leaves, tested = int(uses.sum()) + len(forest.roots), np.flatnonzero(uses)
-        self._kept = tested if _WIDE < forest.n_columns > 2 * len(tested) > 0 else None
-        # From a position in the table to the forest's column; -1 if no split tests it.
-        self._column_of = np.full(forest.n_columns + 1, -1)
-        self._column_of[tested] = tested if self._kept is None else np.arange(len(tested))
-        if self._kept is not None:
-            forest = replace(forest, column=self._column_of[forest.column], n_columns=len(tested))
-        self.forest, self.lists = forest, RowLists(forest)
-        self._most_rows = max(3 * WORKING_CELLS // forest.n_columns, 2_048)
+        self._traced = traced(trees)
+        self.forest, self.lists = self._traced.forest, self._traced.lists
+        shallow = self._traced.n_leaves <= min(_BITSET_LEAVES, _BITSET_LEAVES_A_TREE * len(self.forest.roots))
+        self.bitsets = self._traced.bitsets if shallow else None
         if self.bitsets is None:
             _ = self.lists.depth  # refuses a tree that is too deep now, while another engine can step in
+        self._most_rows = max(3 * WORKING_CELLS // self.forest.n_columns, 2_048)
+        self._recent_points = Recent()
 
-    @cached_property
-    def bitsets(self) -> Bitsets | None:
-        if self._n_leaves > min(_BITSET_LEAVES, _BITSET_LEAVES_A_TREE * len(self.forest.roots)):
-            return None
-        paths = trace(self.forest)
-        return None if paths is None else Bitsets(self.forest, paths)
+    @property
+    def _traversal(self) -> Traversal:
+        return self.bitsets or self.lists
 
-    def _traversal(self, sweeps: Sequence[TreeSweep] = ()) -> Traversal:
-        longest = max((points.size for sweep in sweeps for points in sweep), default=0)
-        if self.bitsets is None or longest * len(self.bitsets.paths.test_column) > 128 * WORKING_CELLS:
-            return self.lists
-        return self.bitsets
+    def _plan_curves(self, sweeps: Sequence[TreeSweep]) -> CurvePlan:
+        return self._traced.plan(self._traversal.plan_curves, sweeps)
+
+    def _plan_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
+        traversal, longest = self._traversal, max(points.size for sweep in sweeps for points in sweep)
+        if self.bitsets is not None and longest * len(self.bitsets.paths.test_column) > _POINT_MASK_BITS:
+            traversal = self.lists
+        return self._traced.plan(traversal.margin_sums, sweeps)
 
     def _encode(self, native: Any) -> np.ndarray:
         matrix = self.forest.encode(native)
-        if self._kept is not None:
-            matrix = matrix[:, self._kept]
+        if self._traced.kept is not None:
+            matrix = matrix[:, self._traced.kept]
         if is_sparse(matrix):
             entries = matrix.tocoo()
             matrix = np.full(matrix.shape, np.nan if self.model.absent_is_missing else 0, matrix.dtype)
@@ -89,16 +92,16 @@ class TreeEngine(Additive):
             raise ValueError(f"X has {matrix.shape[1]} columns, and the model takes {self.forest.n_columns}.")
         return np.asarray(matrix)
 
-    def _rows(self, block: Block) -> Rows:
-        return Rows(
+    def _rows(self, block: Block) -> EncodedRows:
+        return EncodedRows(
             self._encode(block.table.native), block.weights, block.offset, block.groups, block.n_groups
         )
 
-    def _chunks(self, block: Block) -> Iterator[Rows]:
+    def _chunks(self, block: Block) -> Iterator[EncodedRows]:
         return map(self._rows, progress(list(block.chunks(self._most_rows))))
 
     def _columns(self, positions: Iterable[int]) -> np.ndarray:
-        columns = self._column_of[list(positions)]
+        columns = self._traced.column_of[list(positions)]
         return columns[columns >= 0]
 
     def _points(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Points]:
@@ -110,6 +113,27 @@ class TreeEngine(Additive):
                 points[setting] = Points(columns, matrix[: setting.size].T[columns])
         return points
 
+    def _cast_points(
+        self, table: Table, settings: Iterable[Setting], dtype: np.dtype
+    ) -> dict[Setting, Points]:
+        """The settings that encoding would only round, without the cost of a whole table for each."""
+        recoded, points = self.forest.recoded, {}
+        for setting in settings:
+            if recoded is None or not recoded.isdisjoint(setting.positions):
+                continue
+            columns = self._traced.column_of[list(setting.positions)]
+            values = np.empty((len(columns), setting.size), dtype)
+            for line, position, column in zip(values, setting.positions, setting.points, strict=True):
+                # Values of another dtype than the table's own may be rounded twice, or not at all.
+                if column.kind != "number" or column.data.dtype != table.column(position).data.dtype:
+                    break
+                with np.errstate(over="ignore"):
+                    line[:] = column.data
+            else:
+                if np.isfinite(values).all():
+                    points[setting] = Points(columns[columns >= 0], values[columns >= 0])
+        return points
+
     def _in_batches(
         self,
         block: Block,
@@ -117,7 +141,8 @@ class TreeEngine(Additive):
         compute: Callable[[list[TreeSweep]], list[np.ndarray]],
         most: int,
     ) -> list[np.ndarray]:
-        points = self._points(block.table, (setting for sweep in sweeps for setting in sweep))
+        settings = tuple(setting for sweep in sweeps for setting in sweep)
+        points = self._recent_points.get(settings, lambda: self._points(block.table, settings))
         found: dict[int, np.ndarray] = {}
         batches = [
             members[some]
@@ -139,28 +164,31 @@ class TreeEngine(Additive):
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
         pieces = []
         for chunk, own in swap_chunks(block, swaps, self._most_rows // 3):
-            points = self._points(chunk.table, (setting for swap in own for setting, _ in swap))
+            rows = self._rows(chunk)
+            settings = distinct(setting for swap in own for setting, _ in swap)
+            points = self._cast_points(chunk.table, settings, rows.matrix.dtype)
+            points |= self._points(chunk.table, [setting for setting in settings if setting not in points])
             encoded = [tuple((points[setting], chosen) for setting, chosen in swap) for swap in own]
-            pieces.append(self._traversal().swapped(self._rows(chunk), encoded, self.link, self.threads))
+            pieces.append(self._traversal.swapped(rows, encoded, self.link, self.threads))
         return join_rows(pieces, 2)
 
     def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         def compute(batch: list[TreeSweep]) -> list[np.ndarray]:
-            plan = self._traversal(batch).plan_curves(batch)
+            plan = self._plan_curves(batch)
             return join_curves(self._curves(plan, rows) for rows in self._chunks(block))
 
         return self._in_batches(block, sweeps, compute, _PLANNED_PAIRS)
 
-    def _n_outputs(self) -> int:
-        return len(self.link(self.forest.base[:, None]))
-
-    def _curves(self, plan: CurvePlan, rows: Rows) -> list[np.ndarray]:
+    def _curves(self, plan: CurvePlan, rows: EncodedRows) -> list[np.ndarray]:
         # Points before rows in memory, as the kernels make them.
-        curves = [np.empty((self._n_outputs(), len(states), len(rows))) for states in plan.state_of]
+        curves = [
+            np.empty((count_outputs(self.link, self.forest), len(states), len(rows)))
+            for states in plan.state_of
+        ]
         firsts = np.array([states[0] for states in plan.state_of])
 
         def consume(block: slice, some: slice, margins: np.ndarray) -> None:
-            values = self.link(margins)
+            values = link_in_place(self.link, margins)
             for sweep in range(
                 np.searchsorted(firsts, some.start, "right") - 1, np.searchsorted(firsts, some.stop)
             ):
@@ -168,13 +196,15 @@ class TreeEngine(Additive):
                 curves[sweep][:, points, block] = values[:, plan.state_of[sweep][points] - some.start]
 
         tasks = plan.tasks(len(rows))
-        for _ in run_with_room(lambda task, room: plan.visit(rows, task, consume, room), tasks, self.threads):
+        for _ in run_with_scratch(
+            lambda task, scratch: plan.visit(rows, task, consume, scratch), tasks, self.threads
+        ):
             pass
         return [values.swapaxes(1, 2) for values in curves]
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         def add_margins(batch: list[TreeSweep]) -> list[np.ndarray]:
-            compute = self._traversal(batch).margin_sums(batch)
+            compute = self._plan_sums(batch)
             start = block.group_weights()[:, None] * self.forest.base
             if block.offset is not None:
                 start = start + block.weigh(block.offset[None])
@@ -182,7 +212,7 @@ class TreeEngine(Additive):
             return [total + start[:, :, None] for total in totals]
 
         def add_responses(batch: list[TreeSweep]) -> list[np.ndarray]:
-            plan = self._traversal(batch).plan_curves(batch)
+            plan = self._plan_curves(batch)
             totals = fold(add, (self._state_sums(plan, rows) for rows in self._chunks(block)))
             return [totals[:, states].transpose(2, 0, 1) for states in plan.state_of]
 
@@ -190,21 +220,21 @@ class TreeEngine(Additive):
             return self._in_batches(block, sweeps, add_responses, _PLANNED_PAIRS)
         return self._in_batches(block, sweeps, add_margins, 32 if self.bitsets is None else 4_096)
 
-    def _state_sums(self, plan: CurvePlan, rows: Rows) -> np.ndarray:
+    def _state_sums(self, plan: CurvePlan, rows: EncodedRows) -> np.ndarray:
         """(outputs, states, groups)."""
-        shape = (self._n_outputs(), plan.n_states, rows.n_groups)
+        shape = (count_outputs(self.link, self.forest), plan.n_states, rows.n_groups)
 
-        def work(task: slice, room: dict[str, Any]) -> np.ndarray:
+        def work(task: slice, scratch: Scratch) -> np.ndarray:
             totals, shares = np.zeros(shape), rows.shares(task)
 
             def consume(block: slice, some: slice, margins: np.ndarray) -> None:
                 own = shares[:, block.start - task.start : block.stop - task.start]
-                totals[:, some] += np.vecdot(self.link(margins)[:, :, None], own)
+                totals[:, some] += np.vecdot(link_in_place(self.link, margins)[:, :, None], own)
 
-            plan.visit(rows, task, consume, room)
+            plan.visit(rows, task, consume, scratch)
             return totals
 
-        return np.asarray(sum(run_with_room(work, plan.tasks(len(rows)), self.threads)))
+        return np.asarray(sum(run_with_scratch(work, plan.tasks(len(rows)), self.threads)))
 
     def has_steps(self, positions: Sequence[int]) -> bool:
         return True
@@ -214,21 +244,10 @@ class TreeEngine(Additive):
         labels = [np.zeros(setting.size, np.uint64) for setting in settings]
         for setting, label in zip(settings, labels, strict=True):
             for column, values in zip(points[setting].columns, points[setting].values, strict=True):
-                thresholds = self._thresholds[column]
+                thresholds = self._traced.thresholds[column]
                 place = values if thresholds is None else np.searchsorted(thresholds, values)
                 label += scramble(np.where(np.isnan(values), -1.0, place), column)
         return labels
-
-    @cached_property
-    def _thresholds(self) -> dict[int, np.ndarray | None]:
-        """Each column's distinct thresholds; None for one that is split by level."""
-        forest = self.forest
-        order = np.argsort(forest.column, kind="stable")
-        parts = np.split(order, np.searchsorted(forest.column[order], np.arange(forest.n_columns)))[1:]
-        return {
-            column: None if (forest.level_set[nodes] >= 0).any() else np.unique(forest.threshold[nodes])
-            for column, nodes in enumerate(parts)
-        }
 
     def _features(self, players: Players) -> list[np.ndarray]:
         return [self._columns(positions) for positions in players]

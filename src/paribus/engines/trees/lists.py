@@ -3,17 +3,27 @@
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import pairwise
-from math import prod
-from typing import Any
 
 import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
 from paribus.engines.trees.kernels import lists as kernels
-from paribus.engines.trees.kernels.lists import Nodes, Sweeps
+from paribus.engines.trees.kernels.lists import Sweeps
+from paribus.engines.trees.kernels.nodes import deepest
 from paribus.engines.trees.kernels.vectors import LIST_STEP
-from paribus.engines.trees.traversal import Consumer, CurvePlan, Rows, Traversal, TreeSwap, TreeSweep
+from paribus.engines.trees.traversal import (
+    Consumer,
+    CurvePlan,
+    EncodedRows,
+    Scratch,
+    Traversal,
+    TreeSwap,
+    TreeSweep,
+    lay_out,
+    nodes_of,
+    owners_by_column,
+)
 from paribus.models.forest import Forest, Unreadable
 from paribus.models.links import Link
 from paribus.runtime import limits
@@ -23,20 +33,8 @@ _BLOCK_ROWS = 65_536  # long lists share the cost of visiting a node; longer one
 _TASK_WALKS = 400_000  # rows x trees in one task: about 0.1 s
 
 
-def nodes_of(forest: Forest) -> Nodes:
-    return Nodes(*(getattr(forest, name) for name in Nodes._fields))
-
-
 def by_column(matrix: np.ndarray) -> np.ndarray:
     return np.array(matrix.T, order="C")
-
-
-def _index(owned: Sequence[Sequence[int]], n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """From each owner's columns to each column's owners, and the bounds of those."""
-    columns = np.array([column for some in owned for column in some], np.int64)
-    owners = np.repeat(np.arange(len(owned)), [len(some) for some in owned])
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(columns, minlength=n_columns))])
-    return owners[np.argsort(columns, kind="stable")], bounds
 
 
 class RowLists(Traversal):
@@ -46,7 +44,7 @@ class RowLists(Traversal):
 
     @cached_property
     def depth(self) -> int:
-        depth: int = kernels.deepest(self.nodes, np.empty((limits.TREE_DEPTH + 2, 2), np.int64))
+        depth: int = deepest(self.nodes, np.empty((limits.TREE_DEPTH + 2, 2), np.int64))
         if depth > limits.TREE_DEPTH:
             raise Unreadable(f"a tree is deeper than the limit of {limits.TREE_DEPTH:,}")
         return depth
@@ -54,21 +52,6 @@ class RowLists(Traversal):
     def tree_tasks(self, walks_per_tree: int) -> list[np.ndarray]:
         trees = np.arange(len(self.forest.roots))
         return [trees[some] for some in even_slices(len(trees), _TASK_WALKS // max(walks_per_tree, 1))]
-
-    def lay_out(self, sweeps: Sequence[TreeSweep]) -> Sweeps:
-        points_at = np.full((len(sweeps), self.forest.n_columns), -1, np.int64)
-        points, filled = [np.zeros(0)], 0
-        for number, sweep in enumerate(sweeps):
-            grid = np.indices([feature.size for feature in sweep]).reshape(len(sweep), -1)
-            for feature, chosen in zip(sweep, grid, strict=True):
-                points_at[number, feature.columns] = filled + len(chosen) * np.arange(len(feature.columns))
-                points.append(feature.values[:, chosen].ravel())
-                filled += len(points[-1])
-        # A spare line after each sweep takes the ends of the runs that reach its last point.
-        bounds = np.cumsum([1, *(prod(feature.size for feature in sweep) + 1 for sweep in sweeps)])
-        freeing = _index([np.flatnonzero(row >= 0).tolist() for row in points_at], self.forest.n_columns)
-        points.append(np.zeros(64))  # they are compared a word at a time
-        return Sweeps(np.concatenate(points), points_at, bounds, *freeing)
 
     def differences(
         self,
@@ -81,21 +64,21 @@ class RowLists(Traversal):
     ) -> np.ndarray:
         out = np.zeros((sweeps.bounds[-1], len(self.forest.base), n_slots))
         n_sweeps, depth = len(sweeps.points_at), self.depth + 2
-        room = (
+        buffers = (
             np.arange(2 * (columns.shape[1] + LIST_STEP), dtype=np.int32).clip(max=columns.shape[1] - 1),
             np.empty((depth + 2, 6), np.int64),
             np.empty(depth * (np.diff(sweeps.bounds).max() + 2), np.int32),
             np.empty(n_sweeps, np.int64),
             np.zeros(n_sweeps, bool),
         )
-        kernels.sweep_trees(self.nodes, trees, columns, weights, slots, sweeps, out, *room)
+        kernels.sweep_trees(self.nodes, trees, columns, weights, slots, sweeps, out, *buffers)
         return out
 
-    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[Rows, int], list[np.ndarray]]:
-        layout = self.lay_out(sweeps)
+    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
+        layout = lay_out(sweeps, self.forest.n_columns)
         effort = 1 + sum(len(sweep) > 1 for sweep in sweeps)
 
-        def compute(rows: Rows, threads: int) -> list[np.ndarray]:
+        def compute(rows: EncodedRows, threads: int) -> list[np.ndarray]:
             def work(task: tuple[slice, np.ndarray]) -> np.ndarray:
                 block, trees = task
                 n_rows = block.stop - block.start
@@ -118,9 +101,9 @@ class RowLists(Traversal):
         return compute
 
     def plan_curves(self, sweeps: Sequence[TreeSweep]) -> CurvePlan:
-        return _ListPlan(self, self.lay_out(sweeps))
+        return _ListPlan(self, lay_out(sweeps, self.forest.n_columns))
 
-    def swapped(self, rows: Rows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
+    def swapped(self, rows: EncodedRows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
         n_columns, base = self.forest.n_columns, self.forest.base
         sources = np.tile(np.arange(n_columns, dtype=np.int32), (len(swaps), 1))
         lines = n_columns
@@ -128,7 +111,7 @@ class RowLists(Traversal):
             for points, _ in swap:
                 sources[number, points.columns] = lines + np.arange(len(points.columns))
                 lines += len(points.columns)
-        changing = _index([np.flatnonzero(row >= n_columns).tolist() for row in sources], n_columns)
+        changing = owners_by_column([np.flatnonzero(row >= n_columns).tolist() for row in sources], n_columns)
 
         def work(task: tuple[slice, np.ndarray]) -> np.ndarray:
             block, trees = task
@@ -137,8 +120,8 @@ class RowLists(Traversal):
             pool = np.ascontiguousarray(np.concatenate([rows.matrix[block].T, *replaced]))
             out = np.zeros((1 + len(swaps), len(base), n_rows))
             queue = np.empty((2 * n_rows * len(swaps) + 2, 3), np.int32)
-            room = (queue, np.empty(n_rows, np.int64), np.full(len(swaps), -1))
-            kernels.swap_trees(self.nodes, trees, pool, sources, *changing, out, *room)
+            buffers = (queue, np.empty(n_rows, np.int64), np.full(len(swaps), -1))
+            kernels.swap_trees(self.nodes, trees, pool, sources, *changing, out, *buffers)
             return out
 
         blocks = even_slices(len(rows), int(np.clip(WORKING_CELLS // (4 * lines * len(base)), 256, 4_096)))
@@ -167,7 +150,7 @@ class _ListPlan(CurvePlan):
         most = min(WORKING_CELLS // (self.n_states * len(forest.base)), _TASK_WALKS // len(forest.roots))
         return even_slices(n_rows, min(most, max(-(-n_rows // 2), 64)))
 
-    def visit(self, rows: Rows, task: slice, consume: Consumer, room: dict[str, Any]) -> None:
+    def visit(self, rows: EncodedRows, task: slice, consume: Consumer, scratch: Scratch) -> None:
         forest, n_rows = self._lists.forest, task.stop - task.start
         trees, columns = np.arange(len(forest.roots)), by_column(rows.matrix[task])
         out = self._lists.differences(

@@ -9,12 +9,13 @@ import numpy as np
 from paribus.data.rows import add
 from paribus.data.tables.base import scramble
 from paribus.engines.base import WORKING_CELLS, Parts
-from paribus.engines.trees.bitsets import Bitsets, EventPlan, split_rows
-from paribus.engines.trees.kernels.bitsets import Events
+from paribus.engines.trees.bitsets import Bitsets, split_rows
+from paribus.engines.trees.kernels.bitsets import Events, add_events
 from paribus.engines.trees.kernels.vectors import ROWS
+from paribus.engines.trees.masks import aligned
 from paribus.engines.trees.paths import Expansion
-from paribus.engines.trees.traversal import Rows
-from paribus.runtime.workers import run_with_room
+from paribus.engines.trees.traversal import EncodedRows, Scratch
+from paribus.runtime.workers import run_with_scratch
 
 
 class TreeParts:
@@ -24,18 +25,21 @@ class TreeParts:
         self, bitsets: Bitsets, features: Sequence[np.ndarray], subsets: Sequence[tuple[int, ...]]
     ) -> None:
         self.bitsets, self.n_features = bitsets, len(features)
-        self.entries = bitsets.paths.entries(features)
+        self.entries = bitsets.entries(features)
         self.expansion = Expansion(bitsets.n_leaves, self.entries, len(features), subsets)
 
-    def summarise(self, rows: Rows, threads: int) -> tuple[np.ndarray, float]:
+    def summarise(self, rows: EncodedRows, threads: int) -> tuple[np.ndarray, float]:
         """The expansion's counts, then for each entry the rows that pass its steps; and the total weight."""
         leaf = np.concatenate([self.expansion.leaf, self.entries.leaf])
         chosen = np.concatenate([~self.expansion.freed, self.entries.steps])
         weight = len(rows) if rows.weights is None else rows.weights.sum()
         return self.bitsets.count(rows, leaf, chosen, threads)[0], float(weight)
 
-    def _plan(self, shares: np.ndarray) -> tuple[EventPlan, np.ndarray]:
-        """The states are each feature's `lost`, then the `pure` part of each listed subset."""
+    def _plan(self, shares: np.ndarray) -> tuple[Events, np.ndarray, np.ndarray]:
+        """The events, the bounds of each state's, and the subsets that are listed.
+
+        The states are each feature's total effect, then the pure part of each listed subset.
+        """
         entries = self.entries
         passing = shares[len(self.expansion.leaf) :]
         # Averaging over one feature alone turns "passes its steps" into the share of rows that do.
@@ -53,9 +57,10 @@ class TreeParts:
         state, leaf, chosen, amount = map(np.concatenate, zip(*pieces, strict=True))
         in_use = np.union1d(np.arange(2 * self.n_features), state)
         state, leaf, chosen, amount = self._merged(np.searchsorted(in_use, state), leaf, chosen, amount)
-        events = Events(leaf, chosen, np.zeros_like(leaf), amount)
-        plan = EventPlan(self.bitsets, events, state, np.ones(len(in_use), bool))
-        return plan, in_use[self.n_features :] - self.n_features
+        order = np.argsort(state.astype(np.min_scalar_type(len(in_use))), kind="stable")
+        bounds = np.append(0, np.cumsum(np.bincount(state, minlength=len(in_use))))
+        events = Events(leaf[order], chosen[order], amount[order])
+        return events, bounds, in_use[self.n_features :] - self.n_features
 
     def _merged(self, state: np.ndarray, leaf: np.ndarray, chosen: np.ndarray, amount: np.ndarray) -> Any:
         """Make one event of those that add to the same rows, as many near the roots do."""
@@ -76,28 +81,30 @@ class TreeParts:
 
     def reducer(
         self, summary: tuple[np.ndarray, float], reduce: Callable[[Parts, np.ndarray], Any]
-    ) -> Callable[[Rows, int], Any]:
+    ) -> Callable[[EncodedRows, int], Any]:
         bitsets, shares = self.bitsets, summary[0] / summary[1]
-        plan, listed = self._plan(shares)
+        events, bounds, listed = self._plan(shares)
         mean = bitsets.total(shares[: bitsets.n_leaves])
-        zeros = np.zeros((len(mean), ROWS))
-        most = int(np.clip(WORKING_CELLS // (plan.n_states * len(mean)), 64, ROWS))
+        n_states = len(bounds) - 1
+        most = int(np.clip(WORKING_CELLS // (n_states * len(mean)), 64, ROWS))
 
-        def compute(rows: Rows, threads: int) -> Any:
-            def piece(block: slice, room: dict[str, Any]) -> Any:
-                masks, n_rows = bitsets.masks(room, rows.matrix.dtype), block.stop - block.start
+        def compute(rows: EncodedRows, threads: int) -> Any:
+            def piece(block: slice, scratch: Scratch) -> Any:
+                masks, n_rows = bitsets.masks(scratch), block.stop - block.start
                 masks.fill(rows.matrix[block])
-                whole = bitsets.margins(masks, n_rows, -mean[:, None])[:, :n_rows]
-                states = next(plan.states(masks, n_rows, zeros, plan.n_states))[1].swapaxes(0, 1)
+                whole = bitsets.add_trees(scratch, np.zeros(n_rows) - mean[:, None])
+                states = aligned((n_states, len(mean), -(-n_rows // 64) * 64), np.float64)
+                add_events(masks.sets, bitsets.leaves, events, bounds, states, masks.spare)
+                states = states[:, :, :n_rows]
                 parts = Parts(whole, states[: self.n_features], states[self.n_features :], listed)
                 return reduce(parts, rows.shares(block)[0])
 
-            def work(task: slice, room: dict[str, Any]) -> Any:
+            def work(task: slice, scratch: Scratch) -> Any:
                 firsts = range(task.start, task.stop, most)
                 return fold(
-                    add, (piece(slice(first, min(first + most, task.stop)), room) for first in firsts)
+                    add, (piece(slice(first, min(first + most, task.stop)), scratch) for first in firsts)
                 )
 
-            return fold(add, run_with_room(work, split_rows(len(rows), len(plan.events.leaf) + 1), threads))
+            return fold(add, run_with_scratch(work, split_rows(len(rows), len(events.leaf) + 1), threads))
 
         return compute

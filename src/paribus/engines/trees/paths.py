@@ -38,6 +38,9 @@ class Paths:
     leaves: Leaves
     test_column: np.ndarray  # n_columns for test 0
     n_columns: int
+    parent: np.ndarray  # int32 (nodes,): -1 at a root
+    test_of: np.ndarray  # int32 (nodes,)
+    splits: list[np.ndarray]  # the nodes that split, at each depth
 
     def entries(self, features: Sequence[Iterable[int]]) -> Entries:
         """For features that are given as disjoint sets of the forest's columns."""
@@ -60,7 +63,7 @@ class Paths:
 
 def trace(forest: Forest) -> Paths | None:
     """None if a tree is too deep for a leaf's steps to fit in a word."""
-    parent = np.empty(len(forest.column), np.int64)
+    parent = np.full(len(forest.column), -1, np.int32)
     went_right = np.zeros(len(forest.column), np.int32)
     nodes, margins = forest.roots.astype(np.int64), forest.first_margin
     levels: list[tuple[np.ndarray, ...]] = []
@@ -86,7 +89,15 @@ def trace(forest: Forest) -> Paths | None:
         climbing = above
     depth = np.repeat(np.arange(len(levels)), counts)
     table = Leaves(steps, depth, forest.value[leaves], margins.astype(np.int64))
-    return Paths(tests, table, test_column, forest.n_columns)
+    return Paths(
+        tests=tests,
+        leaves=table,
+        test_column=test_column,
+        n_columns=forest.n_columns,
+        parent=parent,
+        test_of=test_of,
+        splits=[level[0] for level in levels],
+    )
 
 
 def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarray, np.ndarray]:

@@ -9,15 +9,16 @@ from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
 from paribus.engines.trees.bitsets import Bitsets
 from paribus.engines.trees.kernels import shap as kernels
-from paribus.engines.trees.kernels.bitsets import Leaves, aligned, row_sets
-from paribus.engines.trees.kernels.lists import walk
+from paribus.engines.trees.kernels.bitsets import Leaves
+from paribus.engines.trees.kernels.nodes import walk
 from paribus.engines.trees.kernels.shap import Patterns
 from paribus.engines.trees.kernels.vectors import ROWS
 from paribus.engines.trees.lists import RowLists, by_column
-from paribus.engines.trees.traversal import Rows
-from paribus.runtime.workers import progress, run_with_room
+from paribus.engines.trees.masks import aligned, row_sets
+from paribus.engines.trees.traversal import EncodedRows, Scratch
+from paribus.runtime.workers import progress, run_with_scratch
 
-Explain = Callable[[Rows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
+Explain = Callable[[EncodedRows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
 
 _PATTERNS = 3 * WORKING_CELLS  # in all leaves' tables together
 _COUNTED_PATTERNS = 256
@@ -44,29 +45,29 @@ class ByPattern:
         return None
 
     def _for_blocks(
-        self, rows: Rows, threads: int, visit: Callable[[slice, tuple[Any, ...], Any], Any]
+        self, rows: EncodedRows, threads: int, visit: Callable[[slice, tuple[Any, ...], Any], Any]
     ) -> Any:
         """Yield each block with the outcomes of `visit` on pieces of the leaves, which threads share out."""
         pieces = even_slices(self.bitsets.n_leaves, min(_TASK_LEAVES, self.bitsets.n_leaves // 2 + 64))
-        masks = self.bitsets.masks({}, rows.matrix.dtype)
+        masks = self.bitsets.masks({})
         for block in progress(even_slices(len(rows), ROWS)):
             sets = masks.fill(rows.matrix[block])
 
-            def work(some: slice, room: dict[str, Any], block: slice = block, sets: np.ndarray = sets) -> Any:
-                scratch = (aligned((ROWS,), np.int32), row_sets(_COUNTED_PATTERNS))
+            def work(some: slice, scratch: Scratch, block: slice = block, sets: np.ndarray = sets) -> Any:
+                buffers = (aligned((ROWS,), np.int32), row_sets(_COUNTED_PATTERNS))
                 return visit(
-                    block, (sets, self.bitsets.leaves, self.patterns, some.start, some.stop), scratch
+                    block, (sets, self.bitsets.leaves, self.patterns, some.start, some.stop), buffers
                 )
 
-            yield block, run_with_room(work, pieces, threads)
+            yield block, run_with_scratch(work, pieces, threads)
 
-    def summarise(self, rows: Rows, threads: int) -> np.ndarray:
+    def summarise(self, rows: EncodedRows, threads: int) -> np.ndarray:
         """The weight of each leaf's patterns."""
         totals = np.zeros(self.patterns.tables[-1])
 
-        def visit(block: slice, given: tuple[Any, ...], scratch: Any) -> None:
+        def visit(block: slice, given: tuple[Any, ...], buffers: Any) -> None:
             kernels.weigh_patterns(
-                *given, np.array(rows.shares(block)[0]), rows.weights is not None, totals, *scratch
+                *given, np.array(rows.shares(block)[0]), rows.weights is not None, totals, *buffers
             )
 
         for _, outcomes in self._for_blocks(rows, threads, visit):
@@ -80,12 +81,12 @@ class ByPattern:
         kernels.tabulate(self.patterns, totals, _coalition_weights(32) / weight, gains, losses)
         mean = bitsets.forest.base + bitsets.total(totals[tables[1:] - 1] / weight)
 
-        def visit(block: slice, given: tuple[Any, ...], scratch: Any) -> np.ndarray:
+        def visit(block: slice, given: tuple[Any, ...], buffers: Any) -> np.ndarray:
             values = np.zeros((len(mean), self.n_features, block.stop - block.start))
-            kernels.explain_patterns(*given, gains, losses, values, *scratch, np.empty(512))
+            kernels.explain_patterns(*given, gains, losses, values, *buffers, np.empty(512))
             return values
 
-        def explain(rows: Rows, threads: int) -> np.ndarray:
+        def explain(rows: EncodedRows, threads: int) -> np.ndarray:
             values = np.empty((len(mean), len(rows), self.n_features))
             for block, outcomes in self._for_blocks(rows, threads, visit):
                 values[:, block] = np.swapaxes(sum(outcomes), 1, 2)
@@ -118,7 +119,7 @@ class ByPair:
     def background_limit(self, explained: int) -> int:
         return 64 * max(_PAIR_WALKS // (64 * explained * len(self.lists.forest.roots)), 1)
 
-    def summarise(self, rows: Rows, threads: int) -> _Background:
+    def summarise(self, rows: EncodedRows, threads: int) -> _Background:
         return _Background(rows.matrix, rows.shares(slice(0, len(rows)))[0])
 
     def against(self, background: _Background) -> tuple[Explain, np.ndarray]:
@@ -128,11 +129,11 @@ class ByPair:
         walk(nodes, by_column(background.matrix), margins)
         coalition = _coalition_weights(min(depth, self.n_features))
 
-        def explain(rows: Rows, threads: int) -> np.ndarray:
-            def work(task: tuple[slice, slice, int], room: dict[str, Any]) -> np.ndarray:
+        def explain(rows: EncodedRows, threads: int) -> np.ndarray:
+            def work(task: tuple[slice, slice, int], scratch: Scratch) -> np.ndarray:
                 block, others, tree = task
-                if not room:
-                    room["left"], room["stack"] = (
+                if not scratch:
+                    scratch["left"], scratch["stack"] = (
                         np.empty(len(forest.column), np.int64),
                         np.empty((2 * depth, 5), np.int64),
                     )
@@ -140,14 +141,14 @@ class ByPair:
                     nodes,
                     int(forest.roots[tree]),
                     by_column(background.matrix[others]),
-                    room["stack"],
-                    room["left"],
+                    scratch["stack"],
+                    scratch["left"],
                 )
                 matrix = np.array(rows.matrix[block], order="C")
                 values = np.zeros((len(matrix), len(forest.base), self.n_features))
-                scratch = (room["stack"], np.empty(depth, np.int64), np.zeros(self.n_features, np.int64))
-                given = (self.feature_of, matrix, room["left"], shares[others], coalition, values)
-                kernels.explain_pairs(nodes, tree, *given, *scratch)
+                buffers = (scratch["stack"], np.empty(depth, np.int64), np.zeros(self.n_features, np.int64))
+                given = (self.feature_of, matrix, scratch["left"], shares[others], coalition, values)
+                kernels.explain_pairs(nodes, tree, *given, *buffers)
                 return values
 
             tasks = [
@@ -157,7 +158,7 @@ class ByPair:
                 for tree in range(len(forest.roots))
             ]
             values = np.zeros((len(rows), len(forest.base), self.n_features))
-            for task, part in zip(tasks, run_with_room(work, tasks, threads), strict=True):
+            for task, part in zip(tasks, run_with_scratch(work, tasks, threads), strict=True):
                 values[task[0]] += part
             return values.swapaxes(0, 1)
 
@@ -177,7 +178,7 @@ def choose_explainer(
     bitsets: Bitsets | None, lists: RowLists, features: Sequence[np.ndarray]
 ) -> ByPattern | ByPair:
     if bitsets is not None:
-        entries = bitsets.paths.entries(features)
+        entries = bitsets.entries(features)
         counts = np.bincount(entries.leaf, minlength=bitsets.n_leaves)
         if (2.0**counts).sum() <= _PATTERNS:
             bounds, tables = (np.concatenate([[0], np.cumsum(sizes)]) for sizes in (counts, 1 << counts))

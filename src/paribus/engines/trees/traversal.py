@@ -1,15 +1,25 @@
 """What the two ways through a forest have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
+from math import prod
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from paribus.data.rows import shares_by_group
+from paribus.engines.trees.kernels.lists import Sweeps
+from paribus.engines.trees.kernels.nodes import Nodes
 from paribus.models.forest import Forest
 from paribus.models.links import Link
+
+Scratch = dict[str, Any]  # a thread's own arrays, which outlive a task
+Result = TypeVar("Result")
+
+_RECENT = 4
+CACHED_CELLS = 65_536  # margins handed on at a time, few enough to stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +33,18 @@ class Points:
     def size(self) -> int:
         return self.values.shape[1]
 
+    def at(self, chosen: np.ndarray) -> np.ndarray:
+        """(columns, chosen)."""
+        return self.values.take(chosen, axis=1)
+
+    @cached_property
+    def key(self) -> Hashable:
+        """Equal for equal points."""
+        return self.columns.tobytes(), self.values.shape, self.values.dtype, self.values.tobytes()
+
 
 @dataclass(frozen=True, eq=False)
-class Rows:
+class EncodedRows:
     """A block as the trees see it."""
 
     matrix: np.ndarray  # (rows, columns), float32 or float64, in any memory order
@@ -49,6 +68,54 @@ TreeSwap = tuple[tuple[Points, np.ndarray], ...]
 Consumer = Callable[[slice, slice, np.ndarray], None]
 
 
+class Recent:
+    """The last few results of costly planning. A wrapper asks for the same plans block after block."""
+
+    def __init__(self) -> None:
+        self._results: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[type["Recent"], tuple[()]]:
+        return Recent, ()  # quicker made again than sent
+
+    def get(self, key: Hashable, make: Callable[[], Result]) -> Result:
+        results = self._results  # replaced and never changed, since threads may share it
+        if key not in results:
+            self._results = results = dict([*results.items(), (key, make())][-_RECENT:])
+        return cast(Result, results[key])
+
+
+def nodes_of(forest: Forest) -> Nodes:
+    return Nodes(*(getattr(forest, name) for name in Nodes._fields))
+
+
+def owners_by_column(owned: Sequence[Sequence[int]], n_columns: int) -> tuple[np.ndarray, np.ndarray]:
+    """From each owner's columns to each column's owners, and the bounds of those."""
+    columns = np.array([column for some in owned for column in some], np.int64)
+    owners = np.repeat(np.arange(len(owned)), [len(some) for some in owned])
+    bounds = np.concatenate([[0], np.cumsum(np.bincount(columns, minlength=n_columns))])
+    return owners[np.argsort(columns, kind="stable")], bounds
+
+
+def lay_out(sweeps: Sequence[TreeSweep], n_columns: int) -> Sweeps:
+    points_at = np.full((len(sweeps), n_columns), -1, np.int64)
+    points, filled = [np.zeros(0)], 0
+    for number, sweep in enumerate(sweeps):
+        grid = np.indices([feature.size for feature in sweep]).reshape(len(sweep), -1)
+        for feature, chosen in zip(sweep, grid, strict=True):
+            points_at[number, feature.columns] = filled + len(chosen) * np.arange(len(feature.columns))
+            points.append(feature.values[:, chosen].ravel())
+            filled += len(points[-1])
+    # A spare line after each sweep takes the ends of the runs that reach its last point.
+    bounds = np.cumsum([1, *(prod(feature.size for feature in sweep) + 1 for sweep in sweeps)])
+    freeing = owners_by_column([np.flatnonzero(row >= 0).tolist() for row in points_at], n_columns)
+    points.append(np.zeros(64))  # they are compared a word at a time
+    return Sweeps(np.concatenate(points), points_at, bounds, *freeing)
+
+
+def count_outputs(link: Link, forest: Forest) -> int:
+    return len(link(forest.base[:, None]))
+
+
 class Traversal(ABC):
     """Margins include the forest's base and the rows' offsets. A sweep's grid is flattened."""
 
@@ -56,14 +123,14 @@ class Traversal(ABC):
         self.forest = forest
 
     @abstractmethod
-    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[Rows, int], list[np.ndarray]]:
+    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
         """From rows and threads to each sweep's (groups, margins, points), without base or offset."""
 
     @abstractmethod
     def plan_curves(self, sweeps: Sequence[TreeSweep]) -> "CurvePlan": ...
 
     @abstractmethod
-    def swapped(self, rows: Rows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
+    def swapped(self, rows: EncodedRows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
         """(swaps, outputs, rows)."""
 
 
@@ -78,5 +145,5 @@ class CurvePlan(ABC):
         """Pieces of the rows that are each a moment's work."""
 
     @abstractmethod
-    def visit(self, rows: Rows, task: slice, consume: Consumer, room: dict[str, Any]) -> None:
-        """`room` belongs to the calling thread, for arrays that outlive a task."""
+    def visit(self, rows: EncodedRows, task: slice, consume: Consumer, scratch: Scratch) -> None:
+        """Hand `consume` every state of the task's rows."""

@@ -111,6 +111,7 @@ def read_histogram_boosting(model: Any) -> Forest:
         base=base,
         n_columns=model.n_features_in_,
         encode=partial(_encode, np.float64, levels, False, False),
+        recoded=frozenset(levels),
     )
 
 
@@ -204,6 +205,7 @@ def _forest(
         base=np.zeros(n_margins) if base is None else base,
         n_columns=model.n_features_in_,
         encode=partial(_encode, np.float32, levels, finite, not levels),
+        recoded=frozenset(levels),
     )
 
 

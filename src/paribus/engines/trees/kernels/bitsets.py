@@ -5,26 +5,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paribus.engines.trees.kernels.vectors import (
-    ROWS,
-    WORDS,
     add_where,
+    after,
+    at,
     at_most,
     at_most_or_missing,
     both,
     count,
+    count_bits,
     either,
     flipped,
     load,
     lowest_bit,
     no_weight,
     occupied,
+    one_of,
     store,
     total_weight,
+    vector_bytes,
     weigh_where,
+    without_lowest,
 )
 from paribus.runtime.jit import helper, kernel
 
-at = np.uint64  # an unsigned index spares numba its check for negative ones
+_SEARCH_COMPARISONS = 16  # what a binary search for one row costs, in comparisons of whole vectors
+_DENSE_WORDS = 28  # from here on, a set's words are cheaper taken whole than row by row
 
 
 class Tests(NamedTuple):
@@ -48,32 +53,81 @@ class Leaves(NamedTuple):
 
 
 class Events(NamedTuple):
-    """Each adds `amount` times a leaf's value to the rows that pass some steps and not all of others."""
+    """Each adds `amount` times a leaf's value to the rows that pass some of its steps."""
 
     leaf: np.ndarray
     passing: np.ndarray
-    failing: np.ndarray  # 0 for no such condition
     amount: np.ndarray
+
+
+@helper
+def _compare_each(
+    values: np.ndarray, n_rows: int, tests: Tests, first: int, last: int, masks: np.ndarray
+) -> None:
+    for test in range(first, last):
+        threshold = tests.threshold[test]
+        if tests.missing_left[test]:
+            for word in range((n_rows + 63) // 64):
+                masks[at(test), at(word)] = at_most_or_missing(values, 64 * word, threshold)
+        else:
+            for word in range((n_rows + 63) // 64):
+                masks[at(test), at(word)] = at_most(values, 64 * word, threshold)
+
+
+@helper
+def _search_once(
+    values: np.ndarray,
+    n_rows: int,
+    tests: Tests,
+    first: int,
+    last: int,
+    masks: np.ndarray,
+    places: np.ndarray,
+) -> None:
+    """As `_compare_each`: find the lowest threshold that each row is within, and pass the rows upwards."""
+    for row in range(n_rows):
+        places[at(row)] = first
+    span = last - first
+    while span > 1:  # all rows halve their span together, so that the CPU never waits for one
+        half, row = span // 2, 0
+        while row < n_rows:
+            place = places[at(row)]
+            beyond = tests.threshold[at(place + half - 1)] < values[at(row)]
+            places[at(row)], row = place + half * beyond, after(row)
+        span -= half
+    nobody = both(load(masks, 0), flipped(load(masks, 0), 1))
+    for test in range(first, last):
+        store(masks, test, nobody)
+    for row in range(n_rows):
+        place = at(places[at(row)])
+        masks[place, at(row >> 6)] |= np.int64(values[at(row)] <= tests.threshold[place]) << (row & 63)
+    for word in range((n_rows + 63) // 64):
+        places[at(word)] = ~at_most(values, 64 * word, np.inf)
+    missing, within = load(places, 0), nobody
+    for test in range(first, last):
+        within = either(within, load(masks, test))
+        store(masks, test, either(within, missing) if tests.missing_left[test] else within)
 
 
 @kernel
 def fill_masks(
-    tile: np.ndarray, lines: np.ndarray, chosen: np.ndarray, n_rows: int, tests: Tests, masks: np.ndarray
+    tile: np.ndarray,
+    lines: np.ndarray,
+    chosen: np.ndarray,
+    n_rows: int,
+    tests: Tests,
+    masks: np.ndarray,
+    places: np.ndarray,
 ) -> None:
     """Evaluate the numeric tests of tests.columns[chosen], whose values are tile[lines]."""
-    words = (n_rows + 63) // 64
     for k in range(len(chosen)):
-        start = lines[k] * tile.shape[1]
-        for test in range(tests.starts[chosen[k]], tests.starts[chosen[k] + 1]):
-            threshold = tests.threshold[test]
-            if tests.level_set[test] >= 0:
-                break  # they sort last
-            if tests.missing_left[test]:
-                for word in range(words):
-                    masks[at(test), at(word)] = at_most_or_missing(tile, start + 64 * word, threshold)
-            else:
-                for word in range(words):
-                    masks[at(test), at(word)] = at_most(tile, start + 64 * word, threshold)
+        first, last = tests.starts[chosen[k]], tests.starts[chosen[k] + 1]
+        while last > first and tests.level_set[last - 1] >= 0:  # those on levels sort last
+            last -= 1
+        if (last - first) * tile.itemsize > _SEARCH_COMPARISONS * vector_bytes():
+            _search_once(tile[lines[k]], n_rows, tests, first, last, masks, places)
+        else:
+            _compare_each(tile[lines[k]], n_rows, tests, first, last, masks)
 
 
 @kernel
@@ -134,6 +188,29 @@ def count_rows(
         totals[k] += count(passing(masks, leaves.steps, leaves.depth[at(leaf[k])], leaf[k], chosen[k]))
 
 
+@helper
+def _weight_of(rows: Any, weights: np.ndarray, spare: np.ndarray) -> float:
+    """Most sets hold few rows. Taking one from each word in turn leaves few branches to mispredict."""
+    total, words = 0.0, occupied(rows)
+    if count_bits(occupied(without_lowest(without_lowest(rows)))) * vector_bytes() >= 32 * _DENSE_WORDS:
+        store(spare, 0, rows)
+        running = no_weight()
+        while words:
+            word = lowest_bit(words)
+            running = weigh_where(weights, 64 * word, spare[0, at(word)], running)
+            words &= words - 1
+        return total_weight(running)
+    while words:
+        store(spare, 0, rows)
+        while words:
+            word = lowest_bit(words)
+            total += weights[at(64 * word + lowest_bit(spare[0, at(word)]))]
+            words &= words - 1
+        rows = without_lowest(rows)
+        words = occupied(rows)
+    return total
+
+
 @kernel
 def weigh_rows(
     masks: np.ndarray,
@@ -144,91 +221,42 @@ def weigh_rows(
     weights: np.ndarray,
     spare: np.ndarray,
 ) -> None:
+    """As `count_rows`. A leaf's sets all hold its own rows, which adjacent sets weigh only once."""
+    last_leaf, own_weight = -1, 0.0
     for k in range(len(leaf)):
-        rows = passing(masks, leaves.steps, leaves.depth[at(leaf[k])], leaf[k], chosen[k])
-        store(spare, 0, rows)
-        words, running = occupied(rows), no_weight()
-        while words:
-            word = lowest_bit(words)
-            running = weigh_where(weights, 64 * word, spare[0, at(word)], running)
-            words &= words - 1
-        totals[k] += total_weight(running)
-
-
-@helper
-def add_leaf(
-    margins: np.ndarray, rows: Any, leaves: Leaves, leaf: int, amount: float, spare: np.ndarray
-) -> None:
-    store(spare, 0, rows)
-    in_use = occupied(rows)
-    for k in range(leaves.value.shape[1]):
-        value, start = amount * leaves.value[at(leaf), at(k)], (leaves.first_margin[at(leaf)] + k) * ROWS
-        words = in_use
-        while words:
-            word = lowest_bit(words)
-            add_where(margins, start + 64 * word, spare[0, at(word)], value)
-            words &= words - 1
-
-
-@helper
-def copy_margins(source: np.ndarray, target: np.ndarray, n_rows: int) -> None:
-    for margin in range(len(source)):
-        for row in range(n_rows):
-            target[at(margin), at(row)] = source[at(margin), at(row)]
+        depth = leaves.depth[at(leaf[k])]
+        if leaf[k] != last_leaf:
+            own = passing(masks, leaves.steps, depth, leaf[k], -1)
+            store(spare, 1, own)
+            last_leaf, own_weight = leaf[k], _weight_of(own, weights, spare)
+        totals[k] += own_weight
+        if chosen[k] != -1:
+            others = one_of(passing(masks, leaves.steps, depth, leaf[k], chosen[k]), load(spare, 1))
+            totals[k] += _weight_of(others, weights, spare)
 
 
 @kernel
-def apply_events(
+def add_events(
     masks: np.ndarray,
     leaves: Leaves,
     events: Events,
     bounds: np.ndarray,
-    restarts: np.ndarray,
-    start: np.ndarray,
-    margins: np.ndarray,
     states: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """For each state: go back to `start` if it restarts, apply its events to `margins`, and note them.
-
-    `start` and `margins` are (margins, ROWS); `states` is (margins, states, rows in use).
-    """
-    n_rows = states.shape[2]
-    for state in range(len(restarts)):
-        if restarts[state]:
-            copy_margins(start, margins, n_rows)
+    """Add events[bounds[s] : bounds[s + 1]] to state s of (states, margins, whole words of rows)."""
+    for state in range(len(states)):
         for event in range(bounds[state], bounds[state + 1]):
             leaf = events.leaf[at(event)]
-            depth = leaves.depth[at(leaf)]
-            rows = passing(masks, leaves.steps, depth, leaf, events.passing[at(event)])
-            if events.failing[at(event)]:
-                rows = both(
-                    rows, flipped(passing(masks, leaves.steps, depth, leaf, events.failing[at(event)]), 1)
-                )
-            add_leaf(margins, rows, leaves, leaf, events.amount[at(event)], spare)
-        for margin in range(len(margins)):
-            for row in range(n_rows):
-                states[at(margin), at(state), at(row)] = margins[at(margin), at(row)]
-
-
-@kernel
-def apply_swap(
-    masks: np.ndarray,
-    swapped: np.ndarray,
-    leaves: Leaves,
-    leaf: np.ndarray,
-    own: np.ndarray,
-    margins: np.ndarray,
-    spare: np.ndarray,
-) -> None:
-    """Move the rows that change leaves when each leaf's `own` steps are taken from `swapped`."""
-    for k in range(len(leaf)):
-        depth = leaves.depth[at(leaf[k])]
-        arriving = passing(masks, leaves.steps, depth, leaf[k], ~own[k])
-        before = passing(masks, leaves.steps, depth, leaf[k], own[k])
-        after = passing(swapped, leaves.steps, depth, leaf[k], own[k])
-        add_leaf(margins, both(arriving, both(after, flipped(before, 1))), leaves, leaf[k], 1.0, spare)
-        add_leaf(margins, both(arriving, both(before, flipped(after, 1))), leaves, leaf[k], -1.0, spare)
+            rows = passing(masks, leaves.steps, leaves.depth[at(leaf)], leaf, events.passing[at(event)])
+            store(spare, 0, rows)
+            for k in range(leaves.value.shape[1]):
+                amount = events.amount[at(event)] * leaves.value[at(leaf), at(k)]
+                margins, words = states[at(state), at(leaves.first_margin[at(leaf)] + k)], occupied(rows)
+                while words:
+                    word = lowest_bit(words)
+                    add_where(margins, 64 * word, spare[0, at(word)], amount)
+                    words &= words - 1
 
 
 @kernel
@@ -292,15 +320,3 @@ def paint(
                     for m in range(leaves.value.shape[1]):
                         margin = leaves.first_margin[at(leaf[k])] + m
                         surfaces[at(cell), at(margin)] += signed * leaves.value[at(leaf[k]), at(m)]
-
-
-def aligned(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
-    """Zeros that start on a cache line, so that no vector straddles two."""
-    size = int(np.prod(shape)) * np.dtype(dtype).itemsize
-    raw = np.zeros(size + 64, np.uint8)
-    skip = -raw.ctypes.data % 64
-    return raw[skip : skip + size].view(dtype).reshape(shape)
-
-
-def row_sets(count: int) -> np.ndarray:
-    return aligned((count, WORDS), np.int64)

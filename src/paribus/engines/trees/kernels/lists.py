@@ -4,11 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paribus.engines.trees.kernels.nodes import Nodes, child, goes_left, level_set, points_left
 from paribus.engines.trees.kernels.vectors import (
     LIST_STEP,
     after,
-    at_most,
-    at_most_or_missing,
+    at,
     count_bits,
     load_rows,
     lowest_bit,
@@ -18,23 +18,6 @@ from paribus.engines.trees.kernels.vectors import (
     store_rows,
 )
 from paribus.runtime.jit import helper, kernel
-
-at = np.uint64  # an unsigned index spares numba its check for negative ones
-
-
-class Nodes(NamedTuple):
-    """The arrays of a `Forest`."""
-
-    column: np.ndarray
-    threshold: np.ndarray
-    left: np.ndarray
-    right: np.ndarray
-    missing_left: np.ndarray
-    level_set: np.ndarray
-    level_bits: np.ndarray
-    value: np.ndarray
-    roots: np.ndarray
-    first_margin: np.ndarray
 
 
 class Sweeps(NamedTuple):
@@ -46,66 +29,13 @@ class Sweeps(NamedTuple):
 
 
 @helper
-def _level_set(nodes: Nodes, node: int) -> int:
-    return nodes.level_set[at(node)] if len(nodes.level_bits) else -1
-
-
-@helper
-def goes_left(nodes: Nodes, node: int, value: float) -> bool:
-    levels = _level_set(nodes, node)
-    if levels < 0:
-        return (value <= nodes.threshold[at(node)]) | ((value != value) & nodes.missing_left[at(node)])
-    if not (value >= 0 and value < 32 * nodes.level_bits.shape[1]):
-        return nodes.missing_left[at(node)]
-    return (nodes.level_bits[at(levels), at(int(value) >> 5)] >> (int(value) & 31)) & 1 == 1
-
-
-@helper
-def _child(nodes: Nodes, node: int, left: bool) -> int:
-    """Without a branch, which the CPU could not predict."""
-    return nodes.right[at(node)] + left * (nodes.left[at(node)] - nodes.right[at(node)])
-
-
-@kernel
-def deepest(nodes: Nodes, pending: np.ndarray) -> int:
-    """The greatest depth, or one too large for `pending`, which is (limit + 2, 2)."""
-    most = 0
-    for root in nodes.roots:
-        pending[0, 0], pending[0, 1], top = root, 0, 1
-        while top:
-            top -= 1
-            node, depth = pending[top, 0], pending[top, 1]
-            while nodes.column[at(node)] >= 0:
-                depth += 1
-                if depth + 1 >= len(pending):
-                    return depth
-                pending[top, 0], pending[top, 1] = nodes.right[at(node)], depth
-                node, top = nodes.left[at(node)], top + 1
-            most = max(most, depth)
-    return most
-
-
-@kernel
-def walk(nodes: Nodes, columns: np.ndarray, margins: np.ndarray) -> None:
-    """Add each row's leaves to (margins, rows), the plain way. `columns` is (columns, rows)."""
-    for tree in range(len(nodes.roots)):
-        for row in range(columns.shape[1]):
-            node = nodes.roots[tree]
-            while nodes.column[at(node)] >= 0:
-                left = goes_left(nodes, node, columns[at(nodes.column[at(node)]), at(row)])
-                node = _child(nodes, node, left)
-            for k in range(nodes.value.shape[1]):
-                margins[at(nodes.first_margin[tree] + k), at(row)] += nodes.value[at(node), at(k)]
-
-
-@helper
 def _partition(nodes: Nodes, node: int, columns: np.ndarray, rows: np.ndarray, low: int, high: int) -> int:
     """Put the rows that go left first, without branching, and return where the others start.
 
     The list fills the first half of `rows` but for a step; the second half is room for those that go right.
     """
     column, middle = nodes.column[at(node)], low
-    if not packs_quickly() or _level_set(nodes, node) >= 0:
+    if not packs_quickly() or level_set(nodes, node) >= 0:
         for place in range(low, high):
             row = rows[at(place)]
             left = goes_left(nodes, node, columns[at(column), at(row)])
@@ -132,19 +62,6 @@ def _partition(nodes: Nodes, node: int, columns: np.ndarray, rows: np.ndarray, l
 
 
 @helper
-def _points_left(nodes: Nodes, node: int, points: np.ndarray, start: int, count: int) -> int:
-    """Bit i says whether points[start + i] goes left. Those from `count` on mean nothing."""
-    if _level_set(nodes, node) >= 0:
-        word = 0
-        for point in range(count):
-            word |= int(goes_left(nodes, node, points[at(start + point)])) << point
-        return word
-    if nodes.missing_left[at(node)]:
-        return at_most_or_missing(points, start, nodes.threshold[at(node)])
-    return at_most(points, start, nodes.threshold[at(node)])
-
-
-@helper
 def _keep_points(
     nodes: Nodes,
     node: int,
@@ -161,7 +78,7 @@ def _keep_points(
         inside, point, stop = 0, np.int64(edges[at(run)]), edges[at(run + 1)]
         while point < stop:
             count = min(stop - point, 63)
-            kept = _points_left(nodes, node, points, start + point, count) ^ (np.int64(side) - 1)
+            kept = points_left(nodes, node, points, start + point, count) ^ (np.int64(side) - 1)
             changes = (kept ^ (kept << 1 | inside)) & ((1 << count) - 1)
             while changes:
                 edges[at(end)] = point + lowest_bit(changes)
@@ -355,10 +272,10 @@ def swap_trees(
                 node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
                 column = nodes.column[at(node)]
                 left = goes_left(nodes, node, pool[at(sources[at(swap), at(max(column, 0))]), at(row)])
-                child = _child(nodes, node, left)
+                below = child(nodes, node, left)
                 inner = column >= 0
                 place = at(arrived + inner * (kept - arrived))
-                queue[place, 0], queue[place, 1], queue[place, 2] = node + inner * (child - node), row, swap
+                queue[place, 0], queue[place, 1], queue[place, 2] = node + inner * (below - node), row, swap
                 kept, arrived = kept + inner, arrived + 1 - inner
             walking = kept
         for item in range(len(queue) // 2, arrived):

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paribus.engines.trees.kernels.bitsets import Leaves, passing
-from paribus.engines.trees.kernels.lists import Nodes, goes_left
+from paribus.engines.trees.kernels.nodes import Nodes, goes_left
 from paribus.engines.trees.kernels.vectors import (
     add_where,
+    at,
     both,
     count,
     count_bits,
@@ -17,8 +18,6 @@ from paribus.engines.trees.kernels.vectors import (
     store,
 )
 from paribus.runtime.jit import helper, kernel
-
-at = np.uint64  # an unsigned index spares numba its check for negative ones
 
 
 class Patterns(NamedTuple):

@@ -6,10 +6,13 @@ Explicit vectors stay in registers, and run several times faster than loops left
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
+
+at = np.uint64  # an unsigned index spares numba its check for negative ones
 
 WORDS = 32
 ROWS = 64 * WORDS
@@ -32,6 +35,11 @@ class _VectorModel(models.PrimitiveModel):
 
 _ROW_SET, _LANES = _Vector(types.int64, WORDS), _Vector(types.float64, 8)
 _ROW_NUMBERS = _Vector(types.int32, LIST_STEP)
+
+
+def _has(context: Any, feature: str) -> bool:
+    """Whether the CPU that is compiled for has a feature."""
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
 class _Emitter:
@@ -67,8 +75,17 @@ class _Emitter:
             vector = self.builder.fadd(self.lanes(vector, 0, half), self.lanes(vector, half, half))
         return vector
 
-    def flags(self, word: Any) -> Any:
-        return self.builder.bitcast(word, ir.VectorType(_BIT, 64))
+    def flags(self, word: Any, width: int) -> Any:
+        """A word's bits as 64 conditions, for lanes of this many bits."""
+        if _has(self._context, "avx512f"):
+            return self.builder.bitcast(word, ir.VectorType(_BIT, 64))
+        # With no mask registers, LLVM would widen the bits by way of bytes, which is four times slower.
+        lanes = ir.VectorType(ir.IntType(width), 64)
+        parts = self.builder.bitcast(word, ir.VectorType(lanes.element, 64 // width))
+        own_part = ir.Constant(ir.VectorType(_INDEX, 64), [lane // width for lane in range(64)])
+        own_bit = ir.Constant(lanes, [1 << (lane % width) for lane in range(64)])
+        bits = self.builder.and_(self.builder.shuffle_vector(parts, parts, own_part), own_bit)
+        return self.builder.icmp_unsigned("==", bits, own_bit)
 
     def call(self, name: str, returns: Any, *arguments: Any) -> Any:
         kind = ir.FunctionType(returns, [argument.type for argument in arguments])
@@ -106,6 +123,45 @@ def both(_: Any, first: Any, second: Any) -> Any:
 @intrinsic
 def either(_: Any, first: Any, second: Any) -> Any:
     return _emitting(_ROW_SET(first, second), lambda e, b, x, y: b.or_(x, y))
+
+
+@intrinsic
+def one_of(_: Any, first: Any, second: Any) -> Any:
+    return _emitting(_ROW_SET(first, second), lambda e, b, x, y: b.xor(x, y))
+
+
+@intrinsic
+def chosen_by(_: Any, rows: Any, inside: Any, outside: Any) -> Any:
+    """One set among these rows, and another among the rest."""
+    return _emitting(
+        _ROW_SET(rows, inside, outside), lambda e, b, rows, x, y: b.xor(y, b.and_(rows, b.xor(x, y)))
+    )
+
+
+@intrinsic
+def without_lowest(_: Any, rows: Any) -> Any:
+    """Less the first row of each word."""
+    return _emitting(_ROW_SET(rows), lambda e, b, x: b.and_(x, b.sub(x, e.splat(_WORD(1), WORDS))))
+
+
+@intrinsic
+def transpose_planes(_: Any, sets: Any, start: Any) -> Any:
+    """Swap bit j of set i with bit i of set j, in each byte of four words of eight sets from flat[start]."""
+
+    def emit(e: _Emitter, b: Any, *_: Any) -> None:
+        first = e.pointer(0, 1, 4)
+        pointers = [b.gep(first, [_WORD(plane * WORDS // 4)]) for plane in range(8)]
+        planes = [b.load(pointer, align=8) for pointer in pointers]
+        for gap, pattern in (1, 0x5555555555555555), (2, 0x3333333333333333), (4, 0x0F0F0F0F0F0F0F0F):
+            shift, kept = e.splat(_WORD(gap), 4), e.splat(_WORD(pattern), 4)
+            for low in (plane for plane in range(8) if not plane & gap):
+                differing = b.and_(b.xor(b.lshr(planes[low], shift), planes[low + gap]), kept)
+                planes[low + gap] = b.xor(planes[low + gap], differing)
+                planes[low] = b.xor(planes[low], b.shl(differing, shift))
+        for plane, pointer in zip(planes, pointers, strict=True):
+            b.store(plane, pointer, align=8)
+
+    return _emitting(types.void(sets, start), emit)
 
 
 @intrinsic
@@ -182,7 +238,8 @@ def add_where(_: Any, values: Any, start: Any, word: Any, amount: Any) -> Any:
     def emit(e: _Emitter, b: Any, *given: Any) -> None:
         pointer = e.pointer(0, 1, 64)
         old, plus = b.load(pointer, align=1), b.fadd if isinstance(values.dtype, types.Float) else b.add
-        b.store(b.select(e.flags(given[2]), plus(old, e.splat(given[3], 64)), old), pointer, align=1)
+        flags = e.flags(given[2], values.dtype.bitwidth)
+        b.store(b.select(flags, plus(old, e.splat(given[3], 64)), old), pointer, align=1)
 
     return _emitting(types.void(values, start, types.int64, values.dtype), emit)
 
@@ -199,7 +256,7 @@ def weigh_where(_: Any, weights: Any, start: Any, word: Any, running: Any) -> An
     def emit(e: _Emitter, b: Any, *given: Any) -> Any:
         loaded = b.load(e.pointer(0, 1, 64), align=8)
         return b.fadd(
-            given[3], e.fold(b.select(e.flags(given[2]), loaded, ir.Constant(loaded.type, None)), 8)
+            given[3], e.fold(b.select(e.flags(given[2], 64), loaded, ir.Constant(loaded.type, None)), 8)
         )
 
     return _emitting(_LANES(weights, start, types.int64, running), emit)
@@ -262,3 +319,13 @@ def packs_quickly(_: Any) -> Any:
         return _BIT("+avx512f" in context.codegen().magic_tuple()[2])
 
     return types.boolean(), generate
+
+
+@intrinsic
+def vector_bytes(_: Any) -> Any:
+    """The width of the registers of the CPU that is compiled for."""
+
+    def generate(context: Any, *_: Any) -> Any:
+        return _WORD(64 if _has(context, "avx512f") else 32 if _has(context, "avx2") else 16)
+
+    return types.int64(), generate

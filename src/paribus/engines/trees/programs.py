@@ -1,0 +1,190 @@
+"""Each row's margins on shallow trees, as programs over the masks of a block of rows."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from paribus.engines.trees.kernels import planning
+from paribus.engines.trees.kernels.planning import OWN, SWAPPED, Moves, Routes
+from paribus.engines.trees.kernels.programs import BYTES, EVERYBODY, LEVELS, Program, run_states
+from paribus.engines.trees.kernels.vectors import ROWS
+from paribus.engines.trees.masks import aligned, row_sets
+from paribus.engines.trees.paths import MAX_DEPTH, Paths, expand
+from paribus.engines.trees.traversal import TreeSweep, lay_out, nodes_of
+from paribus.models.forest import Forest, starts
+
+
+class Planner:
+    """Writes the programs of one forest."""
+
+    def __init__(self, forest: Forest, paths: Paths) -> None:
+        self._forest, self._paths, self._nodes = forest, paths, nodes_of(forest)
+        self._value = np.vstack([forest.value, np.zeros_like(forest.value[:1])])
+        self._n_leaves = np.ones(len(forest.column), np.int64)  # under each node
+        self._depth = np.zeros(len(forest.column), np.int64)
+        self._margin = np.zeros(len(forest.column), np.int64)
+        self._margin[forest.roots] = forest.first_margin
+        for depth, splits in enumerate(paths.splits, 1):
+            for children in forest.left[splits], forest.right[splits]:
+                self._depth[children], self._margin[children] = depth, self._margin[splits]
+        for splits in reversed(paths.splits):
+            self._n_leaves[splits] = (
+                self._n_leaves[forest.left[splits]] + self._n_leaves[forest.right[splits]]
+            )
+        splits = np.concatenate(paths.splits)
+        columns = forest.column[splits]
+        self._by_column = splits[
+            np.argsort(columns.astype(np.min_scalar_type(forest.n_columns)), kind="stable")
+        ]
+        self._uses = np.bincount(columns, minlength=forest.n_columns)
+
+    def _routes(self, points: np.ndarray, points_at: np.ndarray) -> Routes:
+        return Routes(
+            self._paths.parent, self._paths.test_of, len(self._paths.test_column), points, points_at
+        )
+
+    def _splits_of(self, points_at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Every split on a column of some sweep, and that sweep."""
+        sweeps, columns = np.nonzero(points_at >= 0)
+        owner, place = expand(self._uses[columns])
+        return self._by_column[starts(self._uses)[columns[owner]] + place], sweeps[owner]
+
+    def along(self, sweeps: Sequence[TreeSweep]) -> tuple[Program, list[np.ndarray]]:
+        """From the rows' own margins to those at each state of each sweep; and the state of each point."""
+        layout = lay_out(sweeps, self._forest.n_columns)
+        routes, sizes = self._routes(layout.points, layout.points_at), np.diff(layout.bounds) - 1
+        splits, owners = self._splits_of(layout.points_at)
+        found = np.empty((8 * len(splits), 3), np.int64)
+        while (count := planning.find_crossings(self._nodes, routes, splits, owners, sizes, found)) > len(
+            found
+        ):
+            found = np.empty((count, 3), np.int64)
+        new, sweep, point = found[:count].T
+        above = self._paths.parent[new]
+        old = self._forest.left[above] - new + self._forest.right[above]
+
+        firsts = starts(sizes)
+        changes = np.zeros(sizes.sum(), bool)
+        changes[firsts] = changes[firsts[sweep] + point] = True
+        state_of = np.cumsum(changes) - 1
+        restarts = np.zeros(state_of[-1] + 1, bool)
+        restarts[state_of[firsts]] = True
+        moves = Moves(
+            old=old,
+            new=new,
+            sweep=sweep,
+            before=np.where(point > 0, point - 1, OWN),
+            after=point,
+            margin=self._margin[new],
+            state=state_of[firsts[sweep] + point],
+        )
+        return self._write(routes, moves, restarts), np.split(state_of, firsts[1:])
+
+    def swapping(self, changed: Sequence[Sequence[int]]) -> tuple[Program, np.ndarray]:
+        """A state for each set of swapped columns, and whether it builds on the rows' own margins.
+
+        If not, it adds every tree afresh. With no column swapped, that gives the rows' own margins.
+        """
+        forest, parent = self._forest, self._paths.parent
+        points_at = np.full((len(changed), forest.n_columns), -1, np.int64)
+        for row, columns in zip(points_at, changed, strict=True):
+            row[list(columns)] = 0
+        splits, state = self._splits_of(points_at)
+        # Only the subtrees under the highest splits on those columns change.
+        highest, climbing, above = np.ones(len(splits), bool), np.arange(len(splits)), parent[splits]
+        while len(climbing := climbing[above >= 0]):
+            above = above[above >= 0]
+            shadowed = points_at[state[climbing], forest.column[above]] >= 0
+            highest[climbing[shadowed]] = False
+            above = np.where(shadowed, -1, parent[above])
+        splits, state = splits[highest], state[highest]
+        costs = np.bincount(state, 2 * self._cost(splits), len(changed))
+        relative = (costs < self._cost(forest.roots).sum()) & (points_at >= 0).any(axis=1)
+
+        splits, state, afresh = splits[relative[state]], state[relative[state]], np.flatnonzero(~relative)
+        roots = np.tile(forest.roots, len(afresh))
+        new, state = np.append(splits, roots), np.append(state, np.repeat(afresh, len(forest.roots)))
+        moves = Moves(
+            old=np.append(splits, np.full_like(roots, -1)),
+            new=new,
+            sweep=state,
+            before=np.full_like(new, OWN),
+            after=np.full_like(new, SWAPPED),
+            margin=self._margin[new],
+            state=state,
+        )
+        return self._write(self._routes(np.zeros(0), points_at), moves, np.ones(len(changed), bool)), relative
+
+    def _cost(self, tops: np.ndarray) -> np.ndarray:
+        """Of finding the rows' leaves in subtrees, in choices. A bit of a field costs about ten."""
+        return 10 * np.ceil(np.log2(self._n_leaves[tops])) + self._n_leaves[tops] + self._depth[tops] / 2
+
+    def _write(self, routes: Routes, moves: Moves, restarts: np.ndarray) -> Program:
+        key = moves.state * len(self._forest.base) + moves.margin
+        order = np.argsort(key.astype(np.min_scalar_type(key.max(initial=0))), kind="stable")
+        moves = Moves(*(field[order].astype(np.int64, copy=False) for field in moves))
+        # Upper bounds, which the kernel relies on. What it does not use is never touched.
+        leaves = self._n_leaves[np.append(moves.new, moves.old[moves.old >= 0])]
+        pages = leaves // 255 + 1
+        n_choices = len(order) + self._depth[moves.new].sum() + (leaves + (pages - 1) * 2 * MAX_DEPTH).sum()
+        n_fields = len(order) + pages.sum()
+        program = Program(
+            tests=np.empty(n_choices, np.int32),
+            operands=np.empty((n_choices, 4), np.uint8),
+            fields=np.empty((n_fields, 3), np.int32),
+            entries=np.empty((2 * (len(order) + (leaves + pages).sum()), 2), np.int32),
+            batches=np.zeros((n_fields + 1, 4), np.int64),
+            states=np.zeros(len(restarts) + 1, np.int64),
+            restarts=restarts,
+            value=self._value,
+        )
+        most = leaves.max(initial=1) + 1
+        counts, splits = np.zeros(planning.COUNTERS, np.int64), np.zeros((most, 5), np.int64)
+        planning.write_program(self._nodes, routes, moves, program, counts, splits, np.empty(most, np.int64))
+        np.maximum.accumulate(program.states, out=program.states)
+        return program
+
+
+def cost_of(program: Program) -> np.ndarray:
+    """(states,): the work of each on a block of rows, in units of counting one set of them."""
+    batches = program.batches[: program.states[-1] + 1]
+    lookups = np.append(0, np.cumsum(batches[:-1, 3])) * program.value.shape[1]
+    return np.diff((batches[:, 0] // 4 + 20 * lookups)[program.states])
+
+
+class Machine:
+    """One thread's registers and tables, with which it runs programs."""
+
+    def __init__(self, n_margins: int) -> None:
+        self._registers = row_sets(LEVELS + MAX_DEPTH + 1)
+        self._registers[EVERYBODY] = -1
+        self._codes = self._registers[: 8 * BYTES].view(np.uint8).ravel()
+        self._tables, self._sizes = np.zeros(256 * BYTES), np.zeros(BYTES, np.int64)
+        self._margins = aligned((n_margins, ROWS), np.float64)
+
+    def run(
+        self, program: Program, masks: np.ndarray, start: np.ndarray, first: int, count: int = 1
+    ) -> np.ndarray:
+        """(margins, count, rows), from (margins, rows). States must come in order from a restart."""
+        states = np.empty((len(start), count, start.shape[1]))
+        run_states(
+            masks,
+            program,
+            first,
+            start,
+            self._margins,
+            states,
+            self._registers,
+            self._codes,
+            self._tables,
+            self._sizes,
+        )
+        return states
+
+    def states(
+        self, program: Program, masks: np.ndarray, start: np.ndarray, most: int
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """All of a program's states, up to `most` at a time."""
+        for first in range(0, len(program.restarts), most):
+            count = min(most, len(program.restarts) - first)
+            yield slice(first, first + count), self.run(program, masks, start, first, count)
