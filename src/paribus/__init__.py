@@ -12,6 +12,8 @@ if TYPE_CHECKING:
     from paribus.methods.observed import observed_vs_predicted as observed_vs_predicted
     from paribus.methods.regions import regions as regions
     from paribus.methods.shap import shap_dependence as shap_dependence
+    from paribus.models.combination import combine as combine
+    from paribus.models.declaration import declare as declare
     from paribus.plots.compare import compare as compare
     from paribus.reporting import report as report
 
@@ -27,6 +29,8 @@ _HOMES = {
     "observed_vs_predicted": "methods.observed",
     "permutation_importance": "methods.importance",
     "shap_dependence": "methods.shap",
+    "declare": "models.declaration",
+    "combine": "models.combination",
     "compare": "plots.compare",
     "report": "reporting",
     "Report": "reporting",

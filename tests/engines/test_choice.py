@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
@@ -60,8 +61,8 @@ class RowCentre(TransformerMixin, BaseEstimator):
     ("steps", "engine"),
     [
         ([StandardScaler(copy=False), make_pipeline(SplineTransformer(), Ridge())], "linear"),
-        ([StandardScaler(), PCA(2), GradientBoostingRegressor(n_estimators=3)], "predict"),
-        ([RowCentre(), GradientBoostingRegressor(n_estimators=3)], "predict"),
+        ([StandardScaler(), PCA(2), GradientBoostingRegressor(n_estimators=3)], "trees"),
+        ([RowCentre(), GradientBoostingRegressor(n_estimators=3)], "trees"),
         ([StandardScaler(), KNeighborsRegressor()], "predict"),
     ],
 )
@@ -121,7 +122,7 @@ def test_repeated_rows_are_predicted_once():
 
     repeated = np.column_stack([RANDOM.random(50_000), RANDOM.integers(0, 3, 50_000)])
     effect = pb.partial_dependence(model, repeated, 0)[0]
-    assert sum(predicted) < 500
+    assert sum(predicted) < 1_000  # 300, and the rows that are checked
     oracle.assert_close(effect.values[0], effect.grid[0] * repeated[:, 1].mean())
 
 
@@ -132,7 +133,6 @@ def test_a_statsmodels_formula():
 
 
 def test_a_torch_module():
-    torch = pytest.importorskip("torch", reason="PyTorch is too large to install for the tests")
     module = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2))
     predict = oracle.predictor(lambda X: module(torch.tensor(X).float()).detach())
     oracle.check_effects(pb.ice(module, X, grid=4), predict, X, tolerance=1e-5)

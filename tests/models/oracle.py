@@ -67,7 +67,7 @@ def check_view(model, X, expected, *, engine=None):
         assert_close(found.link(margins), response, found.precision)
     last, table = found, X
     while isinstance(last.structure, Prepared):
-        last, table = last.structure.inner, last.structure.step.transform(table)
+        last, table = last.structure.inner, last.structure.step.transform(copied(table))
         assert (last.outputs, last.quantity) == (found.outputs, found.quantity)
         assert_close(last.response(table), response, found.precision)
     if engine == "trees":

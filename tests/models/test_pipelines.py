@@ -17,6 +17,7 @@ from sklearn.pipeline import FeatureUnion, Pipeline, make_pipeline
 from xgboost import XGBRegressor
 
 from paribus.models import view
+from paribus.models.structure import reached_columns
 from tests.models.oracle import check_view, dense, own_answers
 from tests.models.samples import FRAME, FRAME_Y, KINDS, TARGETS, X
 
@@ -71,13 +72,15 @@ COLUMNWISE = {
 def test_sources_against_changing_one_column(name):
     model = make_pipeline(clone(COLUMNWISE[name]), "passthrough", LogisticRegression(max_iter=500))
     model.fit(GAPS, TARGETS["three"])
-    preparation = check_view(model, GAPS, own_answers(model, GAPS), engine="linear").preparation
-    before = dense(preparation.transform(GAPS))
+    preparation = check_view(model, GAPS, own_answers(model, GAPS), engine="linear").structure
+    before = dense(preparation.step.transform(GAPS))
     np.testing.assert_array_equal(before, dense(model[:-2].transform(GAPS)))
     for position, column in enumerate(GAPS):
         moved = GAPS.assign(**{column: GAPS[column].array[::-1] if column != "empty" else 1.0})
-        changed = (dense(preparation.transform(moved)) != before).any(axis=0)
-        np.testing.assert_array_equal(changed, preparation.sources == position)
+        changed = (dense(preparation.step.transform(moved)) != before).any(axis=0)
+        np.testing.assert_array_equal(
+            changed, np.isin(np.arange(len(changed)), preparation.dependencies.derived([position])[0])
+        )
 
 
 class InPlace(TransformerMixin, BaseEstimator):
@@ -107,12 +110,16 @@ class OwnScaler(pre.StandardScaler):
         OwnScaler(),
     ],
 )
-def test_preparation_stops_at_a_step_that_may_mix(mixer):
-    model = make_pipeline(make_pipeline(pre.MinMaxScaler(), clone(mixer)), Ridge()).fit(X, TARGETS["number"])
-    preparation = check_view(model, X, model.predict(X)).preparation
-    np.testing.assert_array_equal(preparation.transform(X), model[0][0].transform(X))
-    assert (preparation.sources.tolist(), preparation.rest.linear) == ([0, 1, 2], None)
-    assert view(make_pipeline(clone(mixer), Ridge()).fit(X.copy(), TARGETS["number"])).preparation is None
+def test_a_step_that_may_mix_is_never_taken_to_keep_columns_apart(mixer):
+    model = make_pipeline(
+        make_pipeline(pre.MinMaxScaler(), clone(mixer)), LGBMRegressor(n_estimators=2, verbose=-1)
+    )
+    model.fit(X, TARGETS["number"])
+    first = check_view(model, X, model.predict(X), engine="trees").structure
+    np.testing.assert_array_equal(first.step.transform(X), model[0][0].transform(X))
+    assert first.dependencies.sources.tolist() == [0, 1, 2]
+    second = first.inner.structure.dependencies
+    assert second is None or not second.column_wise
 
 
 @pytest.mark.parametrize("step", [InPlace(), pre.StandardScaler(copy=False)])
@@ -128,20 +135,20 @@ def test_wrappers_on_either_side():
     first = FrozenEstimator(columns((pre.OrdinalEncoder(), ["kind"]), ("passthrough", ["x"])).fit(FRAME))
     model = TransformedTargetRegressor(make_pipeline(first, last), transformer=pre.StandardScaler())
     found = check_view(model.fit(FRAME, FRAME_Y), FRAME, model.predict(FRAME), engine="linear")
-    assert found.preparation.sources.tolist() == [1] * 7 + [0] * 7
+    assert reached_columns(found, FRAME.shape[1]) == {0, 1}
     assert (found.columns, found.categorical) == (tuple(FRAME), {1})
 
 
 def test_a_pipeline_of_one_step():
     model = Pipeline([("skip", "passthrough"), ("ridge", Ridge())]).fit(X, TARGETS["number"])
-    assert check_view(model, X, model.predict(X), engine="linear").preparation.sources.tolist() == [0, 1, 2]
+    assert check_view(model, X, model.predict(X), engine="linear").name == "Pipeline(Ridge)"
 
 
 def test_sparse_one_hot_into_xgboost():
     encode = columns((pre.OneHotEncoder(), ["kind", "count"]), remainder="passthrough", sparse_threshold=1)
     model = make_pipeline(encode, XGBRegressor(n_estimators=4, n_jobs=1)).fit(FRAME, FRAME_Y)
     found = check_view(model, FRAME, model.predict(FRAME), engine="trees")
-    assert found.preparation.rest.absent_is_missing
+    assert found.structure.inner.absent_is_missing
     assert (found.name, found.thread_safe) == ("Pipeline(ColumnTransformer, XGBRegressor)", False)
 
 
@@ -161,7 +168,7 @@ def test_categorical_columns_of_the_last_step():
     )
     model = make_pipeline(parts, LGBMRegressor(n_estimators=4, verbose=-1, n_jobs=1)).fit(FRAME, FRAME_Y)
     found = check_view(model, FRAME, model.predict(FRAME), engine="trees")
-    assert isinstance(found.preparation.transform(FRAME), pd.DataFrame)
+    assert isinstance(found.structure.step.transform(FRAME), pd.DataFrame)
     assert (found.categorical, found.levels()) == ({1}, {1: tuple(KINDS)})
 
 

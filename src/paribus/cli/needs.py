@@ -14,7 +14,7 @@ from paribus.cli.spelling import match_labels
 from paribus.models import view
 from paribus.models.model import Model
 from paribus.models.opaque import library_of
-from paribus.models.sklearn.columnwise import Flow, Levels, exact_name, flatten, follow
+from paribus.models.sklearn.steps import exact_name, flatten, read_chain
 from paribus.models.structure import Prepared, Trees
 from paribus.models.terms import Terms
 
@@ -37,10 +37,8 @@ def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
         return [min(needs, key=lambda need: _CERTAINTY.index(need.kind)) for needs in opinions]
     *steps, last = flatten([loaded])
     library, levels = library_of(type(last)), model.levels()
-    encoded: Levels = {}
-    flow: Flow | None = Flow.start(width)
-    for step in steps:
-        flow = flow and follow(step, flow, encoded)
+    reading = read_chain(steps, width)
+    encoded = {position: known for position, known in reading.encoded.items() if known is not None}
     # An imputer may have been told that None, or some word, means missing.
     settings = [
         setting for step in steps if hasattr(step, "get_params") for setting in step.get_params().items()
@@ -49,7 +47,7 @@ def find_needs(loaded: Any, model: Model, width: int) -> list[Need]:
     words = [mark for mark in marks if isinstance(mark, str)]
     prepared = model.structure if isinstance(model.structure, Prepared) else None
     final = prepared.inner if prepared else model
-    plain = library == "sklearn" and flow is not None and not isinstance(last, MetaEstimatorMixin)
+    plain = library == "sklearn" and reading.column_wise and not isinstance(last, MetaEstimatorMixin)
     takes_numbers = plain or isinstance(final.structure, Trees | Terms)
 
     def need(position: int) -> Need:

@@ -1,92 +1,102 @@
 """Engines, and the choice of the fastest one that agrees with the model."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, get_args
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from typing import Any, Literal, get_args
 
 import numpy as np
 
-from paribus.data.axes import Setting
 from paribus.data.rows import Block
-from paribus.data.tables import as_table
-from paribus.engines.base import Engine, Scale, distinct, rounding
+from paribus.engines.base import Operation, Scale, Sweep
+from paribus.engines.building import Builder
+from paribus.engines.check import Probe, check_engine, refuse_looking_across_rows
 from paribus.engines.predict import PredictEngine
-from paribus.engines.prepared import PreparedEngine
-from paribus.engines.terms import TermsEngine
+from paribus.models import compose
+from paribus.models.dependencies import Dependencies
 from paribus.models.forest import Unreadable
 from paribus.models.model import Model
-from paribus.models.structure import Opaque, Prepared, Trees
-from paribus.models.terms import Terms
+from paribus.models.opaque import library_of
+from paribus.models.structure import Step, Trees, children, parts
 
 EngineName = Literal["auto", "trees", "linear", "terms", "kernel", "predict"]
 ENGINES = get_args(EngineName)
-FEWEST_CHECKED_ROWS = 64
 
 
-@dataclass(frozen=True, eq=False)
 class Choice:
-    engine: Engine
-    fallback: str | None  # why a faster one was passed over, if one was
-    predictions: np.ndarray  # (outputs, rows): the model's own, on the rows given
+    """The engine for one model and scale. It gives way to the model's own predict if a check refutes it."""
+
+    def __init__(
+        self, model: Model, asked: EngineName, scale: Scale, n_jobs: int | None, rows: Block
+    ) -> None:
+        """`rows` are those to check on."""
+        index = rows.table.native.index if rows.table.has_index else None
+        labelled = index is not None and (index.dtype.kind not in "iu" or index.name is not None)
+        self._builder = Builder(scale, n_jobs, rows.offset is not None, labelled)
+        self._asked, self.rows = asked, rows
+        self._model = self._row_wise(model) if _may_look_across_rows(model) else model
+        self.plain = self._builder.plain(self._model)
+        self._checked: set[tuple[Operation | None, tuple[tuple[int, ...], ...]]] = set()
+        self.engine = self.plain if asked == "predict" else self._builder.fastest(self._model)
+        self.predictions: np.ndarray | None = None  # (outputs, rows): the model's own, after a check
+        kinds = set(self.engine.name.split("+"))
+        if asked not in ("auto", "predict") and (self.engine.fallback or asked not in kinds):
+            raise self._refusal(self.engine.fallback or f"the {self.engine.name} engine serves it")
+
+    def _refusal(self, reason: str) -> ValueError:
+        return ValueError(f"engine={self._asked!r} cannot serve {self._model.name}: {reason}. Use 'auto'.")
+
+    def _row_wise(self, model: Model) -> Model:
+        rows = self.rows
+        try:
+            refuse_looking_across_rows(self._builder.plain(model), rows)
+        except Exception as error:
+            # Code that joins fresh frames to its input needs the labels 0, 1, 2... that all of X has.
+            if not (rows.table.has_index and np.array_equal(rows.table.native.index, rows.index)):
+                raise
+            model = _renumbering(model, len(rows.table.names))
+            try:
+                refuse_looking_across_rows(self._builder.plain(model), rows)
+            except Exception:
+                raise error from error.__cause__
+        return model
+
+    def check(self, sweeps: Sequence[Sweep], uses: Collection[Operation]) -> np.ndarray:
+        """Check what has not been checked along these features; return the model's own (outputs, rows)."""
+        wanted = {
+            (operation, tuple(setting.positions for setting in sweep))
+            for operation in (None, *uses)
+            for sweep in sweeps
+        }
+        if self.predictions is not None and wanted <= self._checked:
+            return self.predictions
+        self._checked |= wanted
+        if not isinstance(self.engine, PredictEngine) and self.engine is not self.plain:
+            try:
+                self.predictions = check_engine(self.engine, self.plain, Probe(self.rows, sweeps, uses))
+            except Unreadable as refusal:
+                if self._asked != "auto":
+                    raise self._refusal(str(refusal)) from None
+                self.engine = self.plain = self._builder.plain(self._model, f"{self._model.name}: {refusal}")
+        if self.predictions is None:
+            self.predictions = self.plain.predict(self.rows)
+        return self.predictions
 
 
-def choose_engine(
-    model: Model, asked: str, scale: Scale, n_jobs: int | None, own: Block, settings: Sequence[Setting]
-) -> Choice:
-    """The fastest engine that agrees with the model, on these rows, and with grid values put in."""
-    plain = PredictEngine(model, scale, n_jobs)
-    try:
-        engine = plain if asked == "predict" else _build(model, asked, scale, n_jobs)
-        if isinstance(engine, PredictEngine):
-            return Choice(engine, None, plain.predict(own))
-        probe = _with_grid_values(own, settings, model)
-        expected = plain.predict(probe)
-        _compare(engine.predict(probe), expected, model)
-        return Choice(engine, None, expected[:, : len(own)])
-    except Unreadable as refusal:
-        if asked != "auto":
-            raise ValueError(f"engine={asked!r} cannot serve {model.name}: {refusal}. Use 'auto'.") from None
-        return Choice(plain, str(refusal), plain.predict(own))
+def _may_look_across_rows(model: Model) -> bool:
+    """Trees and scikit-learn's own estimators cannot; a formula, a network or the user's code can."""
+    predictors = (part for part in parts(model) if not children(part.structure))
+    return model.foreign or any(
+        not isinstance(part.structure, Trees)
+        and library_of(type(part.estimator)) not in ("sklearn", "builtins")
+        for part in predictors
+    )
 
 
-def _build(model: Model, asked: str, scale: Scale, n_jobs: int | None) -> Engine:
-    structure = model.structure
-    if isinstance(structure, Prepared):
-        return PreparedEngine(model, _build(structure.inner, asked, scale, n_jobs))
-    if model.link is None and scale == "response" and not isinstance(structure, Opaque):
-        raise Unreadable("its link is not known")
-    if isinstance(structure, Trees) and asked in ("auto", "trees"):
-        from paribus.engines.trees.engine import TreeEngine  # loads numba
-
-        return TreeEngine(model, scale, n_jobs, structure)
-    if isinstance(structure, Terms) and asked in ("auto", "linear", "terms"):
-        return TermsEngine(model, scale, n_jobs, structure)
-    if asked != "auto":
-        kind = "sum of trees" if asked == "trees" else "linear model"
-        raise Unreadable(f"{model.name} is not a known {kind} behind column-wise steps")
-    return PredictEngine(model, scale, n_jobs)
+def _renumbering(model: Model, n_columns: int) -> Model:
+    step = Step("renumbering of rows", _renumbered)
+    found = compose.prefixed(step, Dependencies.one_each(range(n_columns)), model)
+    return replace(model, response=found.response, margin=found.margin, structure=found.structure)
 
 
-def _with_grid_values(own: Block, settings: Sequence[Setting], model: Model) -> Block:
-    """The rows, and below them some of the rows again with grid values in every column that has a grid."""
-    random = np.random.default_rng(0)
-    count = max(len(own), FEWEST_CHECKED_ROWS) if settings else 0
-    rows = np.concatenate([np.arange(len(own)), random.integers(len(own), size=count)])
-    first_of = {position: setting for setting in reversed(settings) for position in setting.positions}
-    columns = {}
-    settings = distinct(first_of.values())
-    orders = random.permuted(np.tile(np.arange(count), (len(settings), 1)), axis=1)
-    for setting, order in zip(settings, orders, strict=True):
-        chosen = order * (setting.size - 1) // (count - 1)  # with both ends, since the last may be missing
-        for position, points in setting.columns(chosen).items():
-            columns[position] = own.table.column(position).joined(points)
-    table = as_table(own.table.edited(rows, columns), absent_is_missing=model.absent_is_missing)
-    return Block(table, rows, offset=None if own.offset is None else own.offset[rows])
-
-
-def _compare(found: np.ndarray, expected: np.ndarray, model: Model) -> None:
-    if expected.shape != found.shape:
-        raise Unreadable(f"it was read as having {len(found)} outputs, and predicts {len(expected)}")
-    error = np.abs(found - expected).max()
-    if not error <= rounding(model, expected) * np.abs(expected).max():
-        raise Unreadable(f"what was read of it differs from its own predictions by up to {error:.3g}")
+def _renumbered(frame: Any) -> Any:
+    return frame.reset_index(drop=True)

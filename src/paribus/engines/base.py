@@ -11,7 +11,7 @@ import numpy as np
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.rows import Block, even_slices
-from paribus.data.tables import Table
+from paribus.data.tables import Table, as_table
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.runtime.workers import count_threads
@@ -72,7 +72,7 @@ class Engine(ABC):
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
         """For each setting, a label for each point: the model cannot tell points of one label apart."""
         raise ValueError(
-            f"grid='exact' needs the steps of a tree model, and the {self.name} engine has none."
+            f"grid='exact' needs the steps of a tree model, and {self.model.name} has none that are known."
         )
 
 
@@ -127,6 +127,22 @@ def shape_of(sweep: Sweep) -> tuple[int, ...]:
 
 def size_of(sweep: Sweep) -> int:
     return prod(shape_of(sweep))
+
+
+def at_points(sweep: Sweep, points: np.ndarray) -> dict[int, Column]:
+    """What to write into a table so that each of its rows is at its point of the flattened grid."""
+    return columns_of(tuple(zip(sweep, np.unravel_index(points, shape_of(sweep)), strict=True)))
+
+
+def columns_of(swap: Swap) -> dict[int, Column]:
+    return {j: column for setting, chosen in swap for j, column in setting.columns(chosen).items()}
+
+
+def edited_block(block: Block, rows: np.ndarray, columns: dict[int, Column]) -> Block:
+    """These rows with some columns replaced, to be predicted one by one: it has offsets, and no weights."""
+    absent_is_missing = getattr(block.table, "absent_is_missing", False)
+    table = as_table(block.table.edited(rows, columns), absent_is_missing=absent_is_missing)
+    return Block(table, block.index[rows], offset=None if block.offset is None else block.offset[rows])
 
 
 def distinct(settings: Iterable[Setting]) -> list[Setting]:

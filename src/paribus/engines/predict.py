@@ -10,8 +10,10 @@ import numpy as np
 from paribus.data.columns import Column
 from paribus.data.rows import Block, even_slices
 from paribus.data.tables.base import scramble
-from paribus.engines.base import WORKING_CELLS, Engine, Scale, Swap, Sweep, shape_of, size_of
+from paribus.engines.base import WORKING_CELLS, Engine, Scale, Swap, Sweep, columns_of, shape_of, size_of
 from paribus.models.model import Model
+from paribus.models.predictions import finite
+from paribus.runtime.progress import progress
 from paribus.runtime.workers import calling_from_threads, count_threads, run
 
 # Enough rows to hide the cost of a call, and few enough that a network's layers stay in the cache.
@@ -33,13 +35,14 @@ class PredictEngine(Engine):
     def threads(self) -> int:
         return 1 if self.one_at_a_time else count_threads(self.n_jobs)
 
-    def _call(self, block: Block, rows: np.ndarray, columns: dict[int, Column]) -> np.ndarray:
+    def call(self, block: Block, rows: np.ndarray, columns: dict[int, Column]) -> np.ndarray:
+        """(outputs, rows): one call of the model, on these rows with some columns replaced."""
         # Always a copy, in case the model writes to its input.
         native = block.table.edited(rows, columns)
         if self.scale == "response" and block.offset is None:
             return self.model.response(native)
         margins = (self.model.margin or self.model.response)(native)
-        return margins if block.offset is None else self.link(margins + block.offset[rows])
+        return finite(margins if block.offset is None else self.link(margins + block.offset[rows]))
 
     def _run(self, work: Callable[[Any], np.ndarray], tasks: Sequence[Any]) -> Iterator[np.ndarray]:
         threads = min(self.threads, len(tasks))
@@ -49,10 +52,8 @@ class PredictEngine(Engine):
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
         def work(task: tuple[int, slice]) -> np.ndarray:
             number, rows = task
-            columns: dict[int, Column] = {}
-            for setting, chosen in swaps[number]:
-                columns |= setting.columns(chosen[rows])
-            return self._call(block, np.arange(rows.start, rows.stop), columns)
+            columns = columns_of(tuple((setting, chosen[rows]) for setting, chosen in swaps[number]))
+            return self.call(block, np.arange(rows.start, rows.stop), columns)
 
         pieces = even_slices(len(block), _batch_rows(block))
         tasks = [(number, rows) for number in range(len(swaps)) for rows in pieces]
@@ -91,23 +92,26 @@ class PredictEngine(Engine):
         def work(task: tuple[int, _Merged, slice, slice]) -> np.ndarray:
             number, merged, rows, points = task
             kept, flat = merged.kept[rows], np.arange(points.start, points.stop)
-            columns: dict[int, Column] = {}
-            for setting, chosen in zip(
-                sweeps[number], np.unravel_index(flat, shape_of(sweeps[number])), strict=True
-            ):
-                columns |= setting.columns(np.repeat(chosen, len(kept)))
-            predictions = self._call(block, np.tile(kept, len(flat)), columns)
+            chosen = np.unravel_index(flat, shape_of(sweeps[number]))
+            columns = columns_of(
+                tuple(zip(sweeps[number], np.repeat(chosen, len(kept), axis=1), strict=True))
+            )
+            predictions = self.call(block, np.tile(kept, len(flat)), columns)
             return predictions.reshape(-1, len(flat), len(kept)).swapaxes(1, 2)
 
-        worth_merging = sum(map(size_of, sweeps)) >= _POINTS_TO_MERGE
+        # The user's code may read labels or align by them, so it gets every row, and none twice.
+        by_label = self.model.foreign and block.table.has_index
+        worth_merging = sum(map(size_of, sweeps)) >= _POINTS_TO_MERGE and not by_label
         prints = _fingerprints(block) if worth_merging else None
         most = _batch_rows(block)
-        for some in even_slices(len(sweeps), max(WORKING_CELLS // len(block), 1)):
+        batches = even_slices(len(sweeps), max(WORKING_CELLS // len(block), 1))
+        for some in progress(batches, [sum(map(size_of, sweeps[some])) for some in batches]):
             tasks = []
             for number in range(some.start, some.stop):
                 merged = _Merged(block, sweeps[number], prints)
                 for rows in even_slices(len(merged.kept), most):
-                    points = even_slices(size_of(sweeps[number]), most // (rows.stop - rows.start))
+                    at_once = 1 if by_label else most // (rows.stop - rows.start)
+                    points = even_slices(size_of(sweeps[number]), at_once)
                     tasks += [(number, merged, rows, piece) for piece in points]
             yield from zip(tasks, self._run(work, tasks), strict=True)
 

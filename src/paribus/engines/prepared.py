@@ -1,13 +1,18 @@
-"""A pipeline's column-wise steps in front of any engine: rows and grids are each transformed once."""
+"""A step in front of any engine.
+
+A feature whose outputs depend on nothing else is *translated*: its points are transformed once, and the
+engine behind sweeps them. For any other the step is run at each point, and what changes is *observed*.
+"""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce as fold
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 
 from paribus.data.axes import Setting
+from paribus.data.columns import Column
 from paribus.data.rows import Block, add
 from paribus.data.tables import Table, as_table
 from paribus.engines.base import (
@@ -18,91 +23,219 @@ from paribus.engines.base import (
     Players,
     Swap,
     Sweep,
+    at_points,
+    columns_of,
+    edited_block,
     join_curves,
     join_rows,
+    pack,
     point_tables,
+    shape_of,
+    size_of,
     swap_chunks,
 )
+from paribus.engines.observing import Observer
+from paribus.engines.predict import PredictEngine
 from paribus.models.model import Model
 from paribus.models.structure import Prepared
-from paribus.runtime.workers import progress
+from paribus.runtime.progress import progress
+
+Reduction = Literal["sums", "curves"]
+_FEW_ROWS = 2_048  # below which a call of the step costs more than its rows do
+_FEW_POINTS = 8
+_FEW_PASSES = 4
 
 
 class PreparedEngine(Additive):
-    def __init__(self, model: Model, inner: Engine) -> None:
+    def __init__(self, model: Model, structure: Prepared, inner: Engine, labelled: bool) -> None:
+        """`labelled` says that the rows' index means something, so the user's own step might read it."""
         super().__init__(model, inner.scale, inner.n_jobs)
-        assert isinstance(model.structure, Prepared) and model.structure.dependencies is not None
-        self.step, self.inner, sources = model.structure.step, inner, model.structure.dependencies.sources
-        self.is_fast, self.fallback = inner.is_fast, inner.fallback
-        self.name, self.additive = inner.name, inner.additive
-        self.one_at_a_time = inner.one_at_a_time
-        self._outputs_of: dict[int, list[int]] = {}
-        for output, source in enumerate(sources.tolist()):
-            self._outputs_of.setdefault(source, []).append(output)
-        self._most_rows = max(2 * WORKING_CELLS // max(len(sources), 1), 2_048)
+        self.step, self.dependencies, self.inner = structure.step, structure.dependencies, inner
+        self.name, self.is_fast, self.fallback = inner.name, inner.is_fast, inner.fallback
+        self.one_at_a_time = inner.one_at_a_time or (self.step.foreign and inner.n_jobs in (None, 1))
+        self._labelled = labelled
+        known = self.dependencies
+        self._column_wise = (
+            known is not None and known.column_wise and not (labelled and known.sees_index.any())
+        )
+        self.additive = inner.additive and self._column_wise
+        width = len(known) if known is not None else inner.model.n_columns or 64
+        self._most_rows = max(2 * WORKING_CELLS // max(width, 1), _FEW_ROWS)
 
     @property
     def has_parts(self) -> bool:
-        return self.inner.has_parts
+        return self.additive and self.inner.has_parts
 
-    def _transform(self, native: Any) -> Table:
-        transformed = self.step.transform(native)
-        return as_table(transformed, absent_is_missing=self.inner.model.absent_is_missing)
-
-    def _prepare(self, block: Block) -> Block:
-        # From a copy, since a step with copy=False would overwrite the user's data.
-        return replace(block, table=self._transform(block.table.edited(np.arange(len(block)), {})))
+    def _observer(self, table: Table) -> Observer:
+        return Observer(self.step, table, self.inner.model.absent_is_missing)
 
     def _chunks(self, block: Block) -> Iterator[Block]:
-        return map(self._prepare, progress(list(block.chunks(self._most_rows))))
+        for chunk in progress(list(block.chunks(self._most_rows))):
+            yield replace(chunk, table=self._observer(chunk.table).unchanged)
 
-    def _derived(self, positions: Iterable[int]) -> tuple[int, ...]:
-        return tuple(output for position in positions for output in self._outputs_of.get(position, ()))
+    def _derived(self, positions: Iterable[int]) -> tuple[int, ...] | None:
+        """The outputs of some columns, if those alone determine them."""
+        if self.dependencies is None:
+            return None
+        outputs, alone = self.dependencies.derived(positions)
+        if not alone.all() or (self._labelled and self.dependencies.sees_index[outputs].any()):
+            return None
+        return tuple(outputs.tolist())
 
-    def _translate(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Setting]:
+    def _translates(self, settings: Iterable[Setting]) -> bool:
+        """A text's thousands of outputs, at thousands of points, would not fit in memory as a setting."""
+        return all(
+            (outputs := self._derived(setting.positions)) is not None
+            and len(outputs) * setting.size <= 4 * WORKING_CELLS
+            for setting in settings
+        )
+
+    def _translated(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Setting]:
         translated = {}
         for batch, native in point_tables(table, settings):
-            points = self._transform(native)
+            if table.has_index and not self._labelled:  # steps that align by label need each just once
+                native = native.reset_index(drop=True)
+            points = self._observer(table).transform(native)
             for setting in batch:
-                outputs = self._derived(setting.positions)
-                columns = tuple(points.read(output).take(slice(setting.size)) for output in outputs)
+                outputs = self._derived(setting.positions) or ()
+                columns = tuple(points.read(output).take(np.arange(setting.size)) for output in outputs)
                 translated[setting] = Setting(outputs, columns, setting.size)
         return translated
 
-    def _sweeps(self, block: Block, sweeps: Sequence[Sweep]) -> list[Sweep]:
-        translated = self._translate(block.table, (setting for sweep in sweeps for setting in sweep))
-        return [tuple(translated[setting] for setting in sweep) for sweep in sweeps]
+    def predict(self, block: Block) -> np.ndarray:
+        return join_rows([self.inner.predict(chunk) for chunk in self._chunks(block)], 1)
 
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
-        pieces = []
-        for chunk, own in swap_chunks(block, swaps, self._most_rows):
-            translated = self._translate(chunk.table, (setting for swap in own for setting, _ in swap))
-            inner = [tuple((translated[setting], chosen) for setting, chosen in swap) for swap in own]
-            pieces.append(self.inner.swapped(self._prepare(chunk), inner))
-        return join_rows(pieces, 2)
+        chunks = swap_chunks(block, swaps, self._most_rows)
+        return join_rows([self._swapped(chunk, own) for chunk, own in chunks], 2)
+
+    def _swapped(self, chunk: Block, swaps: Sequence[Swap]) -> np.ndarray:
+        observer = self._observer(chunk.table)
+        prepared = replace(chunk, table=observer.unchanged)
+        known = [k for k, swap in enumerate(swaps) if self._translates(setting for setting, _ in swap)]
+        settings = dict.fromkeys(setting for k in known for setting, _ in swaps[k])
+        # Each pass translates one setting a column through the whole step; observing runs only its branches.
+        if self.step.branches and len(pack([(setting,) for setting in settings])) > _FEW_PASSES:
+            known, settings = [], {}
+        translated = self._translated(chunk.table, settings)
+        found: dict[int, np.ndarray] = {}
+        if known:
+            inner = [tuple((translated[setting], chosen) for setting, chosen in swaps[k]) for k in known]
+            predictions = self.inner.swapped(_admitting(prepared, translated.values()), inner)
+            if len(known) == len(swaps):
+                return predictions
+            found |= zip(known, predictions, strict=True)
+        others = [k for k in range(len(swaps)) if k not in found]
+        outcomes = ((k, observer.outcome(columns_of(swaps[k]))) for k in progress(others))
+        found |= self._predictions(prepared, outcomes)
+        return np.array([found[k] for k in range(len(swaps))])
+
+    def _predictions(
+        self, prepared: Block, outcomes: Iterable[tuple[int, Setting | Table]]
+    ) -> Iterator[tuple[int, np.ndarray]]:
+        """Each numbered outcome's (outputs, rows). Swaps wait for each other, to share the unchanged rows."""
+        waiting: dict[int, Swap] = {}
+        held, in_order = 0, np.arange(len(prepared))
+        for number, outcome in outcomes:
+            if isinstance(outcome, Table):
+                yield number, self.inner.predict(replace(prepared, table=outcome))
+                continue
+            waiting[number] = ((outcome, in_order if outcome.size > 1 else np.zeros_like(in_order)),)
+            held += (len(outcome.positions) + 1) * len(prepared)
+            if held > WORKING_CELLS:
+                yield from zip(waiting, self.inner.swapped(prepared, list(waiting.values())), strict=True)
+                waiting, held = {}, 0
+        if waiting:
+            yield from zip(waiting, self.inner.swapped(prepared, list(waiting.values())), strict=True)
 
     def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-        inner = self._sweeps(block, sweeps)
-        return join_curves(self.inner.curves(chunk, inner) for chunk in self._chunks(block))
+        return join_curves(self._swept("curves", block, sweeps))
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-        inner = self._sweeps(block, sweeps)
-        return fold(add, (self.inner.sums(chunk, inner) for chunk in self._chunks(block)))
+        return fold(add, self._swept("sums", block, sweeps))
+
+    def _swept(
+        self, reduction: Reduction, block: Block, sweeps: Sequence[Sweep]
+    ) -> Iterator[list[np.ndarray]]:
+        """For each chunk of rows, every sweep's sums or curves."""
+        known = [k for k, sweep in enumerate(sweeps) if self._translates(sweep)]
+        others = sorted(set(range(len(sweeps))) - set(known))
+        translated = self._translated(block.table, (setting for k in known for setting in sweeps[k]))
+        # One point serves for a feature that the step drops.
+        inner = [
+            tuple(translated[s] if translated[s].positions else Setting((), (), 1) for s in sweeps[k])
+            for k in known
+        ]
+        for chunk in progress(list(block.chunks(self._most_rows))):
+            observer, found = self._observer(chunk.table), {}
+            if known:
+                prepared = _admitting(replace(chunk, table=observer.unchanged), translated.values())
+                values = getattr(self.inner, reduction)(prepared, inner)
+                found |= {k: _spread(v, shape_of(sweeps[k])) for k, v in zip(known, values, strict=True)}
+            if others:
+                values = self._observed(reduction, chunk, observer, [sweeps[k] for k in others])
+                found |= zip(others, values, strict=True)
+            yield [found[k] for k in range(len(sweeps))]
+
+    def _observed(
+        self, reduction: Reduction, chunk: Block, observer: Observer, sweeps: Sequence[Sweep]
+    ) -> list[np.ndarray]:
+        may_repeat_rows = not (self.model.foreign and chunk.table.has_index)
+        if may_repeat_rows and len(chunk) < _FEW_ROWS and max(map(size_of, sweeps)) > _FEW_POINTS:
+            return list(getattr(_SeveralPointsAtOnce(self), reduction)(chunk, sweeps))
+        prepared = replace(chunk, table=observer.unchanged)
+        work = progress(sweeps, [size_of(sweep) for sweep in sweeps])
+        return [self._observed_sweep(reduction, prepared, observer, sweep) for sweep in work]
+
+    def _observed_sweep(
+        self, reduction: Reduction, prepared: Block, observer: Observer, sweep: Sweep
+    ) -> np.ndarray:
+        # The engine can sweep points at which every row gets the same outputs. Keyed by those outputs.
+        uniform: dict[tuple[int, ...], dict[int, Setting]] = {}
+
+        def by_row() -> Iterator[tuple[int, Setting | Table]]:
+            for number in progress(range(size_of(sweep))):
+                outcome = observer.outcome(at_points(sweep, np.full(len(prepared), number)))
+                if isinstance(outcome, Setting) and outcome.size == 1:
+                    uniform.setdefault(outcome.positions, {})[number] = outcome
+                else:
+                    yield number, outcome
+
+        found = {
+            number: prepared.weigh(values) if reduction == "sums" else values
+            for number, values in self._predictions(prepared, by_row())
+        }
+        if uniform:
+            joined = [(_joined(list(points.values())),) for points in uniform.values()]
+            for points, values in zip(
+                uniform.values(), getattr(self.inner, reduction)(prepared, joined), strict=True
+            ):
+                found |= zip(points, np.moveaxis(values, 2, 0), strict=True)
+        values = np.moveaxis(np.array([found[number] for number in range(size_of(sweep))]), 0, 2)
+        return values.reshape(*values.shape[:2], *shape_of(sweep))
 
     def has_steps(self, positions: Sequence[int]) -> bool:
-        return self.inner.has_steps(self._derived(positions))
+        outputs = self._derived(positions)
+        return outputs is not None and self.inner.has_steps(outputs)
 
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
-        translated = self._translate(table, settings)
-        first = self._transform(table.edited(np.zeros(1, int), {}))
-        return self.inner.steps(first, [translated[setting] for setting in settings])
+        if any(self._derived(setting.positions) is None for setting in settings):
+            raise ValueError(
+                f"grid='exact' needs steps that are the same for every row, and {self.step.name} may mix the "
+                "feature with other columns. Pass a number of points."
+            )
+        translated = self._translated(table, settings)
+        first = Block(self._observer(table.take(slice(1))).unchanged, np.arange(1))
+        return self.inner.steps(
+            _admitting(first, translated.values()).table, [translated[setting] for setting in settings]
+        )
 
     @property
     def _additive(self) -> Additive:
         return cast(Additive, self.inner)
 
     def _players(self, players: Players) -> Players:
-        return [self._derived(positions) for positions in players]
+        return [self._derived(positions) or () for positions in players]
 
     def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
         inner = self._players(players)
@@ -127,10 +260,50 @@ class PreparedEngine(Additive):
         return fold(add, (self._additive.summarise_shap(chunk, inner) for chunk in self._chunks(block)))
 
     def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
-        pieces = [
-            self._additive.shap(chunk, self._players(players), summary) for chunk in self._chunks(block)
-        ]
+        inner = self._players(players)
+        pieces = [self._additive.shap(chunk, inner, summary) for chunk in self._chunks(block)]
         return join_rows([values for values, _ in pieces], 1), pieces[0][1]
 
     def shap_background_limit(self, players: Players, explained: int) -> int | None:
         return self._additive.shap_background_limit(self._players(players), explained)
+
+
+class _SeveralPointsAtOnce(PredictEngine):
+    """For a few rows: copies of them, at many points, go through the step and the engine together."""
+
+    def __init__(self, engine: PreparedEngine) -> None:
+        super().__init__(engine.model, engine.scale, n_jobs=1)
+        self._engine = engine
+
+    def call(self, block: Block, rows: np.ndarray, columns: dict[int, Column]) -> np.ndarray:
+        return self._engine.predict(edited_block(block, rows, columns))
+
+
+def _admitting(prepared: Block, settings: Iterable[Setting]) -> Block:
+    """A step may make categories of just the levels that it is shown, and the points' must be among them."""
+    table = prepared.table
+    if not table.has_index:
+        return prepared
+    frame = table.native.copy(deep=False)
+    for setting in settings:
+        for position, points in zip(setting.positions, setting.points, strict=True):
+            if points.levels is not None and (column := frame.iloc[:, position]).dtype == "category":
+                known = set(column.cat.categories)
+                new = [
+                    level
+                    for level in points.levels[np.unique(points.data[~points.missing])]
+                    if level not in known
+                ]
+                frame.isetitem(position, column.cat.add_categories(new))
+    return replace(prepared, table=as_table(frame))
+
+
+def _joined(points: Sequence[Setting]) -> Setting:
+    columns = zip(*(point.points for point in points), strict=True)
+    return Setting(points[0].positions, tuple(fold(Column.joined, column) for column in columns), len(points))
+
+
+def _spread(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    return (
+        values if values.shape[2:] == shape else np.broadcast_to(values, (*values.shape[:2], *shape)).copy()
+    )

@@ -1,30 +1,16 @@
 """The arguments that the methods share: their types, their documentation and the object that carries them."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Literal, Protocol, TypeAlias, Union
+from typing import Any, Literal, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from paribus.engines import EngineName
 from paribus.engines.base import Scale
+from paribus.models.model import ModelLike as ModelLike
 from paribus.runtime.docstrings import documenting
-
-if TYPE_CHECKING:
-    from paribus.models.model import Composed, Model
-
-
-class Estimator(Protocol):
-    """A fitted estimator, pipeline, Booster or statsmodels result."""
-
-    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
-
-
-class Session(Protocol):
-    """An ONNX Runtime session."""
-
-    def run(self, *args: Any, **kwargs: Any) -> Any: ...
 
 
 class Tabular(Protocol):
@@ -34,9 +20,6 @@ class Tabular(Protocol):
     def shape(self) -> tuple[Any, ...]: ...
 
 
-ModelLike: TypeAlias = Union[
-    Estimator, Session, Callable[..., Any], "Composed", "Model", Sequence["ModelLike"]
-]
 TableLike: TypeAlias = Tabular | Sequence[Sequence[Any]]
 ColumnKey: TypeAlias = Hashable  # a column's name or position
 Features: TypeAlias = ColumnKey | tuple[ColumnKey, ...] | Sequence[ColumnKey | tuple[ColumnKey, ...]]

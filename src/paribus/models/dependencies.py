@@ -43,6 +43,10 @@ class Dependencies:
             np.concatenate([part.sees_index for part in parts]),
         )
 
+    def of_columns(self, positions: Sequence[int]) -> "Dependencies":
+        """Where the step's inputs are these columns of a wider table."""
+        return Dependencies(self.outputs, np.asarray(positions, int)[self.sources], self.sees_index)
+
     def __len__(self) -> int:
         return len(self.sees_index)
 

@@ -1,8 +1,8 @@
 """A uniform view of any model: its columns, outputs and scales, and the structure behind them."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal, Protocol, runtime_checkable
+from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
@@ -27,6 +27,7 @@ class Replicates:
     kind: Literal["folds", "halves", "covariance"]
     models: tuple["Model", ...]
     split: Any = None  # for halves: which rows each was fitted to. Equal splits compare equal.
+    degrees_of_freedom: float = np.inf  # of a covariance
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +43,8 @@ class Model:
     link: Link | None = IDENTITY
     outputs: tuple[Hashable, ...] | None = None  # labels; None to number whatever `response` returns
     classes: tuple[Hashable, ...] | None = None  # all classes of a single-target classifier
+    # From a table to the names that the model gives its outputs, where only a call can tell them.
+    name_outputs: Callable[[Any], tuple[Hashable, ...] | None] | None = None
     structure: Structure = field(default_factory=Opaque)
 
     columns: tuple[Hashable, ...] | None = None  # the names it was trained with, in order
@@ -50,11 +53,14 @@ class Model:
     spell: Callable[[Hashable], Hashable] | None = None
     categorical: frozenset[int] = frozenset()  # positions of the columns that it treats as levels
     levels: KnownLevels = dict
+    # Where it keeps only hashes of its levels: from a position and levels to False if it knows none of them.
+    may_know: Callable[[int, Sequence[Hashable]], bool] | None = None
     absent_is_missing: bool = False  # what an absent entry of a sparse matrix means: missing, or zero
     missing_code: float | None = None  # a number that it takes for missing, such as -999
 
     precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own
     thread_safe: bool = False  # known to be safe, and worth it, to call from several threads
+    foreign: bool = False  # the user's own code sees the table, and may read a frame's index
 
     estimator: Any = None  # the user's object, for scorers that must call its methods
     objective: Objective | None = None
@@ -70,3 +76,19 @@ class Composed(Protocol):
     """What `declare`, `combine` and `refits` return."""
 
     def as_model(self) -> Model: ...
+
+
+class Estimator(Protocol):
+    """A fitted estimator, pipeline, Booster or statsmodels result."""
+
+    def predict(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+class Session(Protocol):
+    """An ONNX Runtime session."""
+
+    def run(self, *args: Any, **kwargs: Any) -> Any: ...
+
+
+OneModel: TypeAlias = Estimator | Session | Callable[..., Any] | Composed | Model
+ModelLike: TypeAlias = OneModel | Sequence[OneModel]

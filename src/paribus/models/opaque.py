@@ -1,38 +1,92 @@
 """Views of functions, and of estimators known only by their methods."""
 
 import re
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from paribus.data.columns import is_missing
+from paribus.data.tables import Table
 from paribus.models.model import Model
-from paribus.models.predictions import Checked
+from paribus.models.predictions import Checked, label_indicators
+from paribus.models.structure import Opaque
 
-# scikit-learn adds `set_predict_request` and the like to every subclass.
-_PREDICTING = re.compile("^(?!set_).*(predict|decision_function|score_samples)")
+# scikit-learn adds `set_predict_request` and the like to subclasses; out-of-bag scores are for fitting.
+_PREDICTING = re.compile("^(?!set_|_compute_oob_).*(predict|decision_function|score_samples)")
 
 
 def view(model: Any) -> Model:
     if isinstance(model, type):
         raise TypeError(f"model is the class {model.__name__}. Pass a fitted instance of it.")
     name = type(model).__name__
-    if hasattr(model, "predict_proba") or hasattr(model, "decision_function"):
+    if (hasattr(model, "predict_proba") and not _is_regressor(model)) or hasattr(model, "decision_function"):
         found = _classifier(model, name)
     elif hasattr(model, "score_samples") and not hasattr(model, "classes_"):
         found = Model(name, Checked(model.score_samples), "score")
     elif hasattr(model, "predict"):
-        found = Model(name, Checked(model.predict))
+        found = view_predict(model)
     elif callable(model):
-        return Model(getattr(model, "__name__", name), Checked(model))
+        response, reason = Checked(model), "it is a function, which can only be called"
+        name = getattr(model, "__name__", name)
+        return Model(name, response, name_outputs=response.name_outputs, structure=Opaque(reason))
     else:
         raise TypeError(
             f"model is a {name}, which has no predict, predict_proba or decision_function and cannot be "
             "called. Pass a fitted estimator, or a function from a table to predictions."
         )
     return with_columns(found, model)
+
+
+def view_predict(model: Any) -> Model:
+    """Of an estimator's `predict`: its value, or for a classifier or clusterer each label's share."""
+    name, known = type(model).__name__, getattr(model, "classes_", None)
+    if known is not None and len(known) and np.ndim(known[0]) == 0 and not _is_multilabel(model):
+        classes = labels(known)
+        outputs = outputs_of(classes) or classes
+        response = Checked(partial(_indicators, model.predict, classes, outputs))
+        return Model(name, response, "share", outputs=outputs, classes=classes)
+    if (clusters := _clusters(model)) is not None:
+        response = Checked(partial(_indicators, model.predict, clusters, clusters))
+        return Model(name, response, "share", outputs=clusters)
+    response = Checked(model.predict)
+    is_stock = library_of(type(model)) == "sklearn"
+    return Model(name, response, name_outputs=None if is_stock else response.name_outputs)
+
+
+def _indicators(
+    predict: Callable[[Any], Any], known: tuple[Hashable, ...], shown: tuple[Hashable, ...], table: Any
+) -> np.ndarray:
+    return label_indicators(predict(table), known, shown)
+
+
+def _clusters(model: Any) -> tuple[Hashable, ...] | None:
+    if hasattr(model, "subcluster_labels_"):
+        return labels(np.unique(model.subcluster_labels_))
+    return tuple(range(len(model.cluster_centers_))) if hasattr(model, "cluster_centers_") else None
+
+
+def _is_regressor(model: Any) -> bool:
+    """AutoML libraries give one class the methods of every task."""
+    if getattr(model, "_estimator_type", None) == "regressor":
+        return True
+    return hasattr(model, "predict") and "classes_" in dir(model) and getattr(model, "classes_", None) is None
+
+
+def answering(found: Model, table: Table) -> Model:
+    """The view, or that of its `predict` if it has no classes and refuses to give probabilities."""
+    estimator = found.estimator
+    doubtful = found.foreign and found.quantity == "probability" and found.classes is None
+    if not (doubtful and isinstance(found.structure, Opaque) and hasattr(estimator, "predict_proba")):
+        return found
+    try:
+        estimator.predict_proba(table.edited(np.arange(min(len(table), 8)), {}))
+    except Exception:
+        if hasattr(estimator, "predict"):
+            return replace(found, response=Checked(estimator.predict), quantity="prediction", outputs=None)
+    return found
 
 
 def with_columns(found: Model, estimator: Any) -> Model:
@@ -45,6 +99,11 @@ def with_columns(found: Model, estimator: Any) -> Model:
 
 def labels(values: Any) -> tuple[Hashable, ...]:
     return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
+
+
+def present_levels(levels: Mapping[int, Sequence[Hashable]]) -> dict[int, tuple[Hashable, ...]]:
+    """Encoders list missing values among the levels."""
+    return {j: labels(level for level in known if not is_missing(level)) for j, known in levels.items()}
 
 
 def outputs_of(classes: tuple[Hashable, ...] | None) -> tuple[Hashable, ...] | None:

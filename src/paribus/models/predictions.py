@@ -1,6 +1,6 @@
 """From whatever a model returns to checked float64 (outputs, rows)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,29 +16,62 @@ class Checked:
     width: int | None = None  # how many outputs it must then have
 
     def __call__(self, table: Any) -> np.ndarray:
-        values, rows = _as_numbers(self.function(table)), table.shape[0]
-        if values.ndim > 2 or len(np.atleast_1d(values)) != rows:
-            raise ValueError(
-                f"model returned an array of shape {values.shape} for {rows} rows. "
-                f"It must return one prediction a row, in the shape ({rows},) or ({rows}, outputs)."
-            )
-        values = values.T if values.ndim == 2 else values.reshape(1, rows)
-        if self.positive and len(values) == 2:
-            values = values[1:]
-        if len(values) == 0 or self.width not in (None, len(values)):
-            raise ValueError(
-                f"model returned {len(values)} values a row, not {self.width or 'one or more'}. "
-                "Pass a function that returns the outputs to explain."
-            )
-        # Always a copy: a function may return part of its input, or a buffer that it reuses.
-        values = np.array(values, np.float64, order="C")
-        if not (finite := np.isfinite(values)).all():
-            raise ValueError(
-                f"model returned non-finite predictions, such as {values[~finite][0]}, for "
-                f"{np.count_nonzero(~finite.all(axis=0))} of {rows} rows. Check that it handles the missing "
-                "and extreme values of X and of the grid."
-            )
-        return values
+        return as_response(self.function(table), table.shape[0], self.positive, self.width)
+
+    def name_outputs(self, table: Any) -> tuple[Hashable, ...] | None:
+        """The column names of what the function returns, if that is a frame."""
+        result = self.function(table)
+        names = getattr(result, "column_names", getattr(result, "columns", None))
+        return None if names is None else tuple(names)
+
+
+def as_response(result: Any, n_rows: int, positive: bool = False, width: int | None = None) -> np.ndarray:
+    values = _as_numbers(result)
+    if values.ndim > 2 or len(np.atleast_1d(values)) != n_rows:
+        raise ValueError(
+            f"model returned an array of shape {values.shape} for {n_rows} rows. "
+            f"It must return one prediction a row, in the shape ({n_rows},) or ({n_rows}, outputs)."
+        )
+    values = values.T if values.ndim == 2 else values.reshape(1, n_rows)
+    if positive and len(values) == 2:
+        values = values[1:]
+    if len(values) == 0 or width not in (None, len(values)):
+        raise ValueError(
+            f"model returned {len(values)} values a row, not {width or 'one or more'}. "
+            "Pass a function that returns the outputs to explain."
+        )
+    # Always a copy: a function may return part of its input, or a buffer that it reuses.
+    return finite(np.array(values, np.float64, order="C"))
+
+
+def finite(values: np.ndarray) -> np.ndarray:
+    """(outputs, rows), unless any is missing or infinite."""
+    if not (is_finite := np.isfinite(values)).all():
+        raise ValueError(
+            f"model returned non-finite predictions, such as {values[~is_finite][0]}, for "
+            f"{np.count_nonzero(~is_finite.all(axis=0))} of {values.shape[1]} rows. Check that it handles "
+            "the missing and extreme values of X and of the grid."
+        )
+    return values
+
+
+def label_indicators(result: Any, known: tuple[Hashable, ...], shown: tuple[Hashable, ...]) -> np.ndarray:
+    """From a label for each row to (rows, shown): whether it is each of those."""
+    import pandas as pd
+
+    labels = np.asarray(result).ravel()
+    numbers = pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object))
+    if (numbers < 0).any():
+        raise ValueError(
+            f"model returned the label {labels.tolist()[numbers.argmin()]!r}, which is not one of its "
+            f"classes, {list(known)[:20]}."
+        )
+    return numbers[:, None] == np.array([known.index(label) for label in shown])
+
+
+def holds_text(result: Any) -> bool:
+    values = np.asarray(result) if not hasattr(result, "detach") else np.zeros(0)
+    return values.size > 0 and isinstance(values.flat[0], str | bytes)
 
 
 def _as_numbers(result: Any) -> np.ndarray:
@@ -57,6 +90,6 @@ def _as_numbers(result: Any) -> np.ndarray:
 
 def _not_numbers(result: Any) -> ValueError:
     return ValueError(
-        f"model returned non-numeric predictions: {result!r:.80}. It must return an array of numbers; "
-        "for a classifier, pass the estimator itself or a function that returns probabilities."
+        f"model returned non-numeric predictions: {result!r:.80}. It must return an array of numbers; if "
+        "these are classes, pass the estimator itself, or list them in declare(model, classes=)."
     )

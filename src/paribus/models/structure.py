@@ -15,7 +15,6 @@ from paribus.models.forest import Forest
 from paribus.models.terms import Terms
 
 if TYPE_CHECKING:
-    from paribus.data.axes import Setting
     from paribus.models.model import Model
 
 
@@ -52,12 +51,9 @@ class Step:
 
     name: str
     transform: Callable[[Any], Any]
-    # Whether any of it is the user's own code, which may write to its input and is called from one thread.
+    # Whether any of it is the user's own code, which may read a frame's index or write to its input.
     foreign: bool = False
     branches: tuple[Branch, ...] = ()  # if any, they make all its outputs
-    # For a step that is constant between some of its inputs' values: a label for each point of a setting,
-    # equal for points that give every row the same prediction.
-    label_points: Callable[["Setting"], np.ndarray] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,31 +66,16 @@ class Prepared:
 
 
 @dataclass(frozen=True, eq=False)
-class Affine:
-    """``weights @ values + intercept``: the one function that passes through means, H and SHAP."""
-
-    weights: np.ndarray  # (outputs, inputs)
-    intercept: np.ndarray  # (outputs,)
-
-    @classmethod
-    def of_weights(cls, weights: Any) -> "Affine":
-        return cls(np.array(weights, float, ndmin=2), np.zeros(len(np.atleast_2d(weights))))
-
-    def __call__(self, values: np.ndarray) -> np.ndarray:
-        """From (inputs, rows) to (outputs, rows)."""
-        return self.weights @ values + self.intercept[:, None]
-
-
-@dataclass(frozen=True, eq=False)
 class Combined:
     """A row-wise function of the responses of some models, which all take the same table."""
 
     members: tuple["Model", ...]
-    # From their outputs (inputs, rows) to margins; or a model that takes them as its columns.
-    function: "Callable[[np.ndarray], np.ndarray] | Model"
-    passthrough: Literal["before", "after"] | None = None  # where the table's own columns join the inputs
-    # Whether it may jump, as a vote or a threshold does, so that the last bits of its inputs can matter.
-    jumps: bool = False
+    # From an array (outputs, rows) for each member to margins; or a model whose columns are those outputs.
+    function: "Callable[..., np.ndarray] | Model"
+    affine: bool = False  # the function is linear but for a constant, so it passes through means, H and SHAP
+    jumps: bool = False  # it may, as a vote or a threshold does, so the last bits of its inputs can matter
+    foreign: bool = False  # it is the user's own
+    passthrough: Literal["before", "after"] | None = None  # where the table's own columns join the members
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,12 +85,22 @@ class Averaged:
     members: tuple["Model", ...]
 
 
-Structure: TypeAlias = Trees | Terms | Opaque | Prepared | Combined | Averaged
+@dataclass(frozen=True, eq=False)
+class TwoScales:
+    """A model whose response is reached more simply, or only, without going through its margins."""
+
+    response: "Model"
+    margin: "Structure"
+
+
+Structure: TypeAlias = Trees | Terms | Opaque | Prepared | Combined | Averaged | TwoScales
 
 
 def children(structure: Structure) -> Sequence["Model"]:
     if isinstance(structure, Prepared):
         return [structure.inner]
+    if isinstance(structure, TwoScales):
+        return [structure.response]
     if isinstance(structure, Combined) and not callable(structure.function):
         return [*structure.members, structure.function]
     return structure.members if isinstance(structure, Combined | Averaged) else ()
@@ -120,3 +111,16 @@ def parts(model: "Model") -> Iterator["Model"]:
     yield model
     for child in children(model.structure):
         yield from parts(child)
+
+
+def reached_columns(model: "Model", n_columns: int) -> set[int]:
+    """The positions of the columns that no step is known to drop."""
+    structure = model.structure
+    if isinstance(structure, Prepared) and (dependencies := structure.dependencies) is not None:
+        reached = list(reached_columns(structure.inner, len(dependencies)))
+        return set(dependencies.sources[np.isin(dependencies.outputs, reached)].tolist())
+    if isinstance(structure, Averaged) or (isinstance(structure, Combined) and not structure.passthrough):
+        return set().union(*(reached_columns(member, n_columns) for member in structure.members))
+    if isinstance(structure, TwoScales):
+        return reached_columns(structure.response, n_columns)
+    return set(range(n_columns))

@@ -11,6 +11,7 @@ from scipy import sparse
 from paribus.models import encoding, opaque
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
+from paribus.models.structure import Opaque
 
 # Otherwise one thread could put a module back into training while another is calling it.
 _MODE_LOCK = RLock()
@@ -21,8 +22,13 @@ def view(model: Any) -> Model:
         return opaque.view(model)
     if any(map(torch.nn.parameter.is_lazy, model.parameters())):
         raise opaque.not_fitted(model)
-    precision = 1e-9 if _example(model).dtype == torch.float64 else 1e-5
-    return Model(type(model).__name__, Checked(partial(_forward, model)), precision=precision)
+    precision = max(1e-9, 80 * torch.finfo(_example(model).dtype).eps)
+    return Model(
+        type(model).__name__,
+        Checked(partial(_forward, model)),
+        precision=precision,
+        structure=Opaque("it is a PyTorch module, which can only be called"),
+    )
 
 
 def _example(module: Any) -> Any:

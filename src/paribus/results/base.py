@@ -95,7 +95,7 @@ class Result(ABC):
 
     @property
     def fallback(self) -> str | None:
-        """Why the `predict` engine served a model that a faster one was tried on."""
+        """Which part of the model had to be called at every point, and why; None if none had."""
         return self.provenance.fallback
 
     @property
@@ -117,7 +117,8 @@ class Result(ABC):
         return figure
 
     def _heading(self, title: str) -> str:
-        return f"{title}: {self.provenance.describe()}; {self.provenance}; {self.engine} engine"
+        heading = f"{title}: {self.provenance.describe()}; {self.provenance}; {self.engine} engine"
+        return f"{heading} ({self.fallback})" if self.fallback else heading
 
     def __repr__(self) -> str:
         title, table = self._summary()

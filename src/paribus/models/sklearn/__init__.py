@@ -1,22 +1,38 @@
 """scikit-learn's estimators, and those of others that are built on its classes."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
-from paribus import models
 from paribus.models import opaque
 from paribus.models.model import Model
-from paribus.models.sklearn import composites, estimators
+from paribus.models.objectives import read_decision, read_objective
+from paribus.models.sklearn import calibration, ensembles, estimators, pipelines, trees, wrappers
 
-_SEARCHES = {
-    "BaseSearchCV",
-    "GridSearchCV",
-    "HalvingGridSearchCV",
-    "HalvingRandomSearchCV",
-    "RandomizedSearchCV",
+_SEARCHES = "BaseSearchCV GridSearchCV HalvingGridSearchCV HalvingRandomSearchCV RandomizedSearchCV"
+# These are as fitted as the estimator within them, whose own view knows how to tell.
+_TRANSPARENT: dict[str, Callable[[Any], Model]] = {
+    "FixedThresholdClassifier": wrappers.view_threshold,
+    "FrozenEstimator": wrappers.view_frozen,
+    "Pipeline": pipelines.view,
+}
+_WRAPPERS: dict[str, Callable[[Any], Model]] = {
+    **dict.fromkeys(_SEARCHES.split(), wrappers.view_search),
+    "CalibratedClassifierCV": calibration.view,
+    "ClassifierChain": ensembles.view_chain,
+    "MultiOutputClassifier": ensembles.view_multi_output,
+    "MultiOutputRegressor": ensembles.view_multi_output,
+    "OneVsRestClassifier": ensembles.view_one_vs_rest,
+    "RegressorChain": ensembles.view_chain,
+    "StackingClassifier": ensembles.view_stacking,
+    "StackingRegressor": ensembles.view_stacking,
+    "TransformedTargetRegressor": wrappers.view_transformed_target,
+    "TunedThresholdClassifierCV": wrappers.view_threshold,
+    "VotingClassifier": ensembles.view_voting,
+    "VotingRegressor": ensembles.view_voting,
 }
 
 
@@ -24,26 +40,27 @@ def view(model: Any) -> Model:
     name = opaque.stock_name(model, "sklearn")
     if name is None or not hasattr(model, "fit"):
         return opaque.view(model)
-    # A pipeline is as fitted as its last step, whose own view knows how to tell.
-    if name == "Pipeline":
-        return composites.view_pipeline(model)
-    if name == "FrozenEstimator":
-        return _wrapping(model, model.estimator)
+    if name in _TRANSPARENT:
+        return _TRANSPARENT[name](model)
     try:
         check_is_fitted(model)
     except NotFittedError as error:
         raise opaque.not_fitted(model) from error
-    if name in _SEARCHES:
-        if not hasattr(model, "best_estimator_"):
-            raise ValueError(
-                f"model is a {name} with refit=False, so it cannot predict. Fit it with refit=True."
-            )
-        return _wrapping(model, model.best_estimator_)
-    if name == "TransformedTargetRegressor":
-        return composites.view_transformed_target(model)
-    return estimators.view(model, name)
+    if name in _WRAPPERS:
+        return _WRAPPERS[name](model)
+    if name.startswith("Bagging") and not _is_plain_tree(model.estimators_[0]):
+        return ensembles.view_bagging(model)
+    found = estimators.view(model, name)
+    if name.startswith("GradientBoosting") and not _starts_from_constant(model):
+        found = replace(found, estimator=model)
+        found = replace(found, objective=read_objective(found), decide=read_decision(found))
+        return ensembles.view_boosting_from_model(model, found)
+    return found
 
 
-def _wrapping(wrapper: Any, estimator: Any) -> Model:
-    inner = models.view(estimator)
-    return replace(inner, name=f"{type(wrapper).__name__}({inner.name})")
+def _is_plain_tree(member: Any) -> bool:
+    return opaque.stock_name(member, "sklearn") in trees.TREES
+
+
+def _starts_from_constant(boosting: Any) -> bool:
+    return boosting.init in (None, "zero") or trees._is_constant(boosting.init_)

@@ -1,0 +1,303 @@
+"""A row-wise function behind any engines.
+
+An affine function is applied to its members' sums, parts and SHAP values. Any other is applied to their
+predictions for each row and point, a block of rows at a time.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from functools import reduce as fold
+from typing import Any, cast
+
+import numpy as np
+
+from paribus.data.axes import Setting
+from paribus.data.rows import Block, add, even_slices
+from paribus.data.tables import Table, as_table
+from paribus.data.tables.base import scramble
+from paribus.engines.base import (
+    WORKING_CELLS,
+    Additive,
+    Engine,
+    Parts,
+    Players,
+    Scale,
+    Swap,
+    Sweep,
+    at_points,
+    columns_of,
+    join_curves,
+    join_rows,
+    shape_of,
+    size_of,
+    swap_chunks,
+)
+from paribus.engines.predict import PredictEngine
+from paribus.models.compose import is_identity, own_columns
+from paribus.models.links import IDENTITY
+from paribus.models.model import Model
+from paribus.models.predictions import finite
+from paribus.models.structure import Combined
+from paribus.runtime.progress import progress
+from paribus.runtime.workers import run
+
+_CACHED_CELLS = 32_768  # given to a function at a time
+_FEWEST_ROWS = 2_048  # in a block, or the members' planning would outweigh their work
+# How far each member is moved, in units of its rounding, to see if that matters. No two can cancel.
+_NUDGES = (1.0, -3.0, 7.0)
+
+
+class CombinedEngine(Additive):
+    def __init__(
+        self,
+        model: Model,
+        scale: Scale,
+        n_jobs: int | None,
+        structure: Combined,
+        members: Sequence[Engine],
+        final: Engine | None = None,
+        averages: bool = False,
+    ) -> None:
+        """`final` serves a function that is a model. If it `averages`, members apply the link and offset."""
+        super().__init__(model, scale, n_jobs)
+        self.structure, self.members, self.final, self._averages = structure, list(members), final, averages
+        if averages:
+            self.link = IDENTITY
+        engines = [*members, *filter(None, [final])]
+        self.name = "+".join(dict.fromkeys(name for e in engines for name in e.name.split("+")))
+        self.is_fast = all(engine.is_fast for engine in engines)
+        self.fallback = "; ".join(dict.fromkeys(e.fallback for e in engines if e.fallback)) or None
+        self._serial = structure.foreign and n_jobs in (None, 1)
+        self.one_at_a_time = self._serial or any(engine.one_at_a_time for engine in engines)
+        self._linear = structure.affine and is_identity(self.link)
+        self.additive = self._linear and all(member.additive for member in members)
+        if structure.passthrough is not None:
+            columns = PredictEngine(Model("columns", own_columns, thread_safe=True), "response", n_jobs)
+            self.members.insert(0 if structure.passthrough == "before" else len(members), columns)
+        self._n_inputs: int | None = None
+
+    @property
+    def has_parts(self) -> bool:
+        return self.additive and all(member.has_parts for member in self.members)
+
+    def _for_members(self, block: Block) -> Block:
+        return block if self._averages else replace(block, offset=None)
+
+    def _width(self, block: Block) -> int:
+        """How many numbers the members give together for a row."""
+        if self._n_inputs is None:
+            row = self._for_members(block).take(slice(1))
+            self._n_inputs = sum(len(m.model.outputs or m.predict(row)) for m in self.members)
+        return self._n_inputs
+
+    def _margins(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
+        """From each member's (outputs, cells)."""
+        if self.final is None:
+            return cast(Callable[..., np.ndarray], self.structure.function)(*inputs)
+        table = as_table(np.vstack(inputs).T)
+        return self.final.predict(Block(table, np.arange(len(table))))
+
+    def _is_doubtful(self, inputs: Sequence[np.ndarray], margins: np.ndarray) -> np.ndarray:
+        """(cells,): where the function jumps within the members' rounding. A smooth change cancels out."""
+        nudges = [
+            _NUDGES[number % len(_NUDGES)] * (0 if member.model.response is own_columns else _ulps(member))
+            for number, member in enumerate(self.members)
+        ]
+        up, down = (
+            self._margins([values * (1 + sign * nudge) for values, nudge in zip(inputs, nudges, strict=True)])
+            for sign in (1, -1)
+        )
+        return (np.abs(up + down - 2 * margins) > self.model.precision * np.abs(margins).max()).any(axis=0)
+
+    def _combine(
+        self, block: Block, inputs: Sequence[np.ndarray], columns_at: Callable[[int, np.ndarray], Any]
+    ) -> np.ndarray:
+        """From each member's (outputs, points, rows) to ours. `columns_at(point, rows)` says what was set."""
+        _, n_points, n_rows = inputs[0].shape
+        flat = [values.reshape(len(values), -1) for values in inputs]
+        offset = None if self._averages else block.offset
+
+        def work(cells: slice) -> tuple[np.ndarray, np.ndarray]:
+            own = [values[:, cells] for values in flat]
+            margins, doubtful = self._margins(own), np.zeros(0, int)
+            if self.structure.jumps:
+                doubtful = cells.start + np.flatnonzero(self._is_doubtful(own, margins))
+            if offset is not None:
+                margins = margins + offset[np.arange(cells.start, cells.stop) % n_rows]
+            return finite(self.link(margins)), doubtful
+
+        alone = self._serial or self.final is not None  # an engine has threads of its own
+        pieces = even_slices(n_points * n_rows, WORKING_CELLS // 8 if alone else _CACHED_CELLS)
+        found, doubts = zip(*run(work, pieces, 1 if alone else self.threads), strict=True)
+        combined = np.hstack(found).reshape(-1, n_points, n_rows)
+        points, rows = np.divmod(np.concatenate(doubts), n_rows)
+        for point in np.unique(points).tolist():  # there, only the model's own rounding can decide
+            some = rows[points == point]
+            combined[:, point, some] = self._own.call(block, some, columns_at(point, some))
+        return combined
+
+    @cached_property
+    def _own(self) -> PredictEngine:
+        return PredictEngine(self.model, self.scale, self.n_jobs)
+
+    def predict(self, block: Block) -> np.ndarray:
+        inputs = [member.predict(self._for_members(block))[:, None] for member in self.members]
+        return self._combine(block, inputs, lambda point, rows: {})[:, 0]
+
+    def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
+        most = max(3 * WORKING_CELLS // (self._width(block) * len(swaps)), _FEWEST_ROWS)
+        return join_rows([self._swapped(*chunk) for chunk in swap_chunks(block, swaps, most)], 2)
+
+    def _swapped(self, chunk: Block, swaps: Sequence[Swap]) -> np.ndarray:
+        def columns_at(number: int, rows: np.ndarray) -> Any:
+            return columns_of(tuple((setting, chosen[rows]) for setting, chosen in swaps[number]))
+
+        given = self._for_members(chunk)
+        inputs = [member.swapped(given, swaps).swapaxes(0, 1) for member in progress(self.members)]
+        return self._combine(chunk, inputs, columns_at).swapaxes(0, 1)
+
+    def _curves(self, chunk: Block, sweeps: Sequence[Sweep]) -> Iterator[np.ndarray]:
+        given = self._for_members(chunk)
+        of_members = [member.curves(given, sweeps) for member in progress(self.members)]
+        for sweep, *curves in zip(sweeps, *of_members, strict=True):
+            # Points before rows, as the engines lay them out in memory.
+            inputs = [values.reshape(*values.shape[:2], -1).swapaxes(1, 2) for values in curves]
+            combined = self._combine(
+                chunk, inputs, lambda point, rows, sweep=sweep: at_points(sweep, np.full(len(rows), point))
+            )
+            yield combined.swapaxes(1, 2).reshape(-1, len(chunk), *shape_of(sweep))
+
+    def _batches(
+        self, block: Block, sweeps: Sequence[Sweep]
+    ) -> Iterator[tuple[list[Sweep], Iterator[Block]]]:
+        """Some of the sweeps at a time, with blocks of rows for which all members' curves fit in memory."""
+        budget = 3 * WORKING_CELLS // self._width(block)
+        batches: list[list[Sweep]] = [[]]
+        for sweep in sweeps:
+            if (
+                batches[-1]
+                and sum(map(size_of, [*batches[-1], sweep])) * min(len(block), _FEWEST_ROWS) > budget
+            ):
+                batches.append([])
+            batches[-1].append(sweep)
+        for batch in progress(batches):
+            yield batch, progress(list(block.chunks(max(budget // sum(map(size_of, batch)), 1))))
+
+    def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
+        return [
+            curves
+            for batch, chunks in self._batches(block, sweeps)
+            for curves in join_curves(list(self._curves(chunk, batch)) for chunk in chunks)
+        ]
+
+    def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
+        if self._linear:
+            of_members = [member.sums(self._for_members(block), sweeps) for member in progress(self.members)]
+            return [self._affine_sums(block, sums) for sums in zip(*of_members, strict=True)]
+        return [
+            sums
+            for batch, chunks in self._batches(block, sweeps)
+            for sums in fold(add, (list(map(chunk.weigh, self._curves(chunk, batch))) for chunk in chunks))
+        ]
+
+    def _through(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
+        """The affine function without its constant, along the axis of outputs."""
+        moved = [np.moveaxis(member, axis, 0) for member in values]
+        found = self._margins([member.reshape(len(member), -1) for member in moved])
+        found = found - self._constant([len(member) for member in moved])[:, None]
+        return np.moveaxis(found.reshape(-1, *moved[0].shape[1:]), 0, axis)
+
+    def _constant(self, widths: Sequence[int]) -> np.ndarray:
+        return self._margins([np.zeros((width, 1)) for width in widths])[:, 0]
+
+    def _affine_sums(self, block: Block, sums: Sequence[np.ndarray]) -> np.ndarray:
+        start = block.group_weights()[:, None] * self._constant([member.shape[1] for member in sums])
+        if block.offset is not None and not self._averages:
+            start = start + block.weigh(block.offset[None])
+        return self._through(sums, 1) + start.reshape(*start.shape, *[1] * (sums[0].ndim - 2))
+
+    def has_steps(self, positions: Sequence[int]) -> bool:
+        return all(member.has_steps(positions) for member in self.members)
+
+    def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
+        of_members = (
+            [scramble(labels, number) for labels in member.steps(table, settings)]
+            for number, member in enumerate(self.members)
+        )
+        return list(fold(add, of_members))
+
+    @property
+    def _additive(self) -> list[Additive]:
+        return cast(list[Additive], self.members)
+
+    def summarise_shap(self, block: Block, players: Players) -> Any:
+        return [member.summarise_shap(block, players) for member in self._additive]
+
+    def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
+        explained = [m.shap(block, players, own) for m, own in zip(self._additive, summary, strict=True)]
+        base = self._margins([mean[:, None] for _, mean in explained])[:, 0]
+        return self._through([values for values, _ in explained], 0), base
+
+    def shap_background_limit(self, players: Players, explained: int) -> int | None:
+        limits = (member.shap_background_limit(players, explained) for member in self._additive)
+        return min((limit for limit in limits if limit is not None), default=None)
+
+    def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
+        return [member.summarise_parts(block, players, subsets) for member in self._additive]
+
+    def reduce_parts(
+        self,
+        block: Block,
+        players: Players,
+        subsets: Sequence[tuple[int, ...]],
+        summary: Any,
+        reduce: Callable[[Parts, np.ndarray], Any],
+    ) -> Any:
+        def of_chunk(chunk: Block) -> Any:
+            of_members = [
+                member.reduce_parts(chunk, players, subsets, own, _Pieces.of).joined()
+                for member, own in zip(self._additive, summary, strict=True)
+            ]
+            listed = fold(np.union1d, (parts.listed for parts in of_members))
+            whole = self._through([parts.whole for parts in of_members], 0)
+            total_effect = self._through([parts.total_effect for parts in of_members], 1)
+            pure = self._through([_pure_of(listed, parts) for parts in of_members], 1)
+            return reduce(Parts(whole, total_effect, pure, listed), chunk.weights_or_ones())
+
+        most = max(2 * WORKING_CELLS // (self._width(block) * (len(subsets) + len(players))), 256)
+        return fold(add, map(of_chunk, progress(list(block.chunks(most)))))
+
+
+def _ulps(member: Engine) -> float:
+    """A generous bound on how far an engine's prediction lies from the model's own, relative to itself."""
+    return member.model.precision if member.model.precision > 1e-9 else 1e-12
+
+
+@dataclass(frozen=True)
+class _Pieces:
+    """The parts of consecutive rows, which an engine gathers by adding them."""
+
+    pieces: tuple[Parts, ...]
+
+    @classmethod
+    def of(cls, parts: Parts, _: np.ndarray) -> "_Pieces":
+        # Copies, since an engine reuses its arrays.
+        return cls((Parts(parts.whole.copy(), parts.total_effect.copy(), parts.pure.copy(), parts.listed),))
+
+    def __add__(self, other: "_Pieces") -> "_Pieces":
+        return _Pieces(self.pieces + other.pieces)
+
+    def joined(self) -> Parts:
+        return Parts(
+            join_rows([piece.whole for piece in self.pieces], -1),
+            join_rows([piece.total_effect for piece in self.pieces], -1),
+            join_rows([piece.pure for piece in self.pieces], -1),
+            self.pieces[0].listed,
+        )
+
+
+def _pure_of(listed: np.ndarray, parts: Parts) -> np.ndarray:
+    pure = np.zeros((len(listed), *parts.pure.shape[1:]))
+    pure[np.searchsorted(listed, parts.listed)] = parts.pure
+    return pure

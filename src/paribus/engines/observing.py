@@ -1,0 +1,95 @@
+"""Running a step on changed rows, to see what it makes of them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from paribus.data.axes import Setting
+from paribus.data.columns import Column
+from paribus.data.tables import Table, as_table
+from paribus.data.tables.differences import changed_columns
+from paribus.models.compose import same_rows
+from paribus.models.structure import Branch, Step
+
+# Beyond this many changed columns, predicting anew is quicker than swapping them in.
+_MOST_SWAPPED = 32
+
+
+@dataclass(eq=False)
+class Observer:
+    """Compares a step's output on edited rows with that on the rows as they are. Nothing is assumed of it."""
+
+    step: Step
+    table: Table
+    absent_is_missing: bool  # for the model behind the step
+
+    def transform(self, native: Any) -> Table:
+        transformed = same_rows(self.step.name, native.shape[0], self.step.transform(native))
+        argument = f"The output of {self.step.name}"
+        return as_table(transformed, absent_is_missing=self.absent_is_missing, argument=argument)
+
+    @cached_property
+    def _rows(self) -> np.ndarray:
+        return np.arange(len(self.table))
+
+    @cached_property
+    def unchanged(self) -> Table:
+        if not self.step.foreign:
+            return self.transform(self.table.native)
+        # Copies both ways: the user's step may write to its input, or return a buffer that it reuses.
+        return self.transform(self.table.edited(self._rows, {})).take(self._rows)
+
+    @cached_property
+    def _branch_tables(self) -> dict[Branch, tuple[Table, Table]]:
+        return {}
+
+    def outcome(self, columns: Mapping[int, Column]) -> Setting | Table:
+        """The outputs that change when these columns are put in, or failing that the whole output.
+
+        The setting has a point for each row, or just one if every changed output is the same in all rows.
+        """
+        reached = [branch for branch in self.step.branches if not columns.keys().isdisjoint(branch.inputs)]
+        if len(reached) < len(self.step.branches):
+            changes = [self._of_branch(branch, columns) for branch in reached]
+            if None not in changes:
+                return _as_setting({j: column for some in changes for j, column in (some or {}).items()})
+        after = self.transform(self.table.edited(self._rows, columns))
+        changed = changed_columns(self.unchanged, after)
+        if changed is None or len(changed) > _MOST_SWAPPED:
+            return after
+        setting = _as_setting(self._copies(after, changed))
+        return after if setting.size > 1 and 2 * len(changed) > len(after.names) else setting
+
+    def _of_branch(self, branch: Branch, columns: Mapping[int, Column]) -> dict[int, Column] | None:
+        def run(inputs: Table, edits: Mapping[int, Column]) -> Table:
+            transformed = branch.transform(inputs.edited(self._rows, edits))
+            return as_table(same_rows(self.step.name, len(inputs), transformed))
+
+        if branch not in self._branch_tables:
+            inputs = self.table.select(branch.inputs)
+            self._branch_tables[branch] = inputs, run(inputs, {}).take(self._rows)
+        inputs, before = self._branch_tables[branch]
+        after = run(inputs, {k: columns[j] for k, j in enumerate(branch.inputs) if j in columns})
+        changed = changed_columns(before, after)
+        if changed is None or len(changed) > _MOST_SWAPPED or len(after.names) != len(branch.outputs):
+            return None
+        return {branch.outputs[k]: column for k, column in self._copies(after, changed).items()}
+
+    def _copies(self, table: Table, positions: list[int]) -> dict[int, Column]:
+        columns = {position: table.read(position) for position in positions}
+        return {position: column.holding(column.data.copy()) for position, column in columns.items()}
+
+
+def _as_setting(columns: Mapping[int, Column]) -> Setting:
+    points = tuple(columns.values())
+    if all(map(_is_constant, points)):
+        return Setting(tuple(columns), tuple(column.take(np.zeros(1, int)) for column in points), 1)
+    return Setting(tuple(columns), points, len(points[0]))
+
+
+def _is_constant(column: Column) -> bool:
+    bits = column.data.view(f"u{column.data.itemsize}")
+    return bool(bits[0] == bits[-1] and (bits == bits[0]).all())

@@ -1,0 +1,56 @@
+"""What `declare` and `combine` return, and how a model is matched to a wider table when it is called."""
+
+from abc import ABC, abstractmethod
+from typing import Any
+
+import numpy as np
+
+from paribus.data.roles import Roles
+from paribus.data.tables import as_table
+from paribus.models.model import Model
+from paribus.models.objectives import top_class, top_score
+
+
+class ComposedModel(ABC):
+    """Accepted wherever a model is. It predicts as scikit-learn's estimators do."""
+
+    @abstractmethod
+    def as_model(self) -> Model:
+        """The view that the methods work with."""
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """For a classifier, in the order of `predict_proba`."""
+        classes = self.as_model().classes
+        if classes is None:
+            raise AttributeError(f"{self!r} is not a classifier.")
+        return np.array(classes)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The prediction for each row, (rows,) or (rows, outputs); for a classifier, the class."""
+        model = self.as_model()
+        response = model.response(columns_for(model, X))
+        if model.classes is not None:
+            decide = model.decide or (top_score if model.quantity == "score" else top_class)
+            return np.array(model.classes)[decide(response)]
+        return response[0] if len(response) == 1 else response.T
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """(rows, classes), for a classifier that gives probabilities."""
+        model = self.as_model()
+        if model.quantity != "probability":
+            raise ValueError(f"{model.name} gives no probabilities; call predict.")
+        response = model.response(columns_for(model, X))
+        return np.vstack([1 - response, response]).T if len(response) == 1 else response.T
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__}: {self.as_model().name}>"
+
+
+def columns_for(model: Model, X: Any) -> Any:
+    """The model's own columns of a table, in its order."""
+    if model.columns is None:
+        return X
+    table = as_table(X, absent_is_missing=model.absent_is_missing)
+    positions = list(Roles.of(table.names, {}, model.columns, model.spell).given)
+    return X if positions == list(range(len(table.names))) else table.select(positions).native

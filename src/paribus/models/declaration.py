@@ -1,0 +1,293 @@
+"""What the user says of a model, where it cannot be read."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any, Literal
+
+import numpy as np
+
+from paribus.models import compose, opaque, row_functions, view
+from paribus.models.combination import average
+from paribus.models.composed import ComposedModel, columns_for
+from paribus.models.forest import Forest
+from paribus.models.links import IDENTITY, LINKS, Link
+from paribus.models.model import Model, ModelLike, Predict
+from paribus.models.objectives import top_class
+from paribus.models.predictions import Checked, as_response, holds_text, label_indicators
+from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Step, Trees, TwoScales
+from paribus.runtime.checks import check_choice
+
+LinkName = Literal["identity", "log", "logit", "softmax"]
+Labels = tuple[Hashable, ...]
+
+
+def declare(
+    model: ModelLike,
+    *,
+    link: LinkName | None = None,
+    returns: Literal["response", "margin"] = "response",
+    classes: Sequence[Hashable] | None = None,
+    outputs: Sequence[Hashable] | None = None,
+    base_margin: bool | None = None,
+    prepare: Callable[[Any], Any] | None = None,
+) -> "Declared":
+    """Say what Paribus cannot know of a model, and will not guess.
+
+    Parameters
+    ----------
+    model : estimator, callable or list
+        Anything that is accepted as a model.
+    link : {"identity", "log", "logit", "softmax"}, optional
+        The link, which gives ``scale="link"`` and ``offset=`` their meaning.
+    returns : {"response", "margin"}, default "response"
+        Whether the model returns its predictions, or the margins behind them, such as a network's logits.
+    classes : list, optional
+        It is a classifier of these classes, in the order of its outputs. With two, it may return one output,
+        that of the second. It may also return the classes themselves.
+    outputs : list, optional
+        A name for each output. By default, the column names of a frame that it returns.
+    base_margin : bool, optional
+        For XGBoost. True: it was trained with a ``base_margin``, so an offset replaces ``base_score``, and no
+        offset means 0. False: an offset is added to ``base_score``.
+    prepare : callable, optional
+        A function from your table to the model's, which treats each row alone. Features are then your own
+        columns, and those derived from them move with them.
+
+    Returns
+    -------
+    Declared
+        Accepted wherever a model is.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import paribus as pb
+    >>> logits = lambda X: X[:, 0] - 1
+    >>> model = pb.declare(logits, returns="margin", link="logit", classes=["no", "yes"])
+    >>> pb.partial_dependence(model, np.zeros((5, 1)), 0, grid=[1.0])[0].values
+    array([[0.5]])
+    """
+    if link is not None:
+        check_choice("link", link, tuple(LINKS))
+    check_choice("returns", returns, ("response", "margin"))
+    if returns == "margin" and link is None:
+        raise ValueError("returns='margin' needs the link that leads from the margins to the response.")
+    if not isinstance(base_margin, bool | np.bool_ | None):
+        raise TypeError(f"base_margin is {base_margin!r}; pass True or False, and the values as offset=.")
+    if prepare is not None and not callable(prepare):
+        raise TypeError(f"prepare is a {type(prepare).__name__}; pass a function from a table to a table.")
+    declared = Declared(
+        model,
+        link,
+        returns,
+        _labels("classes", classes, 2),
+        _labels("outputs", outputs, 1),
+        base_margin,
+        prepare,
+    )
+    declared.as_model()  # refuses now what it would refuse later
+    return declared
+
+
+def _labels(argument: str, given: Any, fewest: int) -> Labels | None:
+    if given is None:
+        return None
+    labels = opaque.labels(given) if np.iterable(given) and not isinstance(given, str | set) else ()
+    if len(labels) < fewest or len(set(labels)) < len(labels):
+        raise ValueError(f"{argument} is {given!r}; pass a list of at least {fewest} different labels.")
+    return labels
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Declared(ComposedModel):
+    """What `declare` returns. Its attributes are that function's arguments."""
+
+    model: Any
+    link: LinkName | None
+    returns: Literal["response", "margin"]
+    classes: Labels | None
+    outputs: Labels | None
+    base_margin: bool | None
+    prepare: Callable[[Any], Any] | None
+
+    def as_model(self) -> Model:
+        return self._applied(view(self.model))
+
+    def _applied(self, model: Model) -> Model:
+        replicates = model.replicates
+        if isinstance(model.structure, Averaged):
+            found = average([self._applied(member) for member in model.structure.members])
+            if replicates is None or replicates.kind == "folds":
+                return found
+        else:
+            found = self._of_one(model)
+        if replicates is not None:
+            replicates = replace(replicates, models=tuple(map(self._applied, replicates.models)))
+        return replace(found, replicates=replicates)
+
+    def _of_one(self, model: Model) -> Model:
+        if self.base_margin is not None:
+            model = _with_base_margin(model, self.base_margin)
+        if self.link is not None and self.returns == "margin":
+            model = _from_margins(model, LINKS[self.link], self.classes)
+        if self.classes is not None:
+            model = _with_classes(model, self.classes)
+        if self.link is not None and self.returns == "response":
+            is_binary = self.link == "softmax" and model.classes is not None and len(model.outputs or ()) == 1
+            model = _with_link(model, LINKS["logit" if is_binary else self.link])
+        if self.outputs is not None:
+            model = _with_outputs(model, self.outputs)
+        if self.prepare is not None:
+            name = getattr(self.prepare, "__name__", "prepare")
+            transform = partial(compose.in_turn, [self.prepare, partial(columns_for, model)])
+            model = compose.prefixed(Step(name, transform, foreign=True), None, model)
+        return model
+
+
+def _then(model: Model, function: Callable[[np.ndarray], np.ndarray], link: Link | None = None) -> Model:
+    """A model followed by a function that only checks, picks or subtracts its outputs."""
+    found = compose.combined(model.name, Combined((model,), function, affine=True), link)
+    return replace(
+        model, response=found.response, margin=found.margin, link=found.link, structure=found.structure
+    )
+
+
+def _with_base_margin(model: Model, trained_with_one: bool) -> Model:
+    if model.base_score is None:
+        raise ValueError(
+            f"base_margin is for an XGBoost model on which it is not yet declared, and this is {model.name}."
+        )
+    if not trained_with_one:
+        return replace(model, base_score=None)
+    start, link = model.base_score(), model.link or IDENTITY
+
+    def without_start(part: Model) -> Model:
+        structure = part.structure
+        if isinstance(structure, Trees):
+            structure = Trees(partial(_without_base, structure.read))
+        elif not isinstance(structure, Prepared | Opaque):
+            structure = Opaque("its base_score lies too deep in it to be taken out")
+        return replace(part, margin=partial(_less, start, part.margin or part.response), structure=structure)
+
+    return replace(compose.relinked(compose.at_core(model, without_start), link), base_score=None)
+
+
+def _without_base(read: Callable[[], Forest]) -> Forest:
+    forest = read()
+    return replace(forest, base=np.zeros_like(forest.base))
+
+
+def _less(start: np.ndarray, margin: Predict, table: Any) -> np.ndarray:
+    margins = margin(table)
+    # Two classes with a margin each are viewed as having one, their difference.
+    return margins - (start if len(start) == len(margins) else np.diff(start))[:, None]
+
+
+def _from_margins(model: Model, link: Link, classes: Labels | None) -> Model:
+    if model.margin is not None and model.link is not None and not compose.is_identity(model.link):
+        raise ValueError(
+            f"returns='margin': {model.name} applies a link, so it returns its response. Leave it out."
+        )
+    quantity = "probability" if link.kind in ("sigmoid", "softmax") else "prediction"
+    if link.kind == "softmax" and len(classes or model.classes or ()) == 2:
+        found = replace(_then(model, _log_odds_of_second, LINKS["logit"]), name_outputs=None)
+    elif link.kind == "softmax":
+        found = _then(model, _several_margins, link)
+    elif compose.is_identity(model.link):
+        found = compose.relinked(model, link)
+    else:
+        found = _then(model, row_functions.stack, link)
+    return replace(found, quantity=quantity, objective=None, decide=top_class if model.classes else None)
+
+
+def _several_margins(margins: np.ndarray) -> np.ndarray:
+    if len(margins) < 2:
+        raise ValueError("link='softmax' needs a margin for each class, and there is one. Declare 'logit'.")
+    return margins
+
+
+def _log_odds_of_second(margins: np.ndarray) -> np.ndarray:
+    return np.diff(_counted(2, "classes", _several_margins(margins)), axis=0)
+
+
+def _with_link(model: Model, link: Link) -> Model:
+    if model.margin is not None and model.link == link:
+        return model
+    margins = Combined((model,), partial(row_functions.margins_of, link), affine=link == IDENTITY)
+    return replace(
+        model,
+        margin=compose.combined(model.name, margins).response,
+        link=link,
+        quantity="probability" if link.kind in ("sigmoid", "softmax") else model.quantity,
+        structure=TwoScales(model, margins),
+        base_score=None,
+    )
+
+
+def _with_classes(model: Model, classes: Labels) -> Model:
+    outputs = opaque.outputs_of(classes) or classes
+    if model.classes is not None:
+        if len(model.classes) != len(classes):
+            raise ValueError(f"classes lists {len(classes)}, and {model.name} has {len(model.classes)}.")
+        if set(model.classes) == set(classes) and model.classes != classes:
+            raise ValueError(f"classes is {list(classes)}, and {model.name} has {list(model.classes)}.")
+        return replace(model, classes=classes, outputs=classes[-len(model.outputs or outputs) :])
+    if model.margin is not None and not compose.is_identity(model.link):
+        fitted = partial(_counted, len(outputs), "classes")
+        found = replace(model, response=partial(compose.in_turn, [model.response, fitted]))
+    else:
+        found = _then(model, partial(_of_classes, len(outputs)))
+        raw = model.response
+        if compose.is_opaque(model) and isinstance(raw, Checked):
+            response = partial(_labels_or_probabilities, raw.function, classes, outputs)
+            found = replace(found, structure=model.structure)
+        else:
+            response = partial(compose.in_turn, [found.response, _probabilities])
+        found = replace(found, response=response)
+    return replace(found, quantity="probability", classes=classes, outputs=outputs, decide=top_class)
+
+
+def _of_classes(width: int, response: np.ndarray) -> np.ndarray:
+    return response[1:] if (len(response), width) == (2, 1) else _counted(width, "classes", response)
+
+
+def _labels_or_probabilities(
+    function: Callable[[Any], Any], classes: Labels, outputs: Labels, table: Any
+) -> np.ndarray:
+    result = function(table)
+    if holds_text(result) or _holds_class_numbers(result, classes):
+        result = label_indicators(result, classes, outputs)
+    return _probabilities(_of_classes(len(outputs), as_response(result, table.shape[0])))
+
+
+def _holds_class_numbers(result: Any, classes: Labels) -> bool:
+    """One column cannot be the probabilities of more than two classes, and integers are none."""
+    if len(shape := np.shape(result)) > 1 and shape[1] > 1:
+        return False
+    is_whole = not hasattr(result, "detach") and np.asarray(result).dtype.kind in "iu"
+    return all(isinstance(label, int | float) for label in classes) and (len(classes) > 2 or is_whole)
+
+
+def _probabilities(response: np.ndarray) -> np.ndarray:
+    if (outside := (response < -1e-6) | (response > 1 + 1e-6)).any():
+        raise ValueError(
+            f"model is declared a classifier, and returned {response[outside][0]:.4g}, which is no "
+            "probability. For logits, also declare returns='margin' and link='logit' or 'softmax'."
+        )
+    return response
+
+
+def _with_outputs(model: Model, outputs: Labels) -> Model:
+    if model.classes is not None and model.outputs != outputs:
+        raise ValueError("outputs: a classifier's outputs are named by its classes; declare those instead.")
+    response = partial(compose.in_turn, [model.response, partial(_counted, len(outputs), "outputs")])
+    return replace(model, response=response, outputs=outputs)
+
+
+def _counted(count: int, argument: str, response: np.ndarray) -> np.ndarray:
+    if len(response) != count:
+        raise ValueError(
+            f"model returned {len(response)} values a row, and its declared {argument} call for {count}."
+        )
+    return response

@@ -1,0 +1,13 @@
+"""imbalanced-learn, whose pipeline and ensembles predict as scikit-learn's do."""
+
+from typing import Any
+
+from paribus.models import opaque, sklearn
+from paribus.models.model import Model
+from paribus.models.sklearn import pipelines
+
+
+def view(model: Any) -> Model:
+    if opaque.stock_name(model, "imblearn") == "Pipeline" and opaque.library_of(type(model)) == "imblearn":
+        return pipelines.view(model)
+    return sklearn.view(model)

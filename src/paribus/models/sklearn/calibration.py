@@ -1,0 +1,94 @@
+"""The view of a calibrated classifier: the mean over folds of a function of each fold's scores."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn import calibration
+from sklearn.base import BaseEstimator, ClassifierMixin
+
+from paribus.models import compose, opaque, row_functions
+from paribus.models.links import LINKS
+from paribus.models.methods import view_method
+from paribus.models.model import Model
+from paribus.models.objectives import top_class
+from paribus.models.structure import Combined, TwoScales
+
+# From 1.10, a probability is turned into log-odds before a sigmoid is applied to it.
+_SIGMOID_TAKES_LOG_ODDS = hasattr(calibration, "_ensure_logits")
+# Between neighbouring scores an isotonic curve can be steep enough to magnify a float32 model's rounding.
+_ISOTONIC_PRECISION = 1e-3
+
+
+def view(model: Any) -> Model:
+    folds = [_view_fold(fold) for fold in model.calibrated_classifiers_]
+    whole = replace(opaque.view(model), name=f"{type(model).__name__}({folds[0].name})", decide=top_class)
+    whole = replace(whole, columns=folds[0].columns, n_columns=folds[0].n_columns, spell=folds[0].spell)
+    if len(folds) == 1:
+        whole = replace(whole, margin=folds[0].margin, link=folds[0].link)
+        return compose.with_parts(whole, folds[0].structure, folds)
+    whole = compose.with_parts(whole, compose.mean_of(folds), folds)
+    if folds[0].margin is None:
+        return whole
+    log_odds = Combined(tuple(map(compose.on_link_scale, folds)), row_functions.log_odds_of_mean)
+    margin = compose.combined(whole.name, log_odds).response
+    return replace(whole, margin=margin, link=LINKS["logit"], structure=TwoScales(whole, log_odds))
+
+
+def _view_fold(fold: Any) -> Model:
+    method = "decision_function" if hasattr(fold.estimator, "decision_function") else "predict_proba"
+    scores = view_method(fold.estimator, method)
+    dtype = np.float32 if scores.precision > 1e-9 else np.float64
+    if len(fold.classes) == 2 and fold.method == "sigmoid":
+        (sigmoid,) = fold.calibrators
+        line = partial(row_functions.affine, -np.array([[sigmoid.a_]], float), -np.array([sigmoid.b_], float))
+        if method == "predict_proba" and _SIGMOID_TAKES_LOG_ODDS:
+            curve = partial(compose.in_turn, [partial(_clipped_log_odds, np.finfo(dtype).eps), line])
+            return compose.combined(scores.name, Combined((scores,), curve), LINKS["logit"])
+        return compose.combined(scores.name, Combined((scores,), line, affine=True), LINKS["logit"])
+    if len(fold.classes) == 2 and fold.method == "isotonic":
+        (isotonic,) = fold.calibrators
+        function: Callable[..., np.ndarray] = partial(
+            np.interp, xp=isotonic.X_thresholds_.astype(float), fp=isotonic.y_thresholds_.astype(float)
+        )
+    else:
+        function = partial(_calibrate, _taking_scores(fold, method), dtype)
+    found = compose.combined(scores.name, Combined((scores,), function))
+    magnified = fold.method == "isotonic" and dtype == np.float32
+    return replace(found, precision=_ISOTONIC_PRECISION) if magnified else found
+
+
+def _clipped_log_odds(least: float, probabilities: np.ndarray) -> np.ndarray:
+    return row_functions.margins_of(LINKS["logit"], probabilities.clip(least, 1 - float(least)))
+
+
+class _GivenScores(ClassifierMixin, BaseEstimator):
+    """Stands in for a fold's classifier, so that scikit-learn's own code calibrates an engine's scores."""
+
+    classes_: np.ndarray
+
+    def decision_function(self, scores: np.ndarray) -> np.ndarray:
+        return scores[:, 0] if scores.shape[1] == 1 else scores
+
+
+class _GivenProbabilities(ClassifierMixin, BaseEstimator):
+    classes_: np.ndarray
+
+    def predict_proba(self, scores: np.ndarray) -> np.ndarray:
+        return np.hstack([1 - scores, scores]) if scores.shape[1] == 1 else scores
+
+
+def _taking_scores(fold: Any, method: str) -> Any:
+    stand_in = _GivenScores() if method == "decision_function" else _GivenProbabilities()
+    stand_in.classes_ = fold.estimator.classes_
+    fold = copy(fold)
+    fold.estimator = stand_in
+    return fold
+
+
+def _calibrate(fold: Any, dtype: type, scores: np.ndarray) -> np.ndarray:
+    probabilities = np.asarray(fold.predict_proba(scores.T.astype(dtype, copy=False)), np.float64).T
+    return probabilities[1:] if len(probabilities) == 2 else probabilities

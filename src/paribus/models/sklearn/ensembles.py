@@ -1,0 +1,220 @@
+"""Views of the ensembles whose members may be any estimators: each is a function of its members' views."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from paribus import models
+from paribus.models import compose, opaque, row_functions
+from paribus.models.dependencies import Dependencies
+from paribus.models.links import IDENTITY
+from paribus.models.methods import view_method, view_predicted_values
+from paribus.models.model import Model
+from paribus.models.objectives import top_class, top_score
+from paribus.models.structure import Combined, Opaque, Step, Trees, TwoScales, parts
+from paribus.models.terms import Terms
+
+# Each tree model that takes another's predictions is asked three times over, to find the doubtful rows.
+_MOST_CHAINED_TREES = 2
+
+
+def _whole(model: Any, structure: Combined, margins: Combined | None = None) -> Model:
+    """The wrapper's own methods, with the structures of its response and its decision function."""
+    members = structure.members
+    names = ", ".join(dict.fromkeys(member.name for member in members))
+    found = replace(opaque.view(model), name=f"{type(model).__name__}({names})")
+    found = compose.with_parts(found, structure, members)
+    if found.classes is not None:
+        found = replace(found, decide=top_score if found.quantity == "score" else top_class)
+    if found.margin is None:
+        return found
+    response = replace(found, margin=None, link=IDENTITY)
+    return replace(found, structure=TwoScales(response, margins or Opaque()))
+
+
+def _with_shared_objective(found: Model, members: Sequence[Model]) -> Model:
+    return replace(found, objective=compose.shared([member.objective for member in members]))
+
+
+def view_voting(model: Any) -> Model:
+    weights = model._weights_not_none
+    if getattr(model, "voting", None) != "hard":
+        method = "predict_proba" if hasattr(model, "classes_") else "predict"
+        members = [view_method(estimator, method) for estimator in model.estimators_]
+        return _with_shared_objective(_whole(model, compose.mean_of(members, weights)), members)
+    votes = [compose.with_every_class(view_method(estimator, "predict")) for estimator in model.estimators_]
+    n_classes = len(model.classes_)
+    count = partial(row_functions.weighted_sum, np.ones(len(votes)) if weights is None else weights)
+    winner = partial(row_functions.indicators, top_class, np.arange(n_classes)[n_classes == 2 :])
+    return _whole(model, Combined(tuple(votes), partial(_of_result, winner, count)))
+
+
+def _of_result(
+    outer: Callable[..., np.ndarray], inner: Callable[..., np.ndarray], *values: Any
+) -> np.ndarray:
+    return outer(inner(*values))
+
+
+def view_stacking(model: Any) -> Model:
+    if isinstance(getattr(model, "_label_encoder", None), list):
+        return replace(opaque.view(model), structure=Opaque("it stacks classifiers of several labels"))
+    methods = [method for method in model.stack_method_ if method != "drop"]
+    members = tuple(map(_view_output, model.estimators_, methods))
+    final = models.view(model.final_estimator_)
+    if final.margin is None or final.link is None:
+        margins = final.margin and _feeding(model, members, compose.on_link_scale(final))
+        found = _whole(model, _feeding(model, members, final), margins)
+    else:
+        margins = _feeding(model, members, compose.on_link_scale(final))
+        found = _whole(model, margins)
+        if found.margin is not None:
+            found = replace(found, link=final.link, structure=margins)
+        elif not compose.is_identity(final.link):
+            found = replace(found, structure=_feeding(model, members, final))
+    precision, foreign = max(found.precision, final.precision), found.foreign or final.foreign
+    return replace(
+        found, decide=final.decide, objective=final.objective, precision=precision, foreign=foreign
+    )
+
+
+def _view_output(estimator: Any, method: str) -> Model:
+    """What a wrapper takes from a member as columns for another model."""
+    return view_predicted_values(estimator) if method == "predict" else view_method(estimator, method)
+
+
+def _feeding(stacking: Any, members: tuple[Model, ...], final: Model) -> Combined:
+    """The response of a model whose columns are the members' outputs, and then perhaps the table's own."""
+    linear = final.structure.as_linear() if isinstance(final.structure, Terms) else None
+    if linear is None or not compose.is_identity(final.link):
+        passthrough = "after" if stacking.passthrough else None
+        return Combined(members, final, jumps=_may_jump(final), passthrough=passthrough)
+    weights, intercept = linear
+    if stacking.passthrough:  # the final model's terms in the table's own columns are one more member
+        weights, direct = np.hsplit(weights, [-stacking.n_features_in_])
+        response = partial(compose.in_turn, [compose.own_columns, partial(np.matmul, direct)])
+        terms = Terms.linear(np.ascontiguousarray(direct), np.zeros(len(direct)))
+        members = (*members, Model(final.name, response, structure=terms, n_columns=stacking.n_features_in_))
+        weights = np.hstack([weights, np.eye(len(direct))])
+    return Combined(members, partial(row_functions.affine, weights, intercept), affine=True)
+
+
+def _may_jump(model: Model) -> bool:
+    return any(isinstance(part.structure, Trees | Opaque) or part.foreign for part in parts(model))
+
+
+def view_multi_output(model: Any) -> Model:
+    if not hasattr(model, "classes_"):
+        members = [view_method(estimator, "predict") for estimator in model.estimators_]
+        return _with_shared_objective(_whole(model, compose.side_by_side(members)), members)
+    if hasattr(model, "predict_proba"):
+        members = [compose.with_every_class(view_method(e, "predict_proba")) for e in model.estimators_]
+    else:
+        members = [view_predicted_values(estimator) for estimator in model.estimators_]
+    return _whole(model, compose.side_by_side(members))
+
+
+def view_one_vs_rest(model: Any) -> Model:
+    def members(method: str) -> list[Model]:
+        return [view_method(estimator, method) for estimator in model.estimators_]
+
+    margins = (
+        compose.side_by_side(members("decision_function")) if hasattr(model, "decision_function") else None
+    )
+    if not hasattr(model, "predict_proba"):
+        found = opaque.view(model) if margins is None else _whole(model, margins)
+    elif model.multilabel_ or len(model.estimators_) == 1:
+        found = _whole(model, compose.side_by_side(members("predict_proba")), margins)
+    else:
+        found = _whole(model, Combined(tuple(members("predict_proba")), row_functions.normalised), margins)
+    return replace(found, decide=None)  # it prefers margins, and breaks ties its own way
+
+
+def view_chain(model: Any) -> Model:
+    """Each link takes the table's columns and then what the links before it predicted."""
+    shown = next(m for m in ("predict_proba", "decision_function", "predict") if hasattr(model, m))
+    passed = getattr(model, "chain_method_", "predict")
+    passes_labels = passed == "predict" and hasattr(model, "classes_")
+    links = [models.view(estimator) for estimator in model.estimators_]
+    if not passes_labels and sum(map(_may_jump, links[1:])) > _MOST_CHAINED_TREES:
+        reason = f"more than {_MOST_CHAINED_TREES} of its tree models take other models' predictions"
+        return replace(opaque.view(model), structure=Opaque(reason))
+
+    def structure(method: str) -> Combined:
+        outputs, feeds = ([_view_output(e, name) for e in model.estimators_] for name in (method, passed))
+        rest = outputs[-1]
+        for number in reversed(range(len(links) - 1)):
+            jumps = not passes_labels and _may_jump(links[number + 1])
+            later = compose.combined(
+                rest.name, Combined((feeds[number],), rest, jumps=jumps, passthrough="before")
+            )
+            rest = compose.combined(outputs[number].name, compose.side_by_side([outputs[number], later]))
+        in_order = partial(row_functions.pick, np.argsort(model.order_))
+        return Combined((_on_array(rest, range(model.n_features_in_)),), in_order, affine=True)
+
+    has_margins = shown == "predict_proba" and hasattr(model, "decision_function")
+    return _whole(model, structure(shown), structure("decision_function") if has_margins else None)
+
+
+def _on_array(member: Model, positions: Sequence[int], dtype: Any = None) -> Model:
+    """These wrappers turn any table into an array before a member sees it."""
+    step = Step("conversion to an array", partial(_as_array, list(positions), dtype))
+    found = compose.prefixed(step, Dependencies.one_each(positions), member)
+    return replace(found, foreign=False)
+
+
+def _as_array(positions: list[int], dtype: Any, table: Any) -> Any:
+    if sparse.issparse(table):
+        return table.tocsr()[:, positions].astype(dtype or table.dtype)
+    return np.asarray(table, dtype)[:, positions]
+
+
+def view_bagging(model: Any) -> Model:
+    def mean(view_member: Callable[[Any], Model]) -> Combined:
+        subsets = zip(model.estimators_, model.estimators_features_, strict=True)
+        return compose.mean_of([_on_array(view_member(member), columns) for member, columns in subsets])
+
+    if not hasattr(model, "classes_"):
+        structure = mean(partial(view_method, method="predict"))
+        return _with_shared_objective(_whole(model, structure), structure.members)
+    margins = (
+        mean(partial(view_method, method="decision_function"))
+        if hasattr(model, "decision_function")
+        else None
+    )
+    return _whole(model, mean(partial(_view_ballot, len(model.classes_))), margins)
+
+
+def _view_ballot(n_classes: int, member: Any) -> Model:
+    """A bagged classifier's probabilities or vote. Its classes are numbers, of which it may lack some."""
+    found = view_method(member, "predict_proba" if hasattr(member, "predict_proba") else "predict")
+    if len(member.classes_) == n_classes:
+        return found
+    places = np.eye(n_classes)[n_classes == 2 :, member.classes_]
+    spread = partial(row_functions.affine, places, np.zeros(len(places)))
+    return compose.combined(found.name, Combined((compose.with_every_class(found),), spread, affine=True))
+
+
+def view_boosting_from_model(model: Any, whole: Model) -> Model:
+    """Boosting whose trees add to the margin of an `init` model. `whole` has its methods and link."""
+    from_zero = copy(model)
+    from_zero.init = from_zero.init_ = "zero"
+    trees = compose.on_link_scale(models.view(from_zero))
+    classifies = hasattr(model, "classes_")
+    start = view_method(model.init_, "predict_proba" if classifies else "predict")
+    start = _on_array(start, range(model.n_features_in_), np.float32)
+    if classifies:
+        start = compose.combined(start.name, Combined((start,), partial(_start_margins, model._loss.link)))
+    structure = Combined((trees, start), partial(row_functions.weighted_sum, (1.0, 1.0)), affine=True)
+    # The init model is given float32, in which its products differ from one batch to another.
+    return compose.with_parts(replace(whole, precision=1e-5), structure, [trees, start])
+
+
+def _start_margins(link: Any, probabilities: np.ndarray) -> np.ndarray:
+    least = np.finfo(np.float64).eps
+    clipped = probabilities.clip(least, 1 - least)
+    return link.link(clipped[0])[None] if len(clipped) == 1 else link.link(clipped.T).T

@@ -1,0 +1,99 @@
+"""The column-wise steps of category_encoders, feature-engine and skrub, which know their columns by name.
+
+Only listed classes are trusted, and none of these libraries is imported. Any other step is observed.
+"""
+
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from paribus.models.dependencies import Dependencies
+from paribus.models.opaque import library_of
+
+_CATEGORY_ENCODERS = """
+    BackwardDifferenceEncoder BaseNEncoder BinaryEncoder CatBoostEncoder CountEncoder GLMMEncoder GrayEncoder
+    HelmertEncoder JamesSteinEncoder LeaveOneOutEncoder MEstimateEncoder OneHotEncoder OrdinalEncoder
+    PolynomialEncoder QuantileEncoder RankHotEncoder SumEncoder SummaryEncoder TargetEncoder WOEEncoder
+""".split()  # noqa: SIM905
+_ENGINE_ENCODERS = """
+    CountFrequencyEncoder DecisionTreeEncoder MeanEncoder OneHotEncoder OrdinalEncoder RareLabelEncoder
+    StringSimilarityEncoder WoEEncoder
+""".split()  # noqa: SIM905
+_ENGINE_REWRITERS = """
+    AddMissingIndicator ArbitraryDiscretiser ArbitraryNumberImputer ArbitraryOutlierCapper ArcSinhTransformer
+    ArcsinTransformer BoxCoxTransformer CategoricalImputer CyclicalFeatures DatetimeFeatures
+    DecisionTreeDiscretiser EndTailImputer EqualFrequencyDiscretiser EqualWidthDiscretiser
+    GeometricWidthDiscretiser LogCpTransformer LogTransformer MeanMedianImputer MeanNormalizationScaler
+    PowerTransformer ReciprocalTransformer Winsorizer YeoJohnsonTransformer
+""".split()  # noqa: SIM905
+
+
+@dataclass(frozen=True, eq=False)
+class FrameStep:
+    dependencies: Dependencies
+    intact: Mapping[int, int]
+    encoded: Sequence[int] = ()  # the inputs that it takes as levels
+    foreign: bool = False
+
+
+def read(step: Any) -> FrameStep | None:
+    library, name = library_of(type(step)), type(step).__name__
+    if library == "skrub":
+        return _read_skrub(step, name)
+    if library == "category_encoders" and name in _CATEGORY_ENCODERS:
+        if any(value for option, value in step.get_params().items() if "composite" in option):
+            return None
+        return _by_name(step.feature_names_in_, step.feature_names_out_, step.cols, encodes=True)
+    if library != "feature_engine":
+        return None
+    if type(step).__module__.startswith("feature_engine.selection"):
+        return _by_name(step.feature_names_in_, step.get_feature_names_out(), ())
+    if name in (*_ENGINE_ENCODERS, *_ENGINE_REWRITERS) and step.variables_ is not None:  # None is the index
+        inputs, outputs = step.feature_names_in_, step.get_feature_names_out()
+        return _by_name(inputs, outputs, step.variables_, encodes=name in _ENGINE_ENCODERS)
+    return None
+
+
+def _by_name(
+    inputs: Sequence[Hashable],
+    outputs: Sequence[Hashable],
+    rewritten: Collection[Hashable],
+    encodes: bool = False,
+) -> FrameStep:
+    """A new column's name begins with that of its source. Where several names fit, all count as sources."""
+    place = {name: j for j, name in enumerate(inputs)}
+    changed = [place[name] for name in rewritten if name in place]
+    adds_columns = any(name not in place for name in outputs)
+    sources, intact = [], {}
+    for output, name in enumerate(outputs):
+        if name in place and name not in rewritten:
+            intact[output] = place[name]
+        if name in place and (name not in rewritten or not adds_columns):
+            sources.append([place[name]])
+        else:
+            fitting = [j for j in changed if name == inputs[j] or str(name).startswith(f"{inputs[j]}_")]
+            sources.append(fitting or changed)
+    return FrameStep(Dependencies.of_sets(sources), intact, changed if encodes else ())
+
+
+def _read_skrub(step: Any, name: str) -> FrameStep | None:
+    if name == "SquashingScaler":
+        return FrameStep(Dependencies.one_each(range(step.n_features_in_)), {})
+    if name not in ("TableVectorizer", "ApplyToCols") or not hasattr(step, "input_to_outputs_"):
+        return None
+    place = {column: j for j, column in enumerate(step.feature_names_in_)}
+    source_of = {
+        made: place[column] for column, all_made in step.input_to_outputs_.items() for made in all_made
+    }
+    sources = np.array([(place | source_of)[output] for output in step.all_outputs_], int)
+    own_code = [place[column] for column, part in step.transformers_.items() if not _is_stock(part)]
+    dependencies = replace(Dependencies.one_each(sources), sees_index=np.isin(sources, own_code))
+    return FrameStep(dependencies, {}, foreign=bool(own_code))
+
+
+def _is_stock(transformer: Any) -> bool:
+    name = type(transformer).__name__
+    is_encoder = library_of(type(transformer)) == "sklearn" and name.endswith(("Encoder", "Scaler"))
+    return is_encoder or library_of(type(transformer)) == "skrub"

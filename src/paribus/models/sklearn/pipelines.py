@@ -1,0 +1,69 @@
+"""The view of a pipeline: its steps, in as few parts as their dependencies allow, before its last."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from paribus import models
+from paribus.models import compose, opaque
+from paribus.models.model import Model
+from paribus.models.sklearn.steps import Reading, flatten, is_pipeline, read_step, steps_of
+from paribus.models.structure import Step
+
+
+def view(pipeline: Any) -> Model:
+    *before, last = steps_of(pipeline)
+    while is_pipeline(last):
+        *inner, last = steps_of(last)
+        before += inner
+    if last is None or isinstance(last, str):
+        raise TypeError(f"model is a Pipeline that ends in {last!r}. Its last step must be an estimator.")
+    steps, found = flatten(before), models.view(last)
+    name = f"Pipeline({', '.join([*(type(step).__name__ for step in steps), found.name])})"
+    for stage, reading in reversed(_stages(steps)):
+        found = _behind(stage, reading, found)
+    return replace(found, name=name)
+
+
+def _stages(steps: Sequence[Any]) -> list[tuple[list[Any], Reading]]:
+    """Runs of steps that an engine treats as one: those that keep columns apart, or those that may not."""
+    stages: list[tuple[list[Any], Reading]] = []
+    width = None
+    for step in steps:
+        reading = read_step(step, width)
+        width = None if reading.dependencies is None else len(reading.dependencies)
+        if stages and _joins(stages, reading):
+            earlier, so_far = stages.pop()
+            stages.append(([*earlier, step], so_far.then(reading)))
+        else:
+            stages.append(([step], reading))
+    return stages
+
+
+def _joins(stages: Sequence[tuple[list[Any], Reading]], reading: Reading) -> bool:
+    last = stages[-1][1]
+    if last.dependencies is None:
+        return reading.dependencies is None
+    # Behind a step that mixes, columns change by row, and only a step on its own can run just their branches.
+    keeps_branches = len(stages) > 1 and bool(last.branches or reading.branches)
+    return last.column_wise and reading.column_wise and not keeps_branches
+
+
+def _behind(steps: Sequence[Any], reading: Reading, inner: Model) -> Model:
+    if reading.dependencies is not None and inner.n_columns not in (None, len(reading.dependencies)):
+        reading = Reading(None, foreign=True)  # a step has changed since this was written
+    name = ", ".join(type(step).__name__ for step in steps)
+    transform = partial(compose.in_turn, [step.transform for step in steps])
+    found = compose.prefixed(
+        Step(name, transform, reading.foreign, reading.branches), reading.dependencies, inner
+    )
+    listed = {j: levels for j, levels in reading.encoded.items() if levels is not None}
+    found = replace(
+        opaque.with_columns(found, steps[0]),
+        categorical=frozenset(reading.encoded),
+        levels=partial(opaque.present_levels, listed),
+    )
+    if reading.dependencies is not None and len(reading.intact) == len(reading.dependencies):
+        found = replace(found, missing_code=inner.missing_code)
+    return compose.passing_through(found, inner, reading.intact)
