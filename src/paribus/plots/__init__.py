@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 # Every plot has these. A builder that has one of them itself gets it instead.
 _SHEET_OPTIONS = ("labels", "ylabel", "title", "notes", "log", "logx")
-_FIGURE_OPTIONS = ("ax", "ncols", "figsize", "legend", "color")
+_FIGURE_OPTIONS = ("ax", "ncols", "figsize", "legend", "color", "notes")
 
 
 def plot(result: Result, **options: Any) -> "Figure":

@@ -141,6 +141,9 @@ class Cells:
     empty: np.ndarray | None = None  # drawn grey, whatever their value
     strength: np.ndarray | None = None
     texts: np.ndarray | None = None
+    # What each column and row stands for, in words: a value or a range; empty for a gap.
+    x_names: tuple[str, ...] | None = None
+    y_names: tuple[str, ...] | None = None
 
 
 Layer = Line | Band | Dots | Traces | Scatter | Cells | Texts

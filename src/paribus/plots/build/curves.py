@@ -32,6 +32,7 @@ class Series:
     strength: np.ndarray | None = None
     shades: np.ndarray | None = None  # (rows,)
     form: Literal["line", "marked line", "dots"] = "line"
+    names: Sequence[str] | None = None  # of the points, where each stands for a range
 
 
 def mean_series(effect: Effect, output: int, style: Style, unsupported: bool) -> Series:
@@ -201,9 +202,24 @@ def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
             style = replace(series.style, label="95% interval")
             layers.append(Band(style, x, interval[0, order], interval[1, order], steps))
         markers = series.form == "marked line" or (len(order) <= _FEW_POINTS and not steps)
-        layers.append(Line(series.style, x, y, None if strength is None else strength[order], steps, markers))
+        own = None if strength is None else strength[order]
+        layers.append(Line(series.style, x, y, own, steps, markers, _names(series, order)))
     if len(apart):
         lower, upper = (None, None) if interval is None else interval[:, apart]
         own = None if strength is None else strength[apart]
-        layers.append(Dots(series.style, places[apart] + shift, series.values[apart], lower, upper, own))
+        layers.append(
+            Dots(
+                series.style,
+                places[apart] + shift,
+                series.values[apart],
+                lower,
+                upper,
+                own,
+                _names(series, apart),
+            )
+        )
     return layers
+
+
+def _names(series: Series, points: np.ndarray) -> tuple[str, ...] | None:
+    return None if series.names is None else tuple(series.names[point] for point in points)

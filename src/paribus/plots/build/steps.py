@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.data.bins import tally
+from paribus.data.bins import sum_by_cell
 from paribus.data.distributions import Distribution
 from paribus.data.features import feature_column
 from paribus.data.grids import PAIR_POINTS, even_steps, make_axis
@@ -28,7 +28,7 @@ def divided(effect: Effect) -> Effect:
         effect,
         axes=axes,
         values=effect.values[cells],
-        counts=tally(places, list(map(len, axes)), [rows.weights])[0],
+        counts=sum_by_cell(places, list(map(len, axes)), [rows.weights])[0],
         standard_error=None if effect.standard_error is None else effect.standard_error[cells],
         individual=None if effect.individual is None else effect.individual[cells],
         groups={label: divided(group) for label, group in effect.groups.items()},

@@ -9,7 +9,7 @@ from paribus.data.axes import Axis
 from paribus.plots.build.curves import strength_of, support_notes
 from paribus.plots.build.rulers import extent, padded
 from paribus.plots.build.tracks import Track, track_of
-from paribus.plots.build.words import joined
+from paribus.plots.build.words import joined, point_name
 from paribus.plots.palette import DIVERGING, SEQUENTIAL
 from paribus.plots.panels import Cells, ColourScale, Panel, Ruler
 from paribus.results.effects import Effect
@@ -37,13 +37,21 @@ def surface_panels(
     unsupported: bool,
     grey: bool,
     max_levels: int,
+    logx: bool | None = False,
 ) -> list[Panel]:
     """A panel for each (title, effect, output) of one pair, with one order of levels and one colour range."""
     _, first, output = parts[0]
     binned = [effect.method == "ALE" for _, effect, _ in parts]
     interaction = interaction or any(binned)
     tracks = [
-        track_of([effect.axes[n] for _, effect, _ in parts], _margin(first, output, n), max_levels, binned)
+        track_of(
+            [effect.axes[n] for _, effect, _ in parts],
+            _margin(first, output, n),
+            max_levels,
+            binned,
+            logx=logx,
+            cut_tails=True,
+        )
         for n in (0, 1)
     ]
     # Names are easier to read down the side than along the bottom.
@@ -73,6 +81,8 @@ def surface_panels(
             values.transpose(up, across),
             empty.transpose(up, across),
             None if strength is None else strength[points].transpose(up, across),
+            x_names=_names(sides[across], effect.axes[across]),
+            y_names=_names(sides[up], effect.axes[up]),
         )
         panels.append(Panel(sides[across].ruler, sides[up].ruler, (cells,), heading, tuple(notes)))
         shown.append(values[~empty & np.outer(*(np.diff(side.edges) > 0 for side in sides))])
@@ -86,6 +96,21 @@ def surface_panels(
             panels = [replace(panel, notes=("no visible interaction", *panel.notes)) for panel in panels]
         colours = ColourScale(Ruler(f"interaction in {label}", padded(-size, size, 0)), DIVERGING)
     return [replace(panel, colours=colours) for panel in panels]
+
+
+def _names(side: _Side, axis: Axis) -> tuple[str, ...]:
+    """Each cell's grid value, or on an exact grid the step that it lies on."""
+    names = [
+        "missing" if gap else point_name(value)
+        for value, gap in zip(axis.values, axis.column.missing, strict=True)
+    ]
+    if axis.steps:
+        count = len(axis) - axis.has_missing
+        names[:count] = [
+            *map("{} to {}".format, names[: count - 1], names[1:count]),
+            f"from {names[count - 1]}",
+        ]
+    return tuple(names[point] if point >= 0 else "" for point in side.points)
 
 
 def _shares(axis: Axis) -> np.ndarray:
@@ -120,6 +145,10 @@ def _empty(effect: Effect, tracks: Sequence[Track]) -> np.ndarray:
     return ~filled
 
 
+def _forward_span(ruler: Ruler) -> list[float]:
+    return [end if np.isinf(end) else float(ruler.forward(end)) for end in ruler.span]
+
+
 def _side(track: Track, axis: Axis, binned: bool) -> _Side:
     places = track.place(axis.column)
     if track.rows is not None:
@@ -128,8 +157,10 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
         return _Side(track.ruler, np.arange(len(points) + 1) - 0.5, points, points)
     points = bins = track.on_scale(axis.column)
     apart = np.setdiff1d(np.arange(0 if binned else len(axis)), points)
+    # Cells are laid out by their positions on the page, which differ from their values on a log scale.
+    places, span = track.ruler.forward(places), _forward_span(track.ruler)
     x = places[points]
-    low, high = track.ruler.limits
+    low, high = track.ruler.forward(track.ruler.limits)
     if len(x) < 2 or x[0] == x[-1]:
         points = bins = points[:1]
         edges = np.add.outer(x[:1], np.array([-0.3, 0.3]) * (high - low)).ravel()
@@ -141,9 +172,7 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
         edges = np.append(x, x[-1] + 0.02 * (x[-1] - x[0]))
     else:
         edges = np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] + np.diff(x) / 2, [1.5 * x[-1] - x[-2] / 2]])
-    edges = np.clip(
-        np.clip(edges, low, high) if binned or np.isfinite(track.window[0]) else edges, *track.ruler.span
-    )
+    edges = np.clip(np.clip(edges, low, high) if binned or np.isfinite(track.window[0]) else edges, *span)
     half = 0.03 * (high - low)
     for point in apart[np.argsort(places[apart])]:
         cell, gap = places[point] + np.array([-half, half]), [-1] * bool(len(edges))
@@ -154,6 +183,7 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
         bins = points
     if not len(edges):
         edges, points, bins = np.array([low, high]), np.array([-1]), np.array([-1])
+    edges = track.ruler.inverse(edges)
     marks = () if binned else track.ruler.marks
     ruler = replace(track.ruler, limits=(float(edges[0]), float(edges[-1])), marks=marks)
     return _Side(ruler, edges, points, bins)

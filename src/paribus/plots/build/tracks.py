@@ -10,7 +10,9 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.diagnostics.words import spell
+from paribus.plots.build.levels import evident_order
 from paribus.plots.build.rulers import extent, level_ruler
+from paribus.plots.build.windows import knee_of, without_outliers, without_thin_tails
 from paribus.plots.build.words import amount, level_name, percent, place_name, series_of
 from paribus.plots.palette import DISTINCT, MARKS
 from paribus.plots.panels import ColourScale, Density, Ruler
@@ -20,6 +22,7 @@ _DAY = 86_400.0
 _SECONDS = {"day": _DAY, "hour": 3_600.0, "minute": 60.0, "second": 1.0, "millisecond": 1e-3}
 # As shares of the scale's length: the margin at its ends, and how far a mark stands from it.
 _MARGIN, _MARK_GAP = 0.025, 0.13
+_BINS = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,54 +66,93 @@ class Track:
         if axis.histogram is not None:
             edges = _numbers(axis.column.holding(axis.histogram[0]), self.unit, self.origin)
             heights = axis.histogram[1]
-        if np.isfinite(self.window[0]) and np.ptp(self.window) < np.ptp(edges) / 5:  # few bars are in view
+            start, end = np.clip(edges[[0, -1]], *self.ruler.limits)
+            # Bins that hold several points of the grid are too coarse for a scale that dwells on a few.
+            shares = np.diff(self.ruler.forward(np.clip(edges, start, end))) / (self._length or 1)
             order = self.on_scale(axis.column)
-            bins = min(len(order) // 2, 50)
-            heights, edges = np.histogram(
-                self.place(axis.column)[order], bins, self.window, weights=axis.weights[order]
-            )
+            places = self.place(axis.column)[order]
+            if (np.histogram(places, edges)[0] > 1)[shares > 0.06].any():
+                edges, heights = self._rebinned(places, axis.weights[order])
         return self.density(label, edges, heights, axis.weights[-1] * axis.has_missing)
+
+    def _rebinned(self, places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Bins that are drawn equally wide. Each point's weight is spread halfway to its neighbours."""
+        ends = np.clip(places[[0, -1]], *self.window)
+        edges = self.ruler.inverse(np.linspace(*self.ruler.forward(ends), _BINS + 1))
+        cuts = np.concatenate([places[:1], places[:-1] + np.diff(places) / 2, places[-1:]])
+        return edges, np.diff(np.interp(edges, cuts, np.append(0, np.cumsum(weights))))
+
+    @property
+    def _length(self) -> float:
+        return float(np.ptp(self.ruler.forward(self.ruler.limits)))
+
+    def bars_at(self, places: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+        """The starts and ends of bars that are drawn this share of the ruler wide."""
+        middles, half = self.ruler.forward(places), share * self._length / 2
+        return self.ruler.inverse(middles - half), self.ruler.inverse(middles + half)
 
     def density(self, label: str, edges: np.ndarray, heights: np.ndarray, missing: float) -> Density:
         starts, ends, tallest = edges[:-1], edges[1:], float(heights.max(initial=0) or missing)
-        half = 0.012 * (self.ruler.limits[1] - self.ruler.limits[0])
         if edges[0] == edges[-1] or len(heights) <= 12:
             # A few whole numbers: slim bars at the values say more than a wall of wide ones.
-            middles = (starts + ends) / 2
-            starts, ends = middles - 1.5 * half, middles + 1.5 * half
-        starts, ends = np.clip([starts, ends], *self.ruler.span)
+            middles = np.clip((starts + ends) / 2, *self.ruler.limits)
+            gaps = np.diff(self.ruler.forward(middles[heights > 0])) / self._length
+            starts, ends = self.bars_at(middles, min(0.036, 0.8 * gaps[gaps > 0].min(initial=1)))
+        starts, ends = np.clip(np.clip([starts, ends], *self.ruler.limits), *self.ruler.span)
         for place in (place for place, name in self.ruler.marks if name == "missing"):
-            starts, ends = np.append(starts, place - half), np.append(ends, place + half)
-            heights = np.append(heights, missing)
+            start, end = self.bars_at(np.array([place]), 0.024)
+            starts, ends, heights = (
+                np.append(starts, start),
+                np.append(ends, end),
+                np.append(heights, missing),
+            )
         return Density(label, starts, ends, heights, tallest)
 
 
 def track_of(
-    axes: Sequence[Axis], effect: np.ndarray | None, most: int, binned: Sequence[bool] = ()
+    axes: Sequence[Axis],
+    effect: np.ndarray | None,
+    most: int,
+    binned: Sequence[bool] = (),
+    *,
+    logx: bool | None = False,
+    cut_tails: bool = False,
+    including: Column | None = None,
 ) -> Track:
     """A track for all these grids of one feature. `effect`, along the first, sorts unordered levels.
 
-    `binned` says of each grid whether its points are the edges of quantile bins.
+    `binned` says of each grid whether its points are the edges of quantile bins. The values of `including`
+    have a place whatever their weight. The other options are those of `scale_track`.
     """
     first, columns = axes[0], [axis.column for axis in axes]
-    if first.kind != "level":
-        return scale_track(first.label, columns, [axis.weights for axis in axes], binned)
     weights = [axis.weights for axis in axes]
-    return level_track(first.label, columns, weights, None if first.ordered else effect, most)
+    if first.kind == "level":
+        return level_track(first.label, columns, weights, None if first.ordered else effect, most, including)
+    columns += [] if including is None else [including]
+    return scale_track(first.label, columns, weights, binned, logx=logx, cut_tails=cut_tails)
 
 
 def level_track(
-    label: str, columns: Sequence[Column], weights: Sequence[np.ndarray], effect: np.ndarray | None, most: int
+    label: str,
+    columns: Sequence[Column],
+    weights: Sequence[np.ndarray],
+    effect: np.ndarray | None,
+    most: int,
+    including: Column | None = None,
 ) -> Track:
-    """The most frequent levels, highest effect first or in their own order, and missing last."""
+    """The most frequent levels, and missing last. Given an `effect`, those with no evident order go by it."""
     weight_of: dict[Hashable, float] = {}
     for column, column_weights in zip(columns, weights, strict=True):
         for key, weight in zip(_keys(column), column_weights, strict=True):
             weight_of.setdefault(key, weight)
     levels = [key for key in weight_of if key is not None]
     kept = set(sorted(levels, key=lambda key: -weight_of[key])[: check_count("max_levels", most)])
+    kept |= set(levels) & set(() if including is None else _keys(including))
     shown = [key for key in levels if key in kept]
-    if effect is not None:
+    # So many levels that some are left out are codes, whose order says nothing.
+    if effect is not None and len(shown) == len(levels) and (in_order := evident_order(shown)):
+        shown = in_order
+    elif effect is not None:
         height = dict(zip(_keys(columns[0]), np.nan_to_num(effect, nan=-np.inf), strict=True))
         shown.sort(key=lambda key: -height.get(key, -np.inf))
     shown += [None] * (None in weight_of)
@@ -128,10 +170,14 @@ def scale_track(
     columns: Sequence[Column],
     weights: Sequence[np.ndarray | None] = (),
     binned: Sequence[bool] = (),
+    *,
+    logx: bool | None = False,
+    cut_tails: bool = False,
 ) -> Track:
     """A scale over the finite values, with infinite and missing ones set apart at its ends.
 
-    Given the `weights` nearest to each column's points, a far and thin end is cut off.
+    Given the `weights` nearest to each column's points, a far outlier is cut off, and with `cut_tails` a
+    long end with hardly any data too. Where `logx` is None, only a very skewed feature gets a log scale.
     """
     first, unit, origin = columns[0], "day", _origin(columns)
     if origin:
@@ -145,39 +191,47 @@ def scale_track(
     grids = [_numbers(column, unit, origin) for column in columns]
     numbers = np.concatenate(grids)
     finite = numbers[np.isfinite(numbers)]
-    low, high = extent(
-        grid if held is None else _without_tails(grid, held, bins)
-        for grid, held, bins in zip_longest(grids, weights, binned)
-    )
+    ranges = []
+    for grid, held, bins in zip_longest(grids, weights, binned):
+        kept = grid if held is None else without_outliers(grid, held, bool(bins))
+        if cut_tails and held is not None:
+            kept = np.clip(kept, *without_thin_tails(grid, held, bool(bins)))
+        ranges.append(kept)
+    low, high = extent(ranges)
     cut = [place_name(first.kind == "date", end) for end in extent([finite]) if not low <= end <= high]
     notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] * bool(cut)
     window = (low, high) if notes else (-np.inf, np.inf)
     if low == high:
         reach = 1.0 if first.kind == "date" else abs(low) / 10 or 1.0
         low, high = low - reach, high + reach
-    length = high - low
-    marks, ends = [], [low, high]
-    for name, where in _marked(numbers).items():
-        if where.any():
-            side = int(name != "−∞")
-            crowded = side == 1 and ends[1] > high
-            ends[side] += (2 * side - 1) * _MARK_GAP * length * (1.4 if crowded else 1)
-            marks.append((ends[side], name))
-    span = (low - _MARGIN * length, high + _MARGIN * length)
-    limits = (
-        ends[0] - 2 * _MARGIN * length if ends[0] < low else span[0],
-        ends[1] + 2 * _MARGIN * length if ends[1] > high else span[1],
-    )
-    span = (span[0] if ends[0] < low else -np.inf, span[1] if ends[1] > high else np.inf)
-    ruler = Ruler(
-        label,
-        limits,
-        "date" if first.kind == "date" else "number",
-        marks=tuple(marks),
-        span=span if len(finite) else (low, low),
-        whole=bool((finite % 1 == 0).all()),
+    ruler = Ruler(label, (low, high), "date" if first.kind == "date" else "number")
+    if first.kind != "date" and logx and low > 0:
+        ruler = replace(ruler, log=True)
+    elif first.kind != "date" and logx is not False:
+        held = weights[0] if len(weights) and weights[0] is not None else np.ones(len(grids[0]))
+        ruler = replace(ruler, knee=knee_of(grids[0], held, (low, high), if_skewed=not logx))
+    ruler = _with_marks(ruler, [name for name, where in _marked(numbers).items() if where.any()])
+    ruler = replace(
+        ruler, span=ruler.span if len(finite) else (low, low), whole=bool((finite % 1 == 0).all())
     )
     return Track(ruler, unit=unit, origin=origin, window=window, notes=tuple(notes))
+
+
+def _with_marks(ruler: Ruler, names: Sequence[str]) -> Ruler:
+    """Add margins to a ruler that ends at the data, and beyond them a place for each of these marks."""
+    low, high = ruler.forward(ruler.limits)
+    length = high - low
+    marks, ends = [], [low, high]
+    for name in names:
+        side = int(name != "−∞")
+        crowded = side == 1 and ends[1] > high
+        ends[side] += (2 * side - 1) * _MARK_GAP * length * (1.4 if crowded else 1)
+        marks.append((float(ruler.inverse(ends[side])), name))
+    margins, marked = np.array([-1, 1]) * _MARGIN * length, np.not_equal(ends, [low, high])
+    span = ruler.inverse(np.add([low, high], margins))
+    limits = np.where(marked, ruler.inverse(ends + 2 * margins), span)
+    span = np.where(marked, span, [-np.inf, np.inf])
+    return replace(ruler, limits=tuple(limits.tolist()), marks=tuple(marks), span=tuple(span.tolist()))
 
 
 def _origin(columns: Sequence[Column]) -> Any:
@@ -186,21 +240,6 @@ def _origin(columns: Sequence[Column]) -> Any:
     values = np.concatenate([column.data[np.isfinite(column.data)] for column in columns])
     low, high = (values.min().item(), values.max().item()) if len(values) else (0, 0)
     return low if 0 < high - low < 1e-9 * abs(low) else 0
-
-
-def _without_tails(points: np.ndarray, weights: np.ndarray, binned: bool) -> np.ndarray:
-    """A grid's range, cut where an outlier or a thin end bin is so far out that it squeezes the rest."""
-    order = np.flatnonzero(np.isfinite(points))
-    order = order[np.argsort(points[order])]
-    points, weights = points[order], weights[order]
-    if len(points) < (16 if binned else 6):
-        return points
-    inner, gaps, ends = points[-2] - points[1], np.diff(points)[[0, -1]], weights[[0, -1]]
-    if binned:
-        long = (gaps > inner / 2) & (ends < 0.02 * weights.sum())
-    else:  # a far point with no data is one that the user asked to see
-        long = (gaps > 5 * inner) & (ends > 0) & (ends < 0.05 * weights.sum())
-    return np.where(long, points[[1, -2]] + np.array([-1, 1]) * inner / 4, points[[0, -1]])
 
 
 def shading(label: str, column: Column, as_levels: bool) -> tuple[ColourScale, np.ndarray]:

@@ -26,6 +26,11 @@ def level_name(value: Any) -> str:
     return spell(value) if str(value).strip() else repr(value)
 
 
+def point_name(value: Any) -> str:
+    """A grid's value: six digits of a float, and anything else in full."""
+    return spell(float(f"{value:.6g}") if isinstance(value, float | np.floating) and value % 1 else value)
+
+
 def place_name(is_date: bool, place: float) -> str:
     if is_date:
         return spell(np.datetime64(round(place * 86_400), "s"))

@@ -34,6 +34,7 @@ class Drawn:
     panel: Panel
     name_width: float  # the most that a level's name may take, in points
     colour_bar: Axes | None = None
+    colour_bar_share: float = 1.0  # of the panel's height
     aside: list[Text] = field(default_factory=list)
     words: list[Text] = field(default_factory=list)  # among the data
     peak: Text | None = None
@@ -87,7 +88,7 @@ def draw_panel(ax: Axes, panel: Panel, look: Look, *, colour_bar: bool) -> Drawn
     _densities(drawn, look)
     beside = _aside(drawn, look)
     if colour_bar and shading is not None and panel.colours is not None:
-        drawn.colour_bar = _colour_bar_axes(ax, beside, look)
+        drawn.colour_bar = _colour_bar_axes(drawn, panel.colours.ruler, beside, look)
         bar, ruler = Colorbar(drawn.colour_bar, shading), panel.colours.ruler
         bar.ax.spines["outline"].set_visible(not look.own_frame)
         bar.ax.yaxis.set_inverted(ruler.kind == "level")
@@ -213,8 +214,12 @@ def _aside(drawn: Drawn, look: Look) -> float:
     return offset
 
 
-def _colour_bar_axes(ax: Axes, beside: float, look: Look) -> Axes:
+def _colour_bar_axes(drawn: Drawn, ruler: Ruler, beside: float, look: Look) -> Axes:
     """An inset, which follows its panel through whatever layout the figure has."""
+    ax = drawn.ax
+    # A few levels need no tall bar, though its label does need some length.
+    length = max(3.2 * look.em * len(ruler.names), width(ruler.label, look.label)) if ruler.names else np.inf
+    share = drawn.colour_bar_share = min(length / drawn.size[1], 1)
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)
     transform = blended_transform_factory(inches, ax.transAxes)
-    return ax.inset_axes(((beside + 0.8 * look.em) / 72, 0, look.em / 72, 1), transform=transform)
+    return ax.inset_axes(((beside + 0.8 * look.em) / 72, 1 - share, look.em / 72, share), transform=transform)

@@ -9,6 +9,7 @@ from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
 from paribus.plots.draw.guest import draw_on_axes
+from paribus.plots.draw.look import Choices
 from paribus.plots.draw.page import draw_page
 from paribus.plots.draw.text import literal
 from paribus.plots.panels import Sheet
@@ -23,6 +24,7 @@ def draw(
     ncols: int | None = None,
     figsize: Any = None,
     legend: bool | str | None = None,
+    notes: bool | None = None,
     color: Any = None,
     markup: Collection[str] = (),
 ) -> Figure:
@@ -35,9 +37,10 @@ def draw(
         return literal(text, markup)
 
     sheet = rewritten(sheet, protect, protect, protect)
+    choices = Choices(legend=legend, notes=notes, color=color, characters=characters)
     if ax is None:
         columns = None if ncols is None else check_count("ncols", ncols)
-        return draw_page(sheet, columns, _checked_size(figsize), legend, color, characters)
+        return draw_page(sheet, columns, _checked_size(figsize), choices)
     if ncols is not None or figsize is not None:
         raise ValueError("ncols and figsize shape a new figure; leave them out when passing ax.")
     axes = list(np.ravel(np.array(ax, object)))
@@ -48,7 +51,7 @@ def draw(
             f"ax has {len(axes)} Axes, and this plot has {len(sheet.panels)} panels; pass one for each,"
             " or draw fewer with options such as features=, output= or kind=."
         )
-    return draw_on_axes(sheet, axes[: len(sheet.panels)], legend, color, characters)
+    return draw_on_axes(sheet, axes[: len(sheet.panels)], choices)
 
 
 def _checked_size(figsize: Any) -> tuple[float, float] | None:

@@ -16,22 +16,20 @@ from matplotlib.transforms import ScaledTranslation
 from paribus.plots.build.rulers import extent
 from paribus.plots.draw.axes import Drawn
 from paribus.plots.draw.legends import Entries, legend_entries, legend_inside, make_legend, signature
-from paribus.plots.draw.look import Look, choose_look
-from paribus.plots.draw.rows import draw_panels, finish_panels
+from paribus.plots.draw.look import Choices, Look, choose_look
+from paribus.plots.draw.rows import draw_panels, finish_panels, without_heading
 from paribus.plots.draw.text import wrap
 from paribus.plots.panels import Panel, Sheet
 
 _LEGEND_SHARE = 0.27  # of the height of the panel or figure that it is put under, at most
 
 
-def draw_on_axes(
-    sheet: Sheet, axes: Sequence[Axes], legend: bool | str | None, color: Any, characters: set[str]
-) -> Figure:
+def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure:
     """The rest of the figure is the user's, so the footer joins the first panel's notes."""
     figure = axes[0].get_figure(root=True)
     assert figure is not None
-    look = choose_look(sheet, characters, color, axes[0])
-    panels = [_widened(_without_heading(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)]
+    look, legend = choose_look(sheet, choices, axes[0]), choices.legend
+    panels = [_widened(without_heading(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)]
     panels[0] = replace(panels[0], notes=(*panels[0].notes, *sheet.footer))
     if sheet.title and len(panels) == 1:
         panels[0] = replace(panels[0], title=sheet.title)
@@ -79,18 +77,6 @@ def _layout_for(figure: Figure) -> LayoutEngine | None:
     return ConstrainedLayoutEngine()
 
 
-def _without_heading(panel: Panel) -> Panel:
-    """A title that only repeats the feature's name goes; levels get that name down their side instead."""
-    if panel.cells is not None:
-        names = {f"{panel.x.label} × {panel.y.label}", f"{panel.y.label} × {panel.x.label}"}
-        return replace(panel, title="") if panel.title in names else panel
-    if panel.title == panel.x.label:
-        return replace(panel, title="")
-    if panel.horizontal and panel.density is not None and not panel.y.label:
-        return replace(panel, title="", y=replace(panel.y, label=panel.title))
-    return panel
-
-
 def _widened(panel: Panel, ax: Axes) -> Panel:
     """Keep in view what the Axes already holds, or those that share an axis with it."""
     if panel.cells is not None:
@@ -120,14 +106,15 @@ def _shown_already(figure: Figure, entries: Entries) -> bool:
 
 
 def _place_legend(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: LayoutEngine | None) -> None:
-    """In a free corner, or under a lone panel, or under the figure; and else nowhere."""
+    """In a free corner, or under a lone panel at the bottom, or under the figure; and else nowhere."""
     if legend_inside(drawn, entries, look) is not None:
         return
     ax, page = drawn[-1].ax, drawn[-1].ax.figure
     under_figure = (
         isinstance(engine, ConstrainedLayoutEngine) and not page.legends and not page.get_supxlabel()
     )
-    if len(drawn) == 1 or not under_figure:
+    spec = ax.get_subplotspec()
+    if not under_figure or (len(drawn) == 1 and spec is not None and spec.is_last_row()):
         depth = (ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0) / page.dpi
         below = ax.transAxes + ScaledTranslation(0, -depth, page.dpi_scale_trans)
         anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0.4}

@@ -17,7 +17,7 @@ from paribus.plots.panels import Ruler
 
 _NOTES = "paribus notes"  # the label of the inset that holds them
 _NOTES_SHARE = 0.2  # of a panel's height, at most
-_ROOMY = 13  # in font sizes: a panel that is lower has no notes
+_NARROW = 19  # in font sizes: a narrower panel has no notes, unless they are asked for
 
 
 def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
@@ -32,10 +32,10 @@ def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
     if panel.y.kind == "level":
         _names_down(ax.yaxis, panel.y, high, drawn.name_width, look)
     if drawn.colour_bar is not None and panel.colours is not None:
-        ruler = panel.colours.ruler
-        _label(drawn.colour_bar.yaxis, ruler.label, high + 1.5 * look.em, look)
+        ruler, share = panel.colours.ruler, drawn.colour_bar_share
+        _label(drawn.colour_bar.yaxis, ruler.label, high * share + 1.5 * look.em, look)
         if ruler.kind == "level":
-            _names_down(drawn.colour_bar.yaxis, ruler, high, 0.55 * drawn.name_width, look)
+            _names_down(drawn.colour_bar.yaxis, ruler, high * share, 0.55 * drawn.name_width, look)
     if panel.title:
         ax.set_title(
             wrap(panel.title, look.title, wide + look.em, 2),
@@ -88,7 +88,11 @@ def _set_names(axis: Axis, ruler: Ruler, names: Sequence[str], font: FontPropert
 def fitting_notes(drawn: Drawn, look: Look) -> str:
     """As many of the panel's notes as fit above it, each whole."""
     wide, high = drawn.size
-    lines = int(_NOTES_SHARE * high / height(" ", look.note)) if high >= _ROOMY * look.em else 0
+    lines = (
+        int(_NOTES_SHARE * high / height(" ", look.note))
+        if look.all_notes or wide >= _NARROW * look.em
+        else 0
+    )
     kept: list[str] = []
     text = ""
     for note in drawn.panel.notes if lines else ():

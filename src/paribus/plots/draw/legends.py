@@ -34,6 +34,10 @@ _CORNERS = ("upper right", "upper left", "lower right", "lower left")
 def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
     """Plain grey bars of the data have an entry only if `density` is true."""
     found = [entry for panel in sheet.panels for layer in panel.layers for entry in _handles(layer, look)]
+    for label in {label for _, label, form, _ in found if form == "band"}:
+        bands = [handle for _, own, form, handle in found if own == label and form == "band"]
+        if len({str(cast(Patch, band).get_facecolor()) for band in bands}) > 1:  # it serves several series
+            cast(Patch, bands[0]).set_facecolor(GREY)
     for panel in sheet.panels:
         if sheet.interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
             whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)

@@ -1,6 +1,6 @@
 """Fonts, widths and colours: those of the user's style sheet, and Paribus's own where that is silent."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -40,6 +40,16 @@ _FRAME_KEYS = (
 
 
 @dataclass(frozen=True)
+class Choices:
+    """What the user asked of the drawing, and the characters that its fonts must have."""
+
+    legend: bool | str | None
+    notes: bool | None
+    color: Any
+    characters: Collection[str]
+
+
+@dataclass(frozen=True)
 class Pen:
     colour: Colour
     dash: Any
@@ -61,6 +71,7 @@ class Look:
     monochrome: bool
     dashes_are_free: bool  # no series is dashed, so dashes can mark what is unrealistic
     own_frame: bool  # spines, ticks and grid are ours to choose
+    all_notes: bool  # even a narrow panel has those that fit
     sizes_are_ours: bool  # the Axes were not made with these fonts
 
     @property
@@ -113,7 +124,7 @@ def untouched(*keys: str) -> bool:
     return all(rcParams[key] == rcParamsDefault[key] for key in keys)  # type: ignore[index]
 
 
-def choose_look(sheet: Sheet, characters: set[str], color: Any, ax: Axes | None, shrink: float = 1.0) -> Look:
+def choose_look(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float = 1.0) -> Look:
     """On the user's Axes its fonts serve. A new figure's may `shrink` to suit it, unless the user set any."""
     scale = 1.0
     if ax is None:
@@ -125,7 +136,7 @@ def choose_look(sheet: Sheet, characters: set[str], color: Any, ax: Axes | None,
     else:
         label, title = ax.xaxis.label.get_fontproperties(), ax.title.get_fontproperties()
         tick = ax.xaxis.majorTicks[0].label1.get_fontproperties()
-    families = [*label.get_family(), *fallback_families(characters, label)]
+    families = [*label.get_family(), *fallback_families(choices.characters, label)]
     own_frame = ax is None and untouched(*_FRAME_KEYS)
 
     def font(like: FontProperties, size: float | str | None = None, bold: bool = False) -> FontProperties:
@@ -140,7 +151,7 @@ def choose_look(sheet: Sheet, characters: set[str], color: Any, ax: Axes | None,
 
     em = tick.get_size_in_points() * scale
     smaller = max(0.88 * em, min(em, 6.0)) / scale
-    pens, colour_map, monochrome = _colours(sheet, color)
+    pens, colour_map, monochrome = _colours(sheet, choices.color)
     lines = [la.style for panel in sheet.panels for la in panel.layers if isinstance(la, Line)]
     dashes = [pens.get((s.colour, s.dash), Pen(s.colour, s.dash)).dash for s in lines]
     return Look(
@@ -159,6 +170,7 @@ def choose_look(sheet: Sheet, characters: set[str], color: Any, ax: Axes | None,
         monochrome=monochrome,
         dashes_are_free=all(dash in ("solid", "-") for dash in dashes),
         own_frame=own_frame,
+        all_notes=bool(choices.notes),
         sizes_are_ours=scale != 1,
     )
 

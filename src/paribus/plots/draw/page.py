@@ -12,25 +12,22 @@ from matplotlib.transforms import ScaledTranslation
 
 from paribus.plots.draw.canvas import new_figure
 from paribus.plots.draw.legends import legend_entries, make_legend
-from paribus.plots.draw.look import Look, choose_look
-from paribus.plots.draw.rows import draw_panels, finish_panels
+from paribus.plots.draw.look import Choices, Look, choose_look
+from paribus.plots.draw.rows import draw_panels, finish_panels, without_heading
 from paribus.plots.draw.text import height, width, wrap
 from paribus.plots.panels import Dots, Panel, Sheet
 
 # Of a figure whose size is given, at most. The footer is the first to give way, and the title the last.
-_TITLE_SHARE, _LEGEND_SHARE, _FOOTER_SHARE = 0.15, 0.25, 0.1
+_TITLE_SHARE, _LEGEND_SHARE, _FOOTER_SHARE = 0.15, 0.3, 0.1
+_CRAMPED = 17  # in font sizes: a lower row has no room for titles that repeat its labels
 
 
 def draw_page(
-    sheet: Sheet,
-    columns: int | None,
-    figsize: tuple[float, float] | None,
-    legend: bool | str | None,
-    color: Any,
-    characters: set[str],
+    sheet: Sheet, columns: int | None, figsize: tuple[float, float] | None, choices: Choices
 ) -> Figure:
+    legend = choices.legend
     columns = min(columns or _columns(sheet), len(sheet.panels))
-    look = choose_look(sheet, characters, color, None)
+    look = choose_look(sheet, choices, None)
     plots, margins = np.swapaxes(
         [_natural_size(panel, len(sheet.panels), look) for panel in sheet.panels], 0, 1
     )
@@ -38,7 +35,7 @@ def draw_page(
     size = np.array([widths.sum(), heights.sum()]) + [part.sum() for part in _grid(margins, columns)]
     if figsize is not None:
         shrink = min(1.5 * min(np.multiply(figsize, 72) / size), 1.0)
-        look, size = choose_look(sheet, characters, color, None, shrink), np.multiply(figsize, 72)
+        look, size = choose_look(sheet, choices, None, shrink), np.multiply(figsize, 72)
     figure = new_figure((size[0] / 72, size[1] / 72))
     padding = 0.6 * look.em / 72
     layout = ConstrainedLayoutEngine(w_pad=padding, h_pad=padding, wspace=0.02, hspace=0.02)
@@ -50,7 +47,9 @@ def draw_page(
         size[1] += head + foot
         figure.set_size_inches(size / 72)
     layout.set(rect=(0, foot / size[1], 1, 1 - (head + foot) / size[1]))
-    drawn = draw_panels(axes, sheet.panels, look)
+    cramped = size[1] - head - foot < _CRAMPED * look.em * len(heights)
+    panels = [without_heading(panel) if cramped or not look.own_frame else panel for panel in sheet.panels]
+    drawn = draw_panels(axes, panels, look)
     _link(axes, sheet.panels)
     if isinstance(legend, str) and (entries := legend_entries(sheet, look, density=False)):
         make_legend(axes[0], entries, look, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
@@ -118,7 +117,7 @@ def _head_and_foot(
             "borderaxespad": 0,
         }
         key = make_legend(figure, entries, look, length, loc="upper left", **anchor)
-        needed = key.get_window_extent().height * 72 / figure.dpi + margin / 2
+        needed = key.get_window_extent().height * 72 / figure.dpi + margin
         if needed <= _LEGEND_SHARE * high:
             head += needed
         else:

@@ -42,6 +42,18 @@ def finish_panels(panels: Sequence[Drawn], look: Look) -> list[Axes]:
     return [inset for inset in insets if inset is not None]
 
 
+def without_heading(panel: Panel) -> Panel:
+    """A title that only repeats the feature's name goes; levels get that name down their side instead."""
+    if panel.cells is not None:
+        names = {f"{panel.x.label} × {panel.y.label}", f"{panel.y.label} × {panel.x.label}"}
+        return replace(panel, title="") if panel.title in names else panel
+    if panel.title == panel.x.label:
+        return replace(panel, title="")
+    if panel.horizontal and panel.density is not None and not panel.y.label:
+        return replace(panel, title="", y=replace(panel.y, label=panel.title))
+    return panel
+
+
 def _row_of(ax: Axes) -> object:
     spec = ax.get_subplotspec()
     return ax if spec is None else (spec.get_gridspec(), spec.rowspan)

@@ -111,8 +111,8 @@ def _offers(ruler: Ruler, low: float, high: float) -> Iterator[Sequence[float]]:
     """Ever sparser ticks."""
     if ruler.kind == "date":
         ends = dates.num2date(np.clip([low, high], *_CALENDAR_DAYS), UTC)
-        for most in (11, 7):
-            yield dates.AutoDateLocator(UTC, minticks=most // 2 - 1, maxticks=most).tick_values(*ends)
+        for fewest, most in ((4, 11), (2, 7), (2, 6), (1, 4)):  # with these, some interval always suits
+            yield dates.AutoDateLocator(UTC, minticks=fewest, maxticks=most).tick_values(*ends)
     elif ruler.knee and max(-low, high) > 3 * ruler.knee:
         for powers in _powers(ruler.knee / 2, max(-low, high)):
             yield [*(-power for power in reversed(powers)), 0.0, *powers]
