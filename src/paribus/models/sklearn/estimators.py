@@ -10,8 +10,9 @@ from paribus.models import opaque
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
-from paribus.models.sklearn import linear, trees
+from paribus.models.sklearn import kernels, linear, networks, trees
 from paribus.models.sklearn.columnwise import present_levels
+from paribus.models.sklearn.precision import precision_of
 from paribus.models.structure import Trees
 
 _LOSS_LINKS = {
@@ -34,9 +35,13 @@ _THREAD_SAFE = {*_PURE.split(), *linear.LINEAR, *trees.TREES}
 def view(model: Any, name: str) -> Model:
     """`name` is that of scikit-learn's own class."""
     found = _with_margin(opaque.view(model), model, name)
+    found = replace(found, precision=precision_of(model))
     if name in linear.LINEAR:
-        precision = 1e-5 if model.coef_.dtype == np.float32 else found.precision
-        found = replace(found, structure=linear.read(model), precision=precision)
+        found = replace(found, structure=linear.read(model))
+    if name in kernels.KERNELS:
+        found = kernels.view(found, model, name)
+    if name in networks.NETWORKS:
+        found = networks.view(found, model)
     if name in trees.READERS:
         levels = trees.native_levels(model)
         found = replace(

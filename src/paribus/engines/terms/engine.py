@@ -1,0 +1,273 @@
+"""Replacing a feature changes only the terms that hold it."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce as fold
+from typing import Any, TypeVar
+
+import numpy as np
+
+from paribus.data.axes import Setting
+from paribus.data.rows import Block, add, even_slices, shares_by_group
+from paribus.data.tables import Table
+from paribus.engines.base import (
+    WORKING_CELLS,
+    Additive,
+    Parts,
+    Players,
+    Scale,
+    Swap,
+    Sweep,
+    join_curves,
+    join_rows,
+    shape_of,
+    size_of,
+    swap_chunks,
+)
+from paribus.engines.linking import MARGINS_TO_COMPILE, link_in_place
+from paribus.engines.terms import parts
+from paribus.engines.terms.bases import shape_for
+from paribus.engines.terms.design import Design, positions_of
+from paribus.engines.terms.sweeps import Expander, Expansion, points_of, with_numbers_joined
+from paribus.models.model import Model
+from paribus.models.network import Layers
+from paribus.models.terms import Term, Terms
+from paribus.runtime.workers import calling_from_threads, progress, run
+
+Task = TypeVar("Task")
+
+_CACHED_CELLS = 32_768
+_TASK_CELLS = 1_000_000  # about a millisecond of work
+_MOST_FACTORS = 6  # in a term whose pure parts are worth listing: their number doubles with each
+
+
+class TermsEngine(Additive):
+    def __init__(self, model: Model, scale: Scale, n_jobs: int | None, structure: Terms) -> None:
+        super().__init__(model, scale, n_jobs)
+        self.structure = structure
+        self.name = "terms" if structure.as_linear() is None else "linear"
+        self._terms_of: dict[int, list[Term]] = {}
+        for term in structure.terms:
+            for position in term.columns:
+                self._terms_of.setdefault(position, []).append(term)
+        factors = {factor for term in structure.terms for factor in term.factors}
+        # Whether the predictions are the sums themselves.
+        self._plain = structure.head is None and self.link.kind == "identity" and self.link.factor == 1
+        self.additive = (
+            self._plain
+            and all(len(factor.columns) == 1 for factor in factors)
+            and all(len(term.factors) <= _MOST_FACTORS for term in structure.terms)
+        )
+        widest = max((shape_for(term.factors)[1] for term in structure.terms), default=0)
+        self._cells_per_row = len(structure.intercept) + widest + sum(shape_for([f])[1] for f in factors)
+
+    def _design(self, table: Table) -> Design:
+        return Design(self.model, self.structure, self._terms_of, table)
+
+    def _most_rows(self, block: Block, more_cells: int = 0) -> int:
+        return max(WORKING_CELLS // (block.table.cells_per_row + self._cells_per_row + more_cells), 256)
+
+    def _run(self, work: Callable[[Task], Any], tasks: Sequence[Task], cells: int) -> Iterator[Any]:
+        """On threads, where there are enough sums to pay for them."""
+        if cells * len(self.structure.intercept) < _TASK_CELLS or min(self.threads, len(tasks)) == 1:
+            yield from run(work, tasks, 1)
+            return
+        with calling_from_threads():
+            yield from run(work, tasks, self.threads)
+
+    def _respond(
+        self, expansion: Expansion, rows: slice, offset: np.ndarray | None, many: bool
+    ) -> np.ndarray:
+        """(outputs, rows, points), for some of the expansion's rows. `many` says that the job is large."""
+        head = self.structure.head
+        if isinstance(head, Layers):
+            from paribus.engines.terms.network import forward  # loads numba
+
+            margins = link_in_place(head.output, forward(head, expansion.by_row[rows], expansion.by_point))
+        else:
+            margins = expansion.tile(rows)
+            if head is not None:
+                margins = head(margins.reshape(len(margins), -1)).reshape(-1, *margins.shape[1:])
+        if offset is not None:
+            margins += offset[rows, None]
+        return link_in_place(self.link, margins) if many else self.link(margins)
+
+    def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
+        many = len(block) * len(swaps) >= MARGINS_TO_COMPILE
+        chunks = progress(list(swap_chunks(block, swaps, self._most_rows(block))))
+        return join_rows([self._swapped(chunk, own, many) for chunk, own in chunks], 2)
+
+    def _swapped(self, block: Block, swaps: Sequence[Swap], many: bool) -> np.ndarray:
+        design, width = self._design(block.table), len(self.structure.intercept)
+        no_points = np.zeros((1, width))
+
+        def work(task: tuple[Swap, slice]) -> np.ndarray:
+            swap, rows = task
+            sums = design.sums[rows]
+            if swap:
+                sums = design.rest(positions_of(swap), rows)
+                sums += design.placed(tuple((setting, chosen[rows]) for setting, chosen in swap), rows)
+            offset = None if block.offset is None else block.offset[rows]
+            return self._respond(Expansion(sums, no_points, []), slice(None), offset, many)[..., 0]
+
+        pieces = even_slices(len(block), max(4 * _CACHED_CELLS // width, 256))
+        tasks = [(swap, rows) for swap in swaps for rows in pieces]
+        found = list(self._run(work, tasks, len(block) * len(swaps)))
+        return np.array([join_rows(found[k : k + len(pieces)], 1) for k in range(0, len(found), len(pieces))])
+
+    def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
+        many = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
+
+        def of_chunk(chunk: Block) -> list[np.ndarray]:
+            def of_rows(expander: Expander, rows: slice) -> list[np.ndarray]:
+                return [tile for _, tile in self._tiles(chunk, expander, rows, many)]
+
+            return [
+                join_rows([tile for tiles in pieces for tile in tiles], 1)
+                for pieces in self._sweep(chunk, sweeps, of_rows, lambda _: False)
+            ]
+
+        found = join_curves(map(of_chunk, progress(list(block.chunks(self._most_rows(block))))))
+        return [
+            values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(found, sweeps, strict=True)
+        ]
+
+    def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
+        many = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
+
+        def of_chunk(chunk: Block) -> list[np.ndarray]:
+            shares = shares_by_group(chunk.weights_or_ones(), chunk.groups, chunk.n_groups)
+
+            def of_rows(expander: Expander, rows: slice) -> np.ndarray:
+                if self._has_closed_form(expander):
+                    return self._closed_form(chunk, expander.expand(rows), rows, shares[:, rows])
+                tiles = self._tiles(chunk, expander, rows, many)
+                return fold(add, (shares[:, some] @ tile for some, tile in tiles)).swapaxes(0, 1)
+
+            return [
+                fold(add, pieces) for pieces in self._sweep(chunk, sweeps, of_rows, self._has_closed_form)
+            ]
+
+        chunks = progress(list(block.chunks(self._most_rows(block, block.n_groups))))
+        totals = fold(add, map(of_chunk, chunks))
+        return [
+            total.reshape(*total.shape[:2], *shape_of(s)) for total, s in zip(totals, sweeps, strict=True)
+        ]
+
+    def _sweep(
+        self,
+        block: Block,
+        sweeps: Sequence[Sweep],
+        work: Callable[[Expander, slice], Any],
+        at_once: Callable[[Expander], bool],
+    ) -> list[list[Any]]:
+        """For each sweep, the work's outcomes on pieces of the rows: one piece, if it takes them `at_once`."""
+        design, width = self._design(block.table), len(self.structure.intercept)
+        found: list[list[Any]] = [[] for _ in sweeps]
+        # Few enough sweeps at a time that their points' sums fit in memory.
+        for some in even_slices(len(sweeps), WORKING_CELLS // (max(map(size_of, sweeps), default=1) * width)):
+            tasks, cells = [], 0
+            for number in range(some.start, some.stop):
+                expander, most = Expander(design, sweeps[number]), len(block)
+                if expander.entangled or not at_once(expander):
+                    most = max(_TASK_CELLS // (expander.size * width), 64)
+                    cells += len(block) * expander.size
+                tasks += [(number, expander, rows) for rows in even_slices(len(block), most)]
+            for task, outcome in zip(
+                tasks, self._run(lambda task: work(*task[1:]), tasks, cells), strict=True
+            ):
+                found[task[0]].append(outcome)
+        return found
+
+    def _tiles(
+        self, block: Block, expander: Expander, rows: slice, many: bool
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Some of these rows at a time, with their predictions (outputs, rows, points)."""
+        expansion = with_numbers_joined(expander.expand(rows))
+        offset = None if block.offset is None else block.offset[rows]
+        width = 1 if isinstance(self.structure.head, Layers) else len(self.structure.intercept)
+        for some in even_slices(rows.stop - rows.start, _CACHED_CELLS // (expander.size * width)):
+            in_block = slice(rows.start + some.start, rows.start + some.stop)
+            yield in_block, self._respond(expansion, some, offset, many)
+
+    def _has_closed_form(self, expander: Expander) -> bool:
+        return self._plain or (self.structure.head is None and self.link.kind == "exp" and expander.separable)
+
+    def _closed_form(self, block: Block, expansion: Expansion, rows: slice, shares: np.ndarray) -> np.ndarray:
+        """(groups, outputs, points), without visiting each row at each point."""
+        by_row = expansion.by_row
+        if block.offset is not None:
+            by_row += block.offset[rows, None]
+        if self._plain:
+            return expansion.weigh(shares)
+        # The exponential of a sum is a product. Shifted so, neither factor overflows before the product does.
+        highest = by_row.max(axis=0) if self.link.factor > 0 else by_row.min(axis=0)
+        return (shares @ self.link(by_row - highest))[..., None] * self.link(expansion.by_point + highest).T
+
+    def has_steps(self, positions: Sequence[int]) -> bool:
+        factors = (
+            f for j in positions for term in self._terms_of.get(j, ()) for f in term.factors if j in f.columns
+        )
+        return self.structure.coefficients is None and all(factor.kind == "bins" for factor in factors)
+
+    def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
+        if not all(self.has_steps(setting.positions) for setting in settings):
+            return super().steps(table, settings)
+        design, labels = self._design(table.take(slice(1))), []
+        for setting in settings:
+            factors = {f: None for term in design.terms_of(setting.positions) for f in term.factors}
+            bins = [
+                design.basis([factor], points_of((setting,))).codes
+                for factor in factors
+                if factor.columns[0] in setting.positions
+            ]
+            by_point = np.reshape(bins, (len(bins), setting.size)).T
+            labels.append(np.unique(by_point, axis=0, return_inverse=True)[1].ravel())
+        return labels
+
+    def summarise_shap(self, block: Block, players: Players) -> parts.Summary:
+        chunks = block.chunks(self._most_rows(block))
+        return fold(
+            add, (parts.summarise(self._design(c.table), c.weights_or_ones(), players) for c in chunks)
+        )
+
+    def _pure_parts(
+        self, block: Block, players: Players, summary: parts.Summary
+    ) -> Iterator[tuple[Block, np.ndarray, dict[parts.Subset, np.ndarray]]]:
+        most_sets = len(players) + len(self.structure.terms)
+        for chunk in block.chunks(self._most_rows(block, most_sets * len(self.structure.intercept))):
+            yield chunk, *parts.pure_parts(self._design(chunk.table), players, summary)
+
+    def shap(self, block: Block, players: Players, summary: parts.Summary) -> tuple[np.ndarray, np.ndarray]:
+        pieces = []
+        for _, values, larger in self._pure_parts(block, players, summary):
+            for subset, pure in larger.items():
+                values[list(subset)] += pure / len(subset)
+            pieces.append(values.transpose(1, 2, 0))
+        weight, total, *_ = summary
+        return join_rows(pieces, 1), total / weight
+
+    def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
+        return self.summarise_shap(block, players)
+
+    def reduce_parts(
+        self,
+        block: Block,
+        players: Players,
+        subsets: Sequence[tuple[int, ...]],
+        summary: Any,
+        reduce: Callable[[Parts, np.ndarray], Any],
+    ) -> Any:
+        def of_chunk(chunk: Block, singles: np.ndarray, larger: dict[parts.Subset, np.ndarray]) -> Any:
+            listed = [number for number, subset in enumerate(subsets) if subset in larger]
+            total_effect = singles.copy() if larger else singles
+            for subset, pure in larger.items():
+                total_effect[list(subset)] += pure
+            found = Parts(
+                whole=singles.sum(axis=0) + sum(larger.values()),
+                total_effect=total_effect,
+                pure=join_rows([singles, *(larger[subsets[number]][None] for number in listed)], 0),
+                listed=np.array([*range(len(players)), *listed]),
+            )
+            return reduce(found, chunk.weights_or_ones())
+
+        return fold(add, (of_chunk(*piece) for piece in self._pure_parts(block, players, summary)))
