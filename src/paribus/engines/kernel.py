@@ -29,7 +29,6 @@ from paribus.engines.compiled import gaussian
 from paribus.engines.linking import link_in_place
 from paribus.engines.terms.design import positions_of
 from paribus.engines.terms.sweeps import points_of
-from paribus.models.forest import Unreadable
 from paribus.models.kernel import Kernel
 from paribus.models.model import Model
 from paribus.models.terms import as_numbers
@@ -58,7 +57,7 @@ class _Tile:
         gaussian.distances(self._values, structure.centres, structure.gammas, self._whole)
 
     def kernels(self, columns: np.ndarray, placed: np.ndarray | None = None) -> np.ndarray:
-        """(rows, centres) without these columns, or with them at other values. The next call overwrites it."""
+        """(rows, centres) without these columns, or with them at other values, until the next call."""
         centres, gammas = self._structure.centres, self._structure.gammas
         placed = np.empty((len(self._values), 0)) if placed is None else placed
         gaussian.kernels(self._whole, self._values, centres, gammas, columns, placed, self._kernels)
@@ -71,10 +70,6 @@ class KernelEngine(Engine):
     def __init__(self, model: Model, scale: Scale, n_jobs: int | None, structure: Kernel) -> None:
         super().__init__(model, scale, n_jobs)
         self.structure, self.head = structure, structure.head
-        if scale == "response" and structure.response_head is not None:
-            self.head = structure.response_head
-        elif scale == "response" and model.link is None:
-            raise Unreadable("its link is not known")
         self._plain = self.head is None and self.link.kind == "identity" and self.link.factor == 1
         self._n_columns, self._n_centres = structure.centres.shape
         self._most_rows = max(WORKING_CELLS // self._n_columns, 256)
@@ -94,7 +89,7 @@ class KernelEngine(Engine):
             return join(run(of_task, even_slices(len(tiles), _TILES_A_TASK), self.threads))
 
     def _respond(self, block: Block, rows: slice, sums: np.ndarray) -> np.ndarray:
-        """From (sums, rows, points) without the intercept, which it overwrites, to (outputs, rows, points)."""
+        """From (sums, rows, points) without the intercept, overwritten, to (outputs, rows, points)."""
         sums += self.structure.intercept[:, None, None]
         if self.head is not None:
             sums = self.head(sums.reshape(len(sums), -1)).reshape(-1, *sums.shape[1:])

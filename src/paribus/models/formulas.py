@@ -84,6 +84,8 @@ class Formula:
         self, code: str, evaluate: Callable[[pd.DataFrame], np.ndarray], width: int, coded: bool
     ) -> Factor:
         names = [name for name in self.columns if name in self._names[code]]
+        if re.search(r"\.index\b", code):
+            raise Unreadable(f"its formula's {code} reads the index")
         if not names:
             raise Unreadable(f"its formula's {code} is made of no column of its training table")
         if (code, width) not in self._factors:

@@ -55,7 +55,7 @@ def _read(model: Any) -> Terms:
 
 
 def _bins(kind: str, bins: Any, width: int, columns: Sequence[Column]) -> np.ndarray:
-    """By its own rules for reading values. The first bin is for missing, and the last for what it never saw."""
+    """By its own rules for values. The first bin is for missing, and the last for what it never saw."""
     from interpret.glassbox._ebm._bin import eval_terms
 
     values = columns[0].values()

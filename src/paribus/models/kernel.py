@@ -16,5 +16,3 @@ class Kernel:
     weights: np.ndarray  # float64 (sums, centres)
     intercept: np.ndarray  # float64 (sums,)
     head: Head | None = None
-    # From the sums straight to the response, where the margins do not determine it.
-    response_head: Head | None = None

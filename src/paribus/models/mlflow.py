@@ -40,6 +40,7 @@ def _as_function(served: Any, columns: tuple[str, ...] | None, reason: str) -> M
         "PyFuncModel",
         Checked(partial(_predict, served)),
         structure=Opaque(reason),
+        foreign=True,
         columns=columns,
         n_columns=None if columns is None else len(columns),
     )

@@ -124,7 +124,7 @@ def _as_tensor(values: np.ndarray, tensor: Any) -> np.ndarray:
     dtype = _dtype(tensor)
     if dtype.kind in "iu" and values.dtype.kind == "f" and not (values % 1 == 0).all():
         raise ValueError(
-            f"model takes whole numbers for {tensor.name!r}, and X or the grid has fractions or missing values."
+            f"model takes whole numbers for {tensor.name!r}, and X or the grid has fractions or gaps."
         )
     values = values.astype(str).astype(object) if dtype.kind == "O" else np.ascontiguousarray(values, dtype)
     return values.ravel() if len(tensor.shape) == 1 else values

@@ -62,7 +62,7 @@ def view(results: Any) -> Model:
     try:
         return replace(found, structure=_read(results, kind, formula))
     except Unreadable as refusal:
-        return replace(found, structure=Opaque(str(refusal)))
+        return replace(found, structure=Opaque(str(refusal)), foreign=True)
 
 
 def coefficients_and_covariance(results: Any) -> tuple[np.ndarray, np.ndarray, float]:
@@ -85,13 +85,15 @@ def _refuse_unless_row_wise(model: Any, kind: str | None) -> None:
     name = type(model).__name__
     if any(parent.__name__ == "TimeSeriesModel" for parent in type(model).__mro__):
         raise ValueError(
-            f"model is a {name}, which forecasts from dates and its own past, not from a row of X. For the effect "
-            "of its exogenous columns, pass a function of a row, such as lambda X: X @ results.params[X.columns]."
+            f"model is a {name}, which forecasts from dates and its own past, not from a row of X. For the "
+            "effect of its exogenous columns, pass a function of a row, such as "
+            "lambda X: X @ results.params[X.columns]."
         )
     if kind in _ZERO_INFLATED and np.ptp(np.asarray(model.exog_infl), axis=0).any():
         raise ValueError(
-            f"model is a {name} whose inflation has columns of its own, which it cannot find in X. Pass a function, "
-            "such as pb.declare(lambda X: results.predict(X[columns], exog_infl=X[others]), link='log')."
+            f"model is a {name} whose inflation has columns of its own, which it cannot find in X. Pass a "
+            "function, such as pb.declare(lambda X: results.predict(X[counted], exog_infl=X[inflating]), "
+            "link='log')."
         )
 
 
@@ -228,8 +230,11 @@ def _predict(results: Any, has_formula: bool, table: Any, **options: Any) -> Any
         raise TypeError(
             f"X is a {type(table).__name__}, but a formula needs named columns. Pass a data frame."
         )
+    frame = _as_pandas(table)
     # Rows with gaps are dropped and put back by label, which fails if labels repeat.
-    return results.predict(_as_pandas(table).reset_index(drop=True), **options)
+    if not frame.index.is_unique and frame.isna().any(axis=None):
+        frame = frame.reset_index(drop=True)
+    return results.predict(frame, **options)
 
 
 def _as_pandas(table: Any) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from math import prod
 
 import numpy as np
 
-from paribus.data.tables.base import Rows
+from paribus.data.tables.base import RowIndexer
 from paribus.models.terms import Factor, Term
 
 
@@ -18,7 +18,7 @@ class Basis:
     codes: np.ndarray | None = None  # int (rows,); None for a single level
     numbers: np.ndarray | None = None  # (width, rows); None for the single number 1
 
-    def take(self, rows: Rows) -> "Basis":
+    def take(self, rows: RowIndexer) -> "Basis":
         codes = None if self.codes is None else self.codes[rows]
         return Basis(self.n_levels, codes, None if self.numbers is None else self.numbers[:, rows])
 

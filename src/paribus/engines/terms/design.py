@@ -11,7 +11,7 @@ import numpy as np
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.tables import Table, is_sparse
-from paribus.data.tables.base import Rows, holds
+from paribus.data.tables.base import RowIndexer, holds
 from paribus.engines.base import Swap
 from paribus.engines.terms.bases import Basis, arranged
 from paribus.models.model import Model
@@ -56,7 +56,7 @@ class Design:
             rest[own - rows.start] = self._add_up(own, without=positions)
         return rest
 
-    def placed(self, swap: Swap, rows: Rows = ALL) -> np.ndarray | float:
+    def placed(self, swap: Swap, rows: RowIndexer = ALL) -> np.ndarray | float:
         """(rows, sums): all that does depend on the swap's columns, with these rows at its points."""
         total = self.linear_at(swap)
         for term in self.terms_of(positions_of(swap)):
@@ -92,15 +92,15 @@ class Design:
             total = total + points.dot(coefficients[:, list(setting.positions)].T[None])
         return total
 
-    def value(self, term: Term, swap: Swap = (), rows: Rows = ALL) -> np.ndarray:
+    def value(self, term: Term, swap: Swap = (), rows: RowIndexer = ALL) -> np.ndarray:
         """(rows, sums). The swap has a point for each of these rows."""
         return self.basis(term.factors, swap, rows).dot(arranged(term, term.factors))
 
-    def basis(self, factors: Sequence[Factor], swap: Swap = (), rows: Rows = ALL) -> Basis:
+    def basis(self, factors: Sequence[Factor], swap: Swap = (), rows: RowIndexer = ALL) -> Basis:
         """The product of some factors."""
         return reduce(mul, (self._basis(factor, swap, rows) for factor in factors))
 
-    def _basis(self, factor: Factor, swap: Swap, rows: Rows) -> Basis:
+    def _basis(self, factor: Factor, swap: Swap, rows: RowIndexer) -> Basis:
         reached = [(s, chosen) for s, chosen in swap if any(j in s.positions for j in factor.columns)]
         if not reached:
             return self._encoded(factor, None).take(rows)
@@ -135,7 +135,7 @@ class Design:
             else Basis(numbers=encoded)
         )
 
-    def _add_up(self, rows: Rows, without: Sequence[int]) -> np.ndarray:
+    def _add_up(self, rows: RowIndexer, without: Sequence[int]) -> np.ndarray:
         coefficients = self.structure.coefficients
         if coefficients is None:
             total = np.zeros((len(self.table), len(self.structure.intercept)))[rows]

@@ -160,7 +160,7 @@ class TermsEngine(Additive):
         work: Callable[[Expander, slice], Any],
         at_once: Callable[[Expander], bool],
     ) -> list[list[Any]]:
-        """For each sweep, the work's outcomes on pieces of the rows: one piece, if it takes them `at_once`."""
+        """For each sweep, the work's outcomes on pieces of the rows: one, if it takes them `at_once`."""
         design, width = self._design(block.table), len(self.structure.intercept)
         found: list[list[Any]] = [[] for _ in sweeps]
         # Few enough sweeps at a time that their points' sums fit in memory.

@@ -1,7 +1,7 @@
 """The pure part of each set of features, from which SHAP values and H are made.
 
 Averaging a term over the background for some of its features leaves a term of the others. A set's pure part
-is what these give at a row, less the pure parts of its subsets. It is zero unless some term holds the whole set.
+is what these give at a row, less the pure parts of its subsets. It is zero unless a term holds the set.
 """
 
 from collections.abc import Iterator

@@ -10,8 +10,7 @@ from paribus.models import opaque
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
-from paribus.models.sklearn import kernels, linear, networks, trees
-from paribus.models.sklearn.columnwise import present_levels
+from paribus.models.sklearn import linear, networks, trees
 from paribus.models.sklearn.precision import precision_of
 from paribus.models.structure import Trees
 
@@ -38,8 +37,6 @@ def view(model: Any, name: str) -> Model:
     found = replace(found, precision=precision_of(model))
     if name in linear.LINEAR:
         found = replace(found, structure=linear.read(model))
-    if name in kernels.KERNELS:
-        found = kernels.view(found, model, name)
     if name in networks.NETWORKS:
         found = networks.view(found, model)
     if name in trees.READERS:
@@ -47,7 +44,7 @@ def view(model: Any, name: str) -> Model:
         found = replace(
             found,
             categorical=frozenset(levels),
-            levels=partial(present_levels, levels),
+            levels=partial(opaque.present_levels, levels),
             structure=Trees(partial(trees.READERS[name], model)),
         )
     return replace(found, thread_safe=_is_thread_safe(model))

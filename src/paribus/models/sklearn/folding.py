@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from paribus.models import opaque
-from paribus.models.model import Model, Predict
-from paribus.models.predictions import Checked
-from paribus.models.sklearn.columnwise import exact_name, may_write
+from paribus.models import compose, opaque
+from paribus.models.model import Model
 from paribus.models.sklearn.precision import precision_of
+from paribus.models.sklearn.steps import exact_name
+from paribus.models.structure import Step
 from paribus.models.terms import Factor, Term, Terms, powers
 
 _PROJECTIONS = {
@@ -47,7 +47,7 @@ def fold_steps(steps: Sequence[Any], inner: Model) -> tuple[list[Any], Model]:
 def fold(step: Any, inner: Model) -> Model | None:
     """The view of a step followed by a model, if together they are a sum of terms."""
     after, name = inner.structure, exact_name(step)
-    if not isinstance(after, Terms) or after.coefficients is None or after.terms or may_write(step):
+    if not isinstance(after, Terms) or after.coefficients is None or after.terms:
         return None
     if name == "PolynomialFeatures" and after.head is None:
         structure = _monomials(step.powers_, after.coefficients, after.intercept)
@@ -55,19 +55,9 @@ def fold(step: Any, inner: Model) -> Model | None:
         structure = replace(after, coefficients=affine[0], intercept=after.intercept + affine[1])
     else:
         return None
-    folded = replace(
-        inner,
-        response=Checked(partial(_through, step, inner.response)),
-        margin=inner.margin and Checked(partial(_through, step, inner.margin)),
-        structure=structure,
-        spell=None,
-        precision=max(inner.precision, precision_of(step)),
-    )
+    behind = compose.prefixed(Step(type(step).__name__, step.transform), None, inner)
+    folded = replace(behind, structure=structure, precision=max(inner.precision, precision_of(step)))
     return opaque.with_columns(folded, step)
-
-
-def _through(step: Any, predict: Predict, table: Any) -> np.ndarray:
-    return predict(step.transform(table)).T
 
 
 def _before(step: Any, name: str | None, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:

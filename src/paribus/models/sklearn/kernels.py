@@ -12,9 +12,9 @@ from scipy.special import expit
 
 from paribus.models.forest import Unreadable
 from paribus.models.kernel import Kernel
-from paribus.models.links import Link
+from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
-from paribus.models.structure import Opaque
+from paribus.models.structure import Opaque, TwoScales
 from paribus.models.terms import Terms
 
 _CLASSIFIERS = {"NuSVC", "SVC"}
@@ -120,12 +120,12 @@ def _view_machine(found: Model, model: Any, name: str) -> Model:
     if n_classes == 2:
         link = Link("custom", function=partial(_second_probability, slopes, shifts))
         return replace(found, structure=structure, link=link)
-    probabilities = partial(_probabilities, n_classes, slopes, shifts)
+    coupled = replace(structure, head=partial(_probabilities, n_classes, slopes, shifts))
     if found.margin is None:
-        return replace(found, structure=replace(structure, head=probabilities))
-    if isinstance(structure, Terms):
-        raise Unreadable("its probabilities do not follow from its decision function")
-    return replace(found, structure=replace(structure, response_head=probabilities))
+        return replace(found, structure=coupled)
+    # Its votes, which are its margins, do not determine its probabilities.
+    response = replace(found, margin=None, link=IDENTITY, structure=coupled, estimator=model)
+    return replace(found, structure=TwoScales(response, structure))
 
 
 def _by_pair(dual: np.ndarray, counts: np.ndarray) -> np.ndarray:
