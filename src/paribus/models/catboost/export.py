@@ -1,0 +1,50 @@
+"""What CatBoost tells only through a file: a model's contents, and the hash of a level."""
+
+import json
+from collections.abc import Iterable, Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import catboost
+import numpy as np
+
+
+def export(model: Any, pool: Any = None) -> dict[str, Any]:
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        model.save_model(str(path), format="json", pool=pool)
+        return json.loads(path.read_bytes())
+
+
+def spelling(level: Any) -> str:
+    """The text that CatBoost hashes for a level."""
+    if isinstance(level, bool | np.bool_):
+        return str(int(level))
+    return level.decode() if isinstance(level, bytes) else str(level)
+
+
+class Hashes:
+    """The signed 32-bit hashes of levels, each asked for once."""
+
+    def __init__(self) -> None:
+        self._known: dict[str, int] = {}
+
+    def learn(self, levels: Iterable[Any]) -> None:
+        """Asking costs the same for many levels as for one."""
+        if new := {spelling(level) for level in levels} - self._known.keys():
+            pool = catboost.Pool([[text] for text in new], cat_features=[0], thread_count=1)
+            entries = export(_smallest_model(), pool)["features_info"]["cat_features_hash"]
+            self._known.update({entry["value"]: entry["hash"] for entry in entries})
+
+    def of(self, levels: Sequence[Any]) -> np.ndarray:
+        self.learn(levels)
+        return np.array([self._known[spelling(level)] for level in levels], np.uint32).view(np.int32)
+
+
+@cache
+def _smallest_model() -> Any:
+    """Any model's export lists the hashes of a pool's levels, and this one's is quick to write."""
+    quiet = {"thread_count": 1, "logging_level": "Silent", "allow_writing_files": False}
+    return catboost.CatBoost({"iterations": 1, "depth": 1, **quiet}).fit([["a"], ["b"]], [0, 1], [0])
