@@ -98,7 +98,7 @@ class Catalogue:
         self._unlisted = {*unlisted, *self._targets}
         self._find_identifiers = find_identifiers
         self._as_levels = {given[position] for position in as_levels if position < len(given)}
-        self._as_levels |= {self._place(key, "categorical", unused=True) for key in self._parts(categorical)}
+        self._as_levels |= {self._place(key, "categorical", unused=True) for key in self.parts(categorical)}
         if not isinstance(one_hot or {}, Mapping):
             raise TypeError(f"one_hot is {one_hot!r}; pass {{name: its dummy columns}}.")
         self._dummies = {name: self.joint(name, keys, "one_hot") for name, keys in (one_hot or {}).items()}
@@ -117,7 +117,8 @@ class Catalogue:
         """The entries of a `features` argument. A tuple is one entry: a name, or several taken together."""
         return [features] if isinstance(features, tuple) else listed(features)
 
-    def _parts(self, keys: Any) -> list[Any]:
+    def parts(self, keys: Any) -> list[Any]:
+        """One key or many, as a list. A tuple is many, unless it is a name."""
         return [keys] if isinstance(keys, tuple) and not self.is_several(keys) else listed(keys)
 
     def _place(self, key: Any, argument: str, *, unused: bool = False) -> int:
@@ -135,7 +136,7 @@ class Catalogue:
     def joint(self, name: Hashable, keys: Any, argument: str) -> Feature:
         """Several columns as one feature."""
         sets = {} if argument == "one_hot" else self._dummies
-        parts = [sets.get(key) or self._at(self._place(key, argument)) for key in self._parts(keys)]
+        parts = [sets.get(key) or self._at(self._place(key, argument)) for key in self.parts(keys)]
         positions = tuple(dict.fromkeys(position for part in parts for position in part.positions))
         if not positions:
             raise ValueError(f"{argument}: {name!r} has no columns.")

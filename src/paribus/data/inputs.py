@@ -67,7 +67,7 @@ def open_inputs(
         one_hot=one_hot,
         find_identifiers=partial(find_identifiers, data),
     )
-    labels = {role: roles.label(role, roles.names, _UNNAMED[role]) for role in roles.sources}
+    labels = {role: roles.label(role, _UNNAMED[role]) for role in roles.sources}
     given = [roles.names[place] for place in roles.given]
     columns = None if isinstance(roles.names, range) else given
     return Inputs(data, catalogue, labels, replace(schema, columns=columns, n_columns=len(given), spell=None))
@@ -84,7 +84,7 @@ def _open(X: Any, schema: Schema, arguments: Mapping[str, Any], seed: int) -> tu
     if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):
         from paribus.data.partitions import open_partitions
 
-        data, _, roles = open_partitions(X, arguments, find_roles, seed)
+        data, roles = open_partitions(X, arguments, find_roles, seed)
     else:
         table = as_table(X, absent_is_missing=schema.absent_is_missing)
         if not len(table) or not len(table.names):

@@ -38,7 +38,7 @@ def open_partitions(
     arguments: Mapping[str, Any],
     find_roles: Callable[[Sequence[Hashable], Mapping[str, Any]], Roles],
     seed: int,
-) -> tuple[Dataset, Sequence[Hashable], Roles]:
+) -> tuple[Dataset, Roles]:
     """`arguments` holds names of columns, Dask series that are aligned with X, or arrays in memory."""
     names = as_table(pd.DataFrame(columns=X.columns)).names
     if not names:
@@ -56,7 +56,7 @@ def open_partitions(
         for role, labels in labelled:
             check_labels(role, labels, first.append(others))
     roles = find_roles(names, {**arguments, **{role: value._meta for role, value in lazy.items()}})
-    return PartitionedDataset(X, roles, lazy, seed), names, roles
+    return PartitionedDataset(X, roles, lazy, seed), roles
 
 
 def _beside(frame: pd.DataFrame, values: pd.Series | pd.DataFrame, role: str) -> pd.DataFrame:

@@ -91,14 +91,8 @@ class Roles:
         """The places of the columns that the model is not given, but for the target."""
         return sorted(set(range(len(self.names))) - set(self.given) - self.places("y"))
 
-    @property
-    def unlisted(self) -> set[int]:
-        return self.places("y", "sample_weight", "offset")
-
-    def label(self, role: str, names: Any, unnamed: str) -> Any:
-        source = self.sources.get(role, [None])[0]
-        if source is None:
-            return None
+    def label(self, role: str, unnamed: str) -> str:
+        source = self.sources[role][0]
         name = self.names[source] if isinstance(source, int) else source.name
         return unnamed if name == role else f"x{name}" if isinstance(name, int) else str(name)
 

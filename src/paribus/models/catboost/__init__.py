@@ -72,7 +72,7 @@ def _with_categories(model: Any) -> Model:
     found = _outputs(model, Trees(partial(_known, forest)))
     if encoder.combined:
         found = replace(found, structure=_behind_combinations(found, encoder))
-    return found  # MAY_KNOW
+    return replace(found, may_know=encoder.may_know)
 
 
 def _known(forest: Forest) -> Forest:
