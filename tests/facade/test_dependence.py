@@ -193,7 +193,7 @@ def test_the_display_reads_the_model_once_and_asks_the_engine_once(monkeypatch):
     monkeypatch.setattr(TreeEngine, "sums", lambda *arguments: calls.append("sum") or sums(*arguments))
     model = GradientBoostingRegressor(n_estimators=5).fit(X, Y)
     display = draw(model, X, ["a", 1, ("a", "c")], feature_names=list("abcd"), custom_values={"b": [0, 1]})
-    assert calls == ["read", "sum"]
+    assert calls == ["read", "sum", "sum"]  # first on the few rows of the check
     assert isinstance(display, stock.PartialDependenceDisplay)
     assert display.lines_[0, 1].get_xdata().tolist() == [0, 1]
     assert display.contours_[0, 2] is not None
@@ -275,3 +275,29 @@ def test_the_target_is_a_class():
 def test_bad_arguments(options, message):
     with pytest.raises(ValueError, match=message):
         partial_dependence(RandomForestClassifier(2).fit(X, CLASSES), X, **{"features": 0, **options})
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (0, 1), (False, True)])
+@pytest.mark.parametrize("response_method", ["predict_proba", "decision_function"])
+def test_either_of_two_classes_can_be_the_target(labels, response_method):
+    model = LogisticRegression().fit(X, np.where(X[:, 0] > 0, labels[1], labels[0]))
+    answers = {
+        "predict_proba": model.predict_proba,
+        "decision_function": lambda t: model.decision_function(t)[:, None] * [-1, 1],
+    }
+    for number, target in enumerate(labels):
+        options = {"target": target, "response_method": response_method, "kind": "both"}
+        (result,) = draw(model, X, [0], grid_resolution=4, **options).pd_results
+        expected = oracle.curves(answers[response_method], X, [0], result.grid_values)[number]
+        oracle.assert_close(result.individual[0], expected)
+        oracle.assert_close(result.average[0], expected.mean(axis=0))
+
+
+def test_centring_a_surface_subtracts_one_constant():
+    grid = {0: [1.0, 2.0], 1: [3.0, 5.0]}
+    options = {"custom_values": grid, "categorical_features": [0, 1], "centered": True}
+    display = draw(lambda t: t[:, 0] + 10 * t[:, 1], X, [(0, 1)], **options)
+    oracle.assert_close(display.heatmaps_[0, 0].get_array().data, np.array([[0, 20], [1, 21]]))
+    oracle.assert_close(display.pd_results[0].average[0], np.array([[31, 51], [32, 52]]))
+    display.plot(ax=Figure().subplots(), centered=True)
+    oracle.assert_close(display.heatmaps_[0, 0].get_array().data, np.array([[0, 20], [1, 21]]))

@@ -1,11 +1,12 @@
 """`partial_dependence`, with scikit-learn's signature and result."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal, get_args
 
 import numpy as np
+from numpy.typing import ArrayLike
 from sklearn.utils import Bunch
 
 from paribus.data.axes import Setting
@@ -15,40 +16,101 @@ from paribus.data.features import listed, unknown_name
 from paribus.data.grids import check_percentiles
 from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
 from paribus.methods.means import estimate_means
-from paribus.methods.options import Options
+from paribus.methods.options import ModelLike, Options, TableLike
 from paribus.methods.study import begin
 from paribus.models import view
 from paribus.models.model import Model
 from paribus.runtime import limits
 from paribus.runtime.checks import check_choice, check_count
+from paribus.runtime.docstrings import documenting
 from paribus.runtime.workers import count_threads, run, thread_cap
 from paribus.sklearn.grids import Values, as_array
 
-KINDS = ("average", "individual", "both")
+Kind = Literal["average", "individual", "both"]
+Method = Literal["auto", "brute", "recursion"]
+ResponseMethod = Literal["auto", "predict_proba", "decision_function"]
+Keys = Hashable | Iterable[Hashable]  # names or positions of columns
 Request = Mapping[int, Column]  # the points of each feature, by its position in X
 
+KINDS = get_args(Kind)
 
+documented = documenting("""
+    cls : type
+    estimator : estimator or callable
+        Any model that Paribus takes.
+    X : table
+        A pandas or polars frame, Arrow table, NumPy array, SciPy sparse matrix or Dask frame.
+    sample_weight : array of shape (n_rows,), optional
+        The rows' weights in the mean. The grid ignores them.
+    categorical_features : list of str, int or bool, optional
+        Columns of numbers to treat as levels, by name, position or mask. Text and categories always are.
+    feature_names : list of str, optional
+        Names for the columns of X; by default its own.
+    response_method : {"auto", "predict_proba", "decision_function"}, default "auto"
+        Which output of a classifier. "auto" is its probabilities, if it has any.
+    percentiles : (float, float), default (0.05, 0.95)
+        The range of the grid.
+    grid_resolution : int, default 100
+        The most points along one feature.
+    custom_values : mapping, optional
+        From a feature to the values of its grid.
+    method : {"auto", "brute", "recursion"}, default "auto"
+        "auto" and "brute" give the numbers of scikit-learn's "brute". "recursion" gives the exact curve on
+        the link scale. None of them changes the time.
+""")
+
+
+@documented
 def partial_dependence(
-    estimator: Any,
-    X: Any,
-    features: Any,
+    estimator: ModelLike,
+    X: TableLike,
+    features: Keys,
     *,
-    sample_weight: Any = None,
-    categorical_features: Any = None,
-    feature_names: Any = None,
-    response_method: str = "auto",
+    sample_weight: ArrayLike | None = None,
+    categorical_features: Keys | None = None,
+    feature_names: Iterable[str] | None = None,
+    response_method: ResponseMethod = "auto",
     percentiles: tuple[float, float] = (0.05, 0.95),
     grid_resolution: int = 100,
-    custom_values: Mapping[Any, Any] | None = None,
-    method: str = "auto",
-    kind: str = "average",
+    custom_values: Mapping[int | str, ArrayLike] | None = None,
+    method: Method = "auto",
+    kind: Kind = "average",
 ) -> Bunch:
     """As `sklearn.inspection.partial_dependence`: the joint dependence on all of `features`.
 
-    The methods "auto" and "brute" give the numbers of scikit-learn's "brute", and "recursion" gives the
-    exact curve on the link scale.
+    Parameters
+    ----------
+    features : str, int or a list of them
+        The names or positions of the features that vary together, or a mask of the columns.
+    kind : {"average", "individual", "both"}, default "average"
+        The mean over the rows, each row's own curve, or both.
+
+    Returns
+    -------
+    sklearn.utils.Bunch
+        ``grid_values`` has an array for each feature. ``average`` has the shape ``(n_outputs, *grid)``, and
+        ``individual`` the shape ``(n_outputs, n_rows, *grid)``.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from paribus.sklearn import partial_dependence
+    >>> X, y = [[0, 1], [1, 0], [2, 2]], [1, 2, 6]
+    >>> partial_dependence(LinearRegression().fit(X, y), X, [0]).average.round(1)
+    array([[1., 3., 5.]])
     """
-    inspection = Inspection(locals())
+    inspection = Inspection(
+        estimator,
+        X,
+        sample_weight=sample_weight,
+        categorical_features=categorical_features,
+        feature_names=feature_names,
+        response_method=response_method,
+        percentiles=percentiles,
+        grid_resolution=grid_resolution,
+        custom_values=custom_values,
+        method=method,
+    )
     places = inspection.places(features, "features")
     return inspection.compute([{place: inspection.points(place) for place in places}], [kind])[0]
 
@@ -56,29 +118,43 @@ def partial_dependence(
 class Inspection:
     """A model with its data, and the options that the function and the display share."""
 
-    def __init__(self, options: Mapping[str, Any]) -> None:
-        self.resolution, self._percentiles = options["grid_resolution"], options["percentiles"]
+    def __init__(
+        self,
+        estimator: ModelLike,
+        X: TableLike,
+        *,
+        sample_weight: Any,
+        categorical_features: Any,
+        feature_names: Any,
+        response_method: str,
+        percentiles: tuple[float, float],
+        grid_resolution: int,
+        custom_values: Mapping[Any, Any] | None,
+        method: str,
+    ) -> None:
+        self.resolution, self._percentiles = grid_resolution, percentiles
         check_count("grid_resolution", self.resolution, least=2)
         limits.check(self.resolution, limits.GRID_POINTS, "grid_resolution asks for", "points", "pass fewer")
-        check_percentiles(self._percentiles)
-        model = view(options["estimator"])
-        scale = _scale(model, options["method"], options["response_method"])
-        self.study = begin(model, options["X"], Options(scale=scale, sample_weight=options["sample_weight"]))
+        if percentiles is None:
+            raise ValueError("percentiles is None; pass two rising shares in [0, 1], such as (0.05, 0.95).")
+        check_percentiles(percentiles)
+        model = view(estimator)
+        scale = _scale(model, method, response_method)
+        self.study = begin(model, X, Options(scale=scale, sample_weight=sample_weight))
         self._columns = self.study.catalogue.names
         own = [f"x{k}" for k in self._columns] if isinstance(self._columns, range) else list(self._columns)
-        self.names = own if options["feature_names"] is None else listed(options["feature_names"])
+        self.names = own if feature_names is None else listed(feature_names)
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"feature_names should not contain duplicates, and is {self.names[:20]}.")
-        declared = listed(options["categorical_features"])
-        self.categorical = self.places(declared, "categorical_features") if declared else []
-        given = options["custom_values"] or {}
+        self.categorical = self.places(categorical_features, "categorical_features")
+        given = custom_values or {}
         self._given = {self.place(key, "custom_values"): values for key, values in given.items()}
         self._values: dict[int, Values] = {}
         self._points: dict[tuple[int, int], Column] = {}
 
     def place(self, key: Hashable, argument: str) -> int:
         """The position in X of a feature. A number is always a position, as in scikit-learn."""
-        if isinstance(key, str):
+        if isinstance(key, str | tuple):
             known = self.names[: len(self._columns)] if key in self.names else self._columns
             if key not in known:
                 raise ValueError(f"{argument}: {unknown_name(key, self.names, 'feature_names')}")
@@ -91,7 +167,7 @@ class Inspection:
 
     def places(self, keys: Any, argument: str) -> list[int]:
         """From one feature, several, or a mask of the columns."""
-        keys = listed(keys)
+        keys = self.study.catalogue.parts(keys)
         if keys and all(isinstance(key, bool | np.bool_) for key in keys):
             if len(keys) != len(self._columns):
                 raise ValueError(
@@ -110,7 +186,7 @@ class Inspection:
             data = self.study.data
             rows = data.in_memory or data.sample
             counted = survey(data, [feature])[0] if len(rows) < data.n_rows else None
-            self._values[place] = Values(feature, rows.table.read(feature.positions[0]), counted)
+            self._values[place] = Values(feature, rows.column(feature), counted)
         return self._values[place]
 
     def points(self, place: int, most: int | None = None) -> Column:
@@ -176,8 +252,8 @@ def _at_most_a_pair(grid: Sweep) -> Sweep:
 
 
 def _scale(model: Model, method: str, response_method: str) -> Scale:
-    check_choice("method", method, ("auto", "brute", "recursion"))
-    check_choice("response_method", response_method, ("auto", "predict_proba", "decision_function"))
+    check_choice("method", method, get_args(Method))
+    check_choice("response_method", response_method, get_args(ResponseMethod))
     if response_method == "predict_proba" and method == "recursion":
         raise ValueError("With the 'recursion' method, the response_method must be 'decision_function'.")
     link = method == "recursion" or response_method == "decision_function"

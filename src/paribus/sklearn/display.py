@@ -1,60 +1,146 @@
 """scikit-learn's display, filled in by Paribus's engines."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from functools import wraps
 from numbers import Integral, Real
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 import pandas as pd
+from numpy.typing import ArrayLike
 from sklearn import inspection as stock
 from sklearn.utils import Bunch
 
 from paribus.data.columns import Column, objects
 from paribus.data.features import listed
 from paribus.methods.grouping import distinct_texts
+from paribus.methods.options import ModelLike, TableLike
+from paribus.methods.study import Study
 from paribus.models.model import Model
 from paribus.runtime.checks import check_choice
-from paribus.sklearn.dependence import KINDS, Inspection, Request, at_most
+from paribus.sklearn.dependence import (
+    KINDS,
+    Inspection,
+    Keys,
+    Kind,
+    Method,
+    Request,
+    ResponseMethod,
+    at_most,
+    documented,
+)
 from paribus.sklearn.grids import as_array
 
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+_VALUES = ("average", "individual")
 _HEATMAP_POINTS = 10  # of a number beside levels: each cell is written in
 _ROUNDING = 1e-13  # a surface that varies by a smaller share of its size is flat
 
 
 class PartialDependenceDisplay(stock.PartialDependenceDisplay):
-    """As `sklearn.inspection.PartialDependenceDisplay`, which does all the drawing."""
+    """As `sklearn.inspection.PartialDependenceDisplay`, which does all the drawing and has its attributes.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LinearRegression
+    >>> from paribus.sklearn import PartialDependenceDisplay
+    >>> X, y = [[0, 1], [1, 0], [2, 2]], [1, 2, 6]
+    >>> display = PartialDependenceDisplay.from_estimator(LinearRegression().fit(X, y), X, [0, (0, 1)])
+    >>> display.axes_.shape
+    (1, 2)
+    """
+
+    pd_results: list[Bunch]
 
     @classmethod
+    @documented
     def from_estimator(
         cls,
-        estimator: Any,
-        X: Any,
-        features: Any,
+        estimator: ModelLike,
+        X: TableLike,
+        features: Keys,
         *,
-        sample_weight: Any = None,
-        categorical_features: Any = None,
-        feature_names: Any = None,
-        target: Any = None,
-        response_method: str = "auto",
+        sample_weight: ArrayLike | None = None,
+        categorical_features: Keys | None = None,
+        feature_names: Iterable[str] | None = None,
+        target: Hashable | None = None,
+        response_method: ResponseMethod = "auto",
         n_cols: int = 3,
         grid_resolution: int = 100,
         percentiles: tuple[float, float] = (0.05, 0.95),
-        custom_values: Mapping[Any, Any] | None = None,
-        method: str = "auto",
+        custom_values: Mapping[int | str, ArrayLike] | None = None,
+        method: Method = "auto",
         n_jobs: int | None = None,
         verbose: int = 0,
-        line_kw: Mapping[str, Any] | None = None,
-        ice_lines_kw: Mapping[str, Any] | None = None,
-        pd_line_kw: Mapping[str, Any] | None = None,
-        contour_kw: Mapping[str, Any] | None = None,
-        ax: Any = None,
-        kind: str | Sequence[str] = "average",
+        line_kw: Mapping[str, object] | None = None,
+        ice_lines_kw: Mapping[str, object] | None = None,
+        pd_line_kw: Mapping[str, object] | None = None,
+        contour_kw: Mapping[str, object] | None = None,
+        ax: "Axes | Iterable[Axes] | None" = None,
+        kind: Kind | Sequence[Kind] = "average",
         centered: bool = False,
         subsample: float | None = 1000,
-        random_state: Any = None,
+        random_state: int | np.random.RandomState | None = None,
     ) -> Self:
-        """Compute all the panels together, and draw them."""
-        inspection = Inspection(locals())
+        """Compute all the panels together, and draw them.
+
+        Parameters
+        ----------
+        features : list
+            A panel for each name or position, and a surface for each pair of them.
+        target : class or int, optional
+            The class or output to draw. Of two classes, the second by default.
+        n_cols : int, default 3
+            The most panels in a row.
+        n_jobs : int, optional
+            The most threads; by default all cores.
+        verbose : int, default 0
+            Ignored. Long calls show a progress bar.
+        line_kw : dict, optional
+            For matplotlib's ``plot``, for all lines.
+        ice_lines_kw : dict, optional
+            The same, for single rows' lines.
+        pd_line_kw : dict, optional
+            The same, for the mean's line.
+        contour_kw : dict, optional
+            For matplotlib's ``contourf``.
+        ax : Axes or array of Axes, optional
+            One to divide among the panels, or one for each.
+        kind : {"average", "individual", "both"} or a list of them, default "average"
+            The mean, single rows' curves, or both; for all panels or for each.
+        centered : bool, default False
+            Start each curve at zero, and each surface at zero in its first corner.
+        subsample : int, float or None, default 1000
+            The number or share of rows whose curves are drawn. The mean uses all.
+        random_state : int or RandomState, optional
+            Chooses those rows.
+
+        Returns
+        -------
+        PartialDependenceDisplay
+
+        Examples
+        --------
+        >>> from paribus.sklearn import PartialDependenceDisplay
+        >>> X = [[0.0, 1.0], [1.0, 0.0], [2.0, 2.0]]
+        >>> display = PartialDependenceDisplay.from_estimator(lambda X: X.sum(axis=1), X, [0])
+        >>> display.pd_results[0].average
+        array([[1., 2., 3.]])
+        """
+        inspection = Inspection(
+            estimator,
+            X,
+            sample_weight=sample_weight,
+            categorical_features=categorical_features,
+            feature_names=feature_names,
+            response_method=response_method,
+            percentiles=percentiles,
+            grid_resolution=grid_resolution,
+            custom_values=custom_values,
+            method=method,
+        )
         panels = _panels(inspection, features)
         kinds = _kinds(kind, panels)
         if isinstance(subsample, Real) and not 0 < subsample < (
@@ -68,8 +154,11 @@ class PartialDependenceDisplay(stock.PartialDependenceDisplay):
             results = inspection.compute(requests, kinds)
         for result, request, flags, own in zip(results, requests, levels, kinds, strict=True):
             _label(result, list(request.values()), flags, own)
-        first = results[0]["average" if "average" in results[0] else "individual"]
-        output = _target(inspection.study.model, len(first), target)
+        model, n_outputs = inspection.study.model, len(_drawn(results[0]))
+        output = _target(model, n_outputs, target)
+        if n_outputs == 1 and len(model.classes or ()) == 2 and target in (model.classes or ())[:1]:
+            for result in results:
+                _for_first_class(result, inspection.study)
         display = cls(
             pd_results=results,
             features=panels,
@@ -92,13 +181,24 @@ class PartialDependenceDisplay(stock.PartialDependenceDisplay):
             ice_lines_kw=ice_lines_kw,
             pd_line_kw=pd_line_kw,
             contour_kw=contour_kw,
-            pdp_lim=_room_for_flat_surfaces(results, output, centered),
             centered=centered,
         )
         for axes, result in zip(display.axes_.ravel(), results, strict=False):
             if result.grid_values[0].dtype.kind in "OM":  # text and dates are too wide to lie side by side
                 axes.tick_params(axis="x", rotation=90)
         return display
+
+    @wraps(stock.PartialDependenceDisplay.plot)
+    def plot(self, *, centered: bool = False, pdp_lim: Any = None, **options: Any) -> Self:
+        # scikit-learn would take a surface's first line from every line, and with it one feature's effect.
+        results = self.pd_results
+        self.pd_results = [_centered(result) for result in results] if centered else results
+        try:
+            limits = pdp_lim or _limits_for_flat_surfaces(results, self.pd_results, self.target_idx)
+            super().plot(pdp_lim=limits, **options)
+        finally:
+            self.pd_results = results
+        return self
 
 
 def _panels(inspection: Inspection, features: Any) -> list[tuple[int, ...]]:
@@ -178,17 +278,27 @@ def _label(result: Bunch, grid: Sequence[Column], levels: Sequence[bool], kind: 
             result.grid_values[number] = np.where(points.missing, gap, objects(texts))
 
 
-def _room_for_flat_surfaces(
-    results: Sequence[Bunch], output: int, centered: bool
+def _centered(result: Bunch) -> Bunch:
+    """Each curve less its first value, and a surface less one constant."""
+    first = (..., *[slice(1)] * len(result.grid_values))
+    curves = {key: result[key] - result[key][first] for key in _VALUES if key in result}
+    return Bunch(grid_values=result.grid_values, **curves)
+
+
+def _limits_for_flat_surfaces(
+    results: Sequence[Bunch], shown: Sequence[Bunch], output: int
 ) -> dict[int, tuple[float, float]] | None:
     """Limits of the value axis where scikit-learn's own would leave no room between the contour levels."""
-    drawn = [result.get("individual", result.get("average"))[output] for result in results]
-    surfaces = [values for values, r in zip(drawn, results, strict=True) if len(r.grid_values) == 2]
+    surfaces = [_drawn(result)[output] for result in results if len(result.grid_values) == 2]
     if not surfaces or any(np.ptp(values) > _ROUNDING * np.abs(values).max() for values in surfaces):
         return None
-    ends = [f(values - centered * values[..., :1]) for values in drawn for f in (np.min, np.max)]
+    ends = [end(_drawn(result)[output]) for result in shown for end in (np.min, np.max)]
     margin = 0.05 * max(np.ptp(ends), 0.1 * np.abs(surfaces[0]).max()) or 0.05
     return dict.fromkeys((1, 2), (min(ends) - margin, max(ends) + margin))
+
+
+def _drawn(result: Bunch) -> np.ndarray:
+    return result.individual if "individual" in result else result.average
 
 
 def _deciles(inspection: Inspection, panels: Sequence[tuple[int, ...]]) -> dict[int, np.ndarray]:
@@ -201,10 +311,18 @@ def _deciles(inspection: Inspection, panels: Sequence[tuple[int, ...]]) -> dict[
 
 
 def _target(model: Model, n_outputs: int, target: Any) -> int:
-    """Which output to draw. With two classes it is always the positive one, as in scikit-learn."""
+    """Which output to draw. With two classes there is one, for the second."""
     choices = list(model.classes or range(n_outputs))
     if n_outputs == 1 and (model.classes is None or not isinstance(target, str) or target in choices):
         return 0
     if target is None or target not in choices:
         raise ValueError(f"target is {target!r}; pass the class or output to draw, one of {choices[:20]}.")
     return choices.index(target)
+
+
+def _for_first_class(result: Bunch, study: Study) -> None:
+    """From the values for the second of two classes to those for the first."""
+    is_share = study.scale == "response" and study.model.quantity in ("probability", "share")
+    for key in _VALUES:
+        if key in result:
+            result[key] = 1 - result[key] if is_share else -result[key]
