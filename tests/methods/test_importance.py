@@ -53,9 +53,7 @@ def test_scores_equal_those_of_scikit_learns_scorers(model, y, scorers, engine):
         for key, columns in (("a", "a"), ("bc", "bc")):
             expected = by_loops(model, y, scorer, columns)
             np.testing.assert_allclose(result.repeats[key], expected, atol=1e-9)
-            assert result.standard_error[key] == pytest.approx(
-                np.std(expected, ddof=1) / np.sqrt(2), abs=1e-9
-            )
+            assert result.lower[key] < result.mean[key] < result.upper[key]
 
 
 def test_defaults_and_a_function_that_looks_at_the_model():
@@ -87,7 +85,7 @@ def test_observed_means_and_intervals():
 
 @pytest.mark.parametrize("scoring", ["r2", "neg_log_loss", "accuracy"])
 def test_scores_taken_in_pieces_equal_scikit_learns_on_shuffled_rows(scoring, monkeypatch):
-    monkeypatch.setattr("paribus.methods.importance._PIECE_ROWS", 70)
+    monkeypatch.setattr("paribus.methods.falls._PIECE_ROWS", 70)
     random = np.random.default_rng(1)
     rows, weights = random.normal(size=(300, 3)), random.random(300)
     y = rows[:, 0] + rows[:, 1] * rows[:, 2]

@@ -1,46 +1,136 @@
 """A tree that parts rows only where a feature's distribution demonstrably differs."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from paribus.diagnostics.bins import frequent_bins
-from paribus.diagnostics.evidence import BINS, Clue
-from paribus.diagnostics.regression import FALSE_ALARM
+from paribus.diagnostics.predictors import BINS, FALSE_ALARM, Cases, Predictor, TrainingSet
+from paribus.diagnostics.regression import LinearIndex
 
-_CUTS = np.array([0.04, 0.2, 0.4, 0.6, 0.8, 0.96])  # the tails get classes of their own
-_CLASSES, _CANDIDATES, _WIDTH = 30, 8, BINS + 1
+# A number is cut into classes at these quantiles, so that the tree sees any change in its distribution.
+_CUTS = np.array([0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
+_MOST_CLASSES, _MOST_INPUTS, _MOST_LEAVES = 30, 6, 40
+
+
+@dataclass(frozen=True, eq=False)
+class _Inputs:
+    """What the tree splits on: rising bins of a few predictors, and last those of any linear index."""
+
+    bins: dict[Predictor, np.ndarray]
+    index: LinearIndex | None
+    cuts: np.ndarray  # of the index
+
+    def __len__(self) -> int:
+        return len(self.bins) + (self.index is not None)
+
+    def __call__(self, cases: Cases) -> np.ndarray:
+        """(cases, inputs)."""
+        columns = [bins[cases(predictor)] for predictor, bins in self.bins.items()]
+        if self.index is not None:
+            columns.append(np.searchsorted(self.cuts, self.index(cases)))
+        return np.array(columns, np.float32).T
 
 
 @dataclass(frozen=True, eq=False)
 class Partition:
-    """Nodes, each after its parent."""
+    """The nodes of a tree, each after its parent. With no split, there is only the root."""
 
-    members: list[np.ndarray]  # each node's rows
-    parents: list[int]
-    splits: dict[int, tuple[int, int, int]]  # node: its input, the last bin to go left, and its left child
-    information: np.ndarray  # (inputs,): in nats a row
+    training: TrainingSet
+    inputs: _Inputs
+    tree: Any = None  # scikit-learn's `Tree`, if it has a split
 
-    def leaves(self, inputs: np.ndarray) -> np.ndarray:
-        """The node at which each case of `inputs` (inputs, cases) ends."""
-        ends = np.zeros(inputs.shape[1], int)
-        waiting = {0: np.arange(len(ends))}
-        for node in range(len(self.members)):
-            cases = waiting.pop(node)
-            if node in self.splits:
-                place, last, child = self.splits[node]
-                left = inputs[place, cases] <= last
-                waiting[child], waiting[child + 1] = cases[left], cases[~left]
-            else:
-                ends[cases] = node
-        return ends
+    @cached_property
+    def parents(self) -> np.ndarray:
+        parents = np.zeros(1 if self.tree is None else self.tree.node_count, int)
+        if self.tree is not None:
+            splits = np.flatnonzero(self.tree.children_left > 0)
+            parents[self.tree.children_left[splits]] = parents[self.tree.children_right[splits]] = splits
+        return parents
+
+    def leaves(self, cases: Cases) -> np.ndarray:
+        """The node at which each case ends. With no split, one entry stands for all."""
+        return np.zeros(1, int) if self.tree is None else self.tree.apply(self.inputs(cases))
+
+    def _sums(self, cells: np.ndarray, count: int, amounts: np.ndarray) -> np.ndarray:
+        """(nodes, count): of the training rows' amounts, by their cells."""
+        sums = np.bincount(self._own_leaves * count + cells, amounts, len(self.parents) * count).reshape(
+            -1, count
+        )
+        for node in range(len(sums) - 1, 0, -1):
+            sums[self.parents[node]] += sums[node]
+        return sums
+
+    @cached_property
+    def _own_leaves(self) -> np.ndarray:
+        return self.leaves(self.training.cases)
+
+    def shares(self, cells: np.ndarray, count: int) -> np.ndarray:
+        """(nodes, count): how each node's weight is spread over the training rows' cells."""
+        sums = self._sums(cells, count, self.training.weights)
+        return sums / sums.sum(axis=1, keepdims=True)
+
+    def probabilities(self, shares: np.ndarray) -> np.ndarray:
+        """(nodes, events): the probabilities of events, from their shares of each node.
+
+        A small node says little about a rare event, so it keeps its parent's figure unless it refutes it.
+        """
+        from scipy.special import rel_entr
+
+        weights = self.training.weights
+        totals, squares = (self._sums(np.zeros(len(weights), int), 1, weights**power) for power in (1, 2))
+        found, effective_rows = np.clip(shares, 0, 1), totals**2 / squares
+        for node, parent in enumerate(self.parents):
+            own, prior = found[node], np.clip(found[parent], 1e-9, 1 - 1e-9)
+            surprise = effective_rows[node] * (rel_entr(own, prior) + rel_entr(1 - own, 1 - prior))
+            found[node] = np.where(surprise > 3, own, found[parent])
+        return found
+
+    def information(self) -> list[tuple[str, float]]:
+        """What each predictor tells of the feature, in nats a row, by splits on it or on the index."""
+        if self.tree is None:
+            return []
+        gains = self.tree.compute_feature_importances(normalize=False) * np.log(2)
+        found = [(predictor.feature.label, gains[place]) for place, predictor in enumerate(self.inputs.bins)]
+        if self.inputs.index is not None:
+            found += [(label, share * gains[-1]) for label, share in self.inputs.index.shares.items()]
+        return found
 
 
-def _classes(y: np.ndarray, levels: bool) -> np.ndarray:
+def fit_partition(
+    training: TrainingSet, y: np.ndarray, index: LinearIndex | None, *, levels: bool, depth: int | None = None
+) -> Partition:
+    """Split while a G test finds that the distribution of y differs. `levels` says that y is their bins."""
+    from scipy.special import chdtri
+    from sklearn.tree import DecisionTreeClassifier
+
+    classes = classes_of(y, levels=levels)
+    cuts = np.zeros(0) if index is None else np.quantile(index(training.cases), np.arange(1, BINS) / BINS)
+    inputs = _Inputs(associated(training, classes), index, cuts)
+    if not len(inputs) or not classes.any():
+        return Partition(training, inputs)
+    # Neighbouring cuts are so alike that they count as a few tries.
+    critical = chdtri(classes.max(), FALSE_ALARM / 10 / len(inputs))
+    fewest = max(len(y) // 100, 12)
+    estimator = DecisionTreeClassifier(
+        criterion="entropy",
+        max_depth=depth,
+        max_leaf_nodes=_MOST_LEAVES if depth is None else None,
+        min_samples_split=max(3 * fewest, len(y) // 20),
+        min_samples_leaf=fewest,
+        min_impurity_decrease=critical / (2 * len(y) * np.log(2)),  # G is twice the gain in nats
+        random_state=0,
+    )
+    tree = estimator.fit(inputs(training.cases), classes, check_input=False).tree_
+    return Partition(training, inputs, tree if tree.node_count > 1 else None)
+
+
+def classes_of(y: np.ndarray, *, levels: bool) -> np.ndarray:
     """A few classes, numbered from 0 without gaps, from bins of levels or from numbers."""
     if levels:
-        classes = frequent_bins(y, _CLASSES, 5)
+        classes = frequent_bins(y, _MOST_CLASSES, 5)
     else:
         cuts = np.sort(y)[(_CUTS * len(y)).astype(int)]
         # A value that spans several cuts is a class apart from both its neighbours.
@@ -48,29 +138,35 @@ def _classes(y: np.ndarray, levels: bool) -> np.ndarray:
     return (np.cumsum(np.bincount(classes) > 0) - 1)[classes]
 
 
-def candidates(clues: Sequence[Clue], rows: np.ndarray, y: np.ndarray, levels: bool) -> dict[int, np.ndarray]:
-    """The few clues most associated with y at these rows, each with rising bins for all its entries."""
+def associated(training: TrainingSet, classes: np.ndarray) -> dict[Predictor, np.ndarray]:
+    """The few predictors on which the classes most clearly depend, with rising bins for all their entries."""
     from scipy.special import chdtrc
 
-    classes = _classes(y, levels)
-    shares = np.bincount(classes) / len(y)
-    statistics, freedom = np.zeros((2, len(clues)))
+    shares, predictors = np.bincount(classes) / len(classes), training.predictors
+    statistics, freedom = np.zeros((2, len(predictors)))
     tables = []
-    for place, clue in enumerate(clues):
-        cells = clue.coarse[rows] * len(shares) + classes
-        table = np.bincount(cells, minlength=clue.width * len(shares)).reshape(clue.width, -1)
+    for place, predictor in enumerate(predictors):
+        cells = predictor.coarse[training.rows] * len(shares) + classes
+        table = np.bincount(cells, minlength=(predictor.coarse.max() + 1) * len(shares)).reshape(
+            -1, len(shares)
+        )
         sizes = table.sum(axis=1)
-        statistics[place] = (table**2 @ (1 / shares)) @ (1 / np.maximum(sizes, 1)) - len(y)
+        statistics[place] = (table**2 @ (1 / shares)) @ (1 / np.maximum(sizes, 1)) - len(classes)
         freedom[place] = max(int(np.count_nonzero(sizes) - 1) * (len(shares) - 1), 1)
         tables.append(table)
-    # Putting levels in order fits their noise too, so only those with proven dependence take part.
-    proven = chdtrc(freedom, np.maximum(statistics, 0)) < FALSE_ALARM / 100 / max(len(clues), 1)
+    chances = chdtrc(freedom, np.maximum(statistics, 0)) * len(predictors)
     ranked = np.argsort((freedom - statistics) / np.sqrt(freedom), kind="stable")
-    kept = [place for place in ranked if proven[place] or not clues[place].unordered][:_CANDIDATES]
-    return {
-        place: _line_up(tables[place])[clues[place].bins] if clues[place].unordered else clues[place].bins
-        for place in kept
-    }
+    found = {}
+    for place in ranked:
+        predictor = predictors[place]
+        # Putting levels in order fits their noise too, so that they need firmer proof.
+        if chances[place] < (FALSE_ALARM / 100 if predictor.unordered else 10 * FALSE_ALARM):
+            found[predictor] = (
+                _line_up(tables[place])[predictor.bins] if predictor.unordered else predictor.bins
+            )
+        if len(found) == _MOST_INPUTS:
+            break
+    return found
 
 
 def _line_up(table: np.ndarray) -> np.ndarray:
@@ -81,56 +177,5 @@ def _line_up(table: np.ndarray) -> np.ndarray:
     order = np.argsort(scores, kind="stable")
     bins = np.empty(len(table), int)
     before = np.cumsum(sizes[order]) - sizes[order]
-    bins[order] = np.arange(len(table)) if len(table) <= _WIDTH else before * BINS // sizes.sum()
+    bins[order] = np.arange(len(table)) if len(table) <= BINS + 1 else before * BINS // sizes.sum()
     return bins
-
-
-def grow(inputs: np.ndarray, y: np.ndarray, levels: bool, searched: int, most: int = 40) -> Partition:
-    """At most `most` splits on `inputs` (inputs, rows), which were picked from `searched` columns."""
-    from scipy.special import chdtri, xlogy
-
-    count = len(y)
-    tree = Partition([np.arange(count)], [0], {}, np.zeros(len(inputs)))
-    entropy = xlogy(np.arange(count + 1), np.arange(count + 1))
-    cells = inputs + _WIDTH * np.arange(len(inputs))[:, None]
-    smallest = max(count // 100, 12)
-    for node, rows in enumerate(tree.members):
-        if len(rows) < max(3 * smallest, count // 20) or len(tree.splits) == most or not len(inputs):
-            continue
-        classes = _classes(y[rows], levels)
-        width = classes.max() + 1
-        counts = np.bincount(
-            (cells[:, rows] * width + classes).ravel(), minlength=len(inputs) * _WIDTH * width
-        )
-        left = counts.reshape(len(inputs), _WIDTH, width).cumsum(axis=1)
-        totals, sizes = left[0, -1], left.sum(axis=2)
-        gains = (
-            (entropy[left] + entropy[totals - left]).sum(axis=2) - entropy[sizes] - entropy[len(rows) - sizes]
-        )
-        gains -= entropy[totals].sum() - entropy[len(rows)]
-        gains[np.minimum(sizes, len(rows) - sizes) < smallest] = 0
-        place, last = divmod(int(gains.argmax()), _WIDTH)
-        # Twice the gain is a G statistic. Neighbouring cuts are so alike that they count as a few tries.
-        chance = FALSE_ALARM / 20 / max(searched, 1) if node == 0 else FALSE_ALARM / len(inputs)
-        if width > 1 and 2 * gains[place, last] > chdtri(width - 1, chance):
-            goes_left = inputs[place, rows] <= last
-            tree.splits[node] = place, last, len(tree.members)
-            tree.members.extend([rows[goes_left], rows[~goes_left]])
-            tree.parents.extend([node, node])
-            tree.information[place] += gains[place, last] / count
-    return tree
-
-
-def chances(tree: Partition, shares: np.ndarray, sizes: Sequence[float]) -> np.ndarray:
-    """(nodes, events): the probabilities of events, from their `shares` of the nodes' `sizes` rows.
-
-    A small node says little about a rare event, so it keeps its parent's figure unless its rows refute it.
-    """
-    from scipy.special import rel_entr
-
-    found = np.clip(shares, 0, 1)
-    for node, parent in enumerate(tree.parents):
-        own, prior = found[node], np.clip(found[parent], 1e-9, 1 - 1e-9)
-        surprise = sizes[node] * (rel_entr(own, prior) + rel_entr(1 - own, 1 - prior))
-        found[node] = np.where(surprise > 3, own, found[parent])
-    return found

@@ -1,94 +1,85 @@
-"""A linear fit that uses only the terms that the data vouch for."""
+"""A linear prediction of one feature from the others, with only the terms that the data vouch for."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-FALSE_ALARM = 0.001  # the chance that a search among independent columns finds something
-_ROUNDS, _BATCH, _DENSE, _RANKED = 4, 40, 200, 8
+from paribus.diagnostics.predictors import FALSE_ALARM, Cases, Predictor, TrainingSet, effective_rows
+
+_MOST_TERMS = 200  # those most correlated with the feature take part
+_RANKED_TERMS = 24  # models of up to this many are tried, and that of all
 
 
 @dataclass(frozen=True, eq=False)
-class Regression:
-    slopes: np.ndarray  # (terms,)
+class LinearIndex:
+    """A linear prediction of a feature."""
+
     intercept: float
-    residuals: np.ndarray  # (rows,): each from a fit without its own row
-    shares: np.ndarray  # (terms,): what each of the strongest adds to the share of variance explained
+    parts: list[tuple[Predictor, np.ndarray]]  # what each predictor adds, at all its entries
+    residuals: np.ndarray  # (rows,), widened to what new rows would show
+    shares: dict[str, float]  # by label, of the variance explained
+
+    def __call__(self, cases: Cases) -> np.ndarray:
+        return self.intercept + np.sum([part[cases(predictor)] for predictor, part in self.parts], axis=0)
 
 
-def effective_rows(weights: np.ndarray) -> float:
-    """How many rows of equal weight would tell as much."""
-    return float(weights.sum() ** 2 / (weights @ weights))
-
-
-def regress(terms: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Regression | None:
-    """Fit y on standardised `terms` (terms, rows), with weights that sum to 1; None if none predicts it."""
-    from scipy.special import fdtrc, ndtri
-
-    rows = effective_rows(weights)
-    centred = y - weights @ y
-    if not len(terms) or rows < 10 or not np.ptp(y):
+def fit_index(training: TrainingSet, y: np.ndarray) -> LinearIndex | None:
+    """None if no term predicts y (rows,)."""
+    sizes, rows = [len(predictor.terms) for predictor in training.predictors], training.rows
+    if not sum(sizes) or effective_rows(training.weights) < 10 or not np.ptp(y):
         return None
-    fits: list[Regression] = []
-    chosen, residuals, chance = np.zeros(0, int), centred, FALSE_ALARM
-    for _ in range(_ROUNDS):
-        scores = _scores(terms, residuals, weights, least=-ndtri(chance / 2 / len(terms)))
-        scores[chosen] = 0
-        found = np.argsort(-scores)[: min(np.count_nonzero(scores), _BATCH, int(rows / 5) - len(chosen))]
-        if not len(found):
-            break
-        chosen = np.append(chosen, found)
-        fit, residuals = _least_squares(terms, chosen, y, weights)
-        fits.append(fit)
-        chance = 0.3  # now that there is dependence, a spare term costs less than a missed one
-    # Many small contributions pass no test one by one.
-    if len(chosen) < len(terms) <= min(_DENSE, rows / 4):
-        fit, residuals = _least_squares(terms, np.arange(len(terms)), y, weights)
-        free = rows - len(terms) - 1
-        ratio = (weights @ centred**2 / max(weights @ residuals**2, 1e-300) - 1) * free / len(terms)
-        if fits or fdtrc(len(terms), free, ratio) < FALSE_ALARM:
-            fits.append(fit)
-    best = min(fits, key=lambda fit: weights @ fit.residuals**2, default=None)
-    return best if best and weights @ best.residuals**2 < weights @ centred**2 else None
+    terms = np.concatenate([predictor.terms[:, : rows[-1] + 1] for predictor in training.predictors])
+    terms = terms if terms.shape[1] == len(rows) else terms.take(rows, axis=1)
+    centred = y - training.weights @ y
+    chosen, slopes, gains = _select(terms, centred, training.weights)
+    fitted = slopes @ terms[chosen]
+    shift = training.weights @ fitted
+    # A few extreme rows can fake a correlation, but then they also inflate this estimate of its error.
+    products = training.weights * (fitted - shift) * centred
+    if products.sum() <= 3 * np.sqrt(products @ products):
+        return None
+    owners = np.repeat(np.arange(len(sizes)), sizes)[chosen]
+    parts, shares = [], {}
+    for place in np.unique(owners):
+        predictor, its = training.predictors[place], owners == place
+        parts.append((predictor, slopes[its] @ predictor.terms[chosen[its] - sum(sizes[:place])]))
+        label = predictor.feature.label
+        shares[label] = shares.get(label, 0.0) + gains[its].sum() / gains.sum()
+    widening = 1 / (1 - (len(chosen) + 1) / effective_rows(training.weights))
+    return LinearIndex(training.weights @ y - shift, parts, (centred - fitted + shift) * widening, shares)
 
 
-def _scores(terms: np.ndarray, residuals: np.ndarray, weights: np.ndarray, least: float) -> np.ndarray:
-    """Each term's z score, or 0 if it is under `least`."""
-    pulls = weights * residuals
-    sums = np.abs(terms @ pulls.astype(np.float32))
-    scores = sums / np.sqrt(max((weights @ weights) * (pulls @ residuals), 1e-300))
-    # A few extreme rows can fake a correlation, but then they also inflate this second estimate of its error.
-    high = np.flatnonzero(scores > least)
-    scores[high] = np.minimum(scores[high], sums[high] / np.sqrt(terms[high] ** 2 @ pulls**2))
-    return np.where(scores > least, scores, 0)
+def _select(
+    terms: np.ndarray, y: np.ndarray, weights: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The terms to use for a centred y, strongest first, with their slopes and the variance that each adds.
 
+    Least angle regression orders the terms. A model is charged for its size and for the number of others of
+    that size, as in the extended BIC, so that a few strong terms pass, and so do very many weak ones.
+    """
+    from scipy.linalg import solve_triangular
+    from scipy.special import gammaln
+    from sklearn.linear_model import lars_path_gram
 
-def _least_squares(
-    terms: np.ndarray, chosen: np.ndarray, y: np.ndarray, weights: np.ndarray
-) -> tuple[Regression, np.ndarray]:
-    """The fit on some terms, and its plain residuals."""
-    design = terms[chosen].astype(float)
-    means, mean = design @ weights, weights @ y
-    design -= means[:, None]
-    weighted = design * weights
-    gram, moments = weighted @ design.T, weighted @ (y - mean)
-    inverse = np.linalg.inv(gram + 1e-6 * np.eye(len(chosen)))  # terms may be collinear
-    slopes, shares = np.zeros((2, len(terms)))
-    slopes[chosen] = inverse @ moments
-    shares[chosen] = _gains(gram, moments) / (weights @ (y - mean) ** 2)
-    residuals = y - mean - slopes[chosen] @ design
-    leverage = weights + np.einsum("tr,tr->r", inverse @ design, weighted)
-    held_out = residuals / np.maximum(1 - leverage, 1e-3)
-    return Regression(slopes, mean - slopes[chosen] @ means, held_out, shares), residuals
-
-
-def _gains(gram: np.ndarray, moments: np.ndarray) -> np.ndarray:
-    """The variance that each term explains, when the best are taken first."""
-    gains = np.zeros(len(moments))
-    for _ in range(min(len(moments), _RANKED)):
-        sizes = np.diag(gram) + 1e-6
-        best = np.argmax(moments**2 / sizes)
-        gains[best] += moments[best] ** 2 / sizes[best]
-        overlap = gram[best] / sizes[best]
-        gram, moments = gram - np.outer(overlap, gram[best]), moments - overlap * moments[best]
-    return gains
+    n_rows, n_terms, spread = effective_rows(weights), len(terms), np.sqrt(weights @ y**2)
+    strength = np.abs(terms @ (weights * y / spread).astype(np.float32))
+    screened = np.argsort(-strength, kind="stable")[: min(_MOST_TERMS, int(n_rows / 4))]
+    design = terms[screened].astype(float)
+    design -= (design @ weights)[:, None]
+    design *= np.sqrt(weights)
+    gram = design @ design.T + 1e-6 * np.eye(len(design))  # terms may be collinear
+    moments = design @ (np.sqrt(weights) * y / spread)
+    ranked = lars_path_gram(moments, gram, n_samples=1, max_iter=_RANKED_TERMS, return_path=False)[1]
+    order = np.array(list(dict.fromkeys([*ranked, *range(len(screened))])))
+    # The models along that order are nested, so that one factorisation fits them all.
+    factor = np.linalg.cholesky(gram[np.ix_(order, order)])
+    steps = solve_triangular(factor, moments[order], lower=True)
+    sizes = np.arange(1, len(order) + 1)
+    log_choices = gammaln(n_terms + 1) - gammaln(sizes + 1) - gammaln(n_terms - sizes + 1)
+    misfit = n_rows * np.log(np.maximum(1 - np.cumsum(steps**2), 1e-5)) + 2 * sizes
+    if (misfit + 2 * log_choices).min() > 2 * np.log(FALSE_ALARM):
+        size = 0
+    else:  # once there is dependence, a spare term costs less than a missed one
+        size = int((misfit + log_choices).argmin()) + 1
+    slopes = solve_triangular(factor[:size, :size].T, steps[:size]) if size else np.zeros(0)
+    return screened[order[:size]], slopes * spread, steps[:size] ** 2

@@ -1,6 +1,5 @@
 """The share of rows for which a grid point is unrealistic, given their other features."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,8 +9,9 @@ from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.data.features import feature_column
 from paribus.data.rows import Block, even_slices, sample_positions
-from paribus.diagnostics.conditional import Sample, learn
-from paribus.diagnostics.evidence import Clue, encode, evidence_of
+from paribus.diagnostics.association import determines
+from paribus.diagnostics.conditional import learn_rule
+from paribus.diagnostics.predictors import Predictor, TrainingSet, encode, training_set, weighted_rows
 
 _PAIR_ROWS = 800  # each is judged at every cell of a surface
 _VERDICTS = 2_000_000  # held at once
@@ -21,38 +21,67 @@ _WEAK = 0.02  # nats a row: what a correlation of 0.2 tells
 
 @dataclass(frozen=True, eq=False)
 class Support:
-    """Where a curve or surface rests on unrealistic rows, and why."""
+    """Where a curve or surface rests on unrealistic rows, and why. It holds no row.
 
-    unsupported: np.ndarray  # (*grid): a weighted share of the rows
-    correlated: tuple[str, ...]  # the other features that most determine this one, strongest first
+    Attributes
+    ----------
+    unsupported : ndarray, shaped like the grid
+        The weighted share of the rows for which each point is unrealistic.
+    correlated : tuple of str
+        The other features that tell most about this one, strongest first.
+    determines, determined_by : tuple of str
+        Those of them that are functions of this feature, and those of which it is a function.
+    """
+
+    unsupported: np.ndarray
+    correlated: tuple[str, ...]
+    determines: tuple[str, ...] = ()
+    determined_by: tuple[str, ...] = ()
+
+    def derivation(self, label: str) -> str | None:
+        """For the feature of this label, a remark on a column that is derived from another, if one is."""
+        if not self.determines and not self.determined_by:
+            return None
+        source, derived = (label, self.determines[0]) if self.determines else (self.determined_by[0], label)
+        return f"{source} determines {derived}: derive it with declare(prepare=)"
 
 
 def estimate_support(context: Block, axes: tuple[Axis, ...], group: int | None = None) -> Support:
     """For each point, the share of the rows of `context` for which it is unrealistic.
 
-    A number is so outside the central 99% of its distribution given the row's other features; a level, or
-    missing, if its probability given them is under 0.5%. A cell of a pair is so if one value is, given the
-    rest, or the other is, given the rest and the first; the two orders are averaged. With a `group`, all
-    rows are learned from, and its own are judged; if the sample holds none of those, all stand in.
+    A number is so outside the central 99% of its distribution given the row's other features. A level, or
+    missing, is so if its probability given them is under 0.5% and under a tenth of its overall share. A cell
+    of a pair is so if one value is, given the rest, or the other is, given the rest and the first; the two
+    orders are averaged. With a `group`, all rows are learned from, and its own are judged; if the sample
+    holds none of those, all stand in.
     """
-    evidence = evidence_of(context)
-    judged = np.arange(len(evidence.rows))
-    if group is not None and (own := context.group_numbers()[evidence.rows] == group).any():
-        judged = judged[own]
+    rows = weighted_rows(context)
+    judged = np.arange(len(rows))
+    if group is not None and (in_group := context.group_numbers()[rows] == group).any():
+        judged = judged[in_group]
     if not len(judged):
         return Support(np.zeros([len(axis) for axis in axes]), ())
-    excluded = {position for axis in axes for position in axis.feature.positions}
-    clues = [clue for clue in evidence.clues if clue.feature.positions[0] not in excluded]
-    sample = Sample(clues, np.arange(len(evidence.rows)), evidence.weights, defaultdict(float))
-    owns = [_with_points(feature_column(context.table, a.feature).take(evidence.rows), a) for a in axes]
-    if len(axes) == 1:
-        verdicts = learn(sample, axes[0], owns[0])(lambda _: judged)
-        weights = sample.weights[judged] / sample.weights[judged].sum()
-        shares = verdicts[0].astype(float) if len(verdicts) == 1 else weights @ verdicts
-    else:
-        rows = judged[sample_positions(len(judged), _PAIR_ROWS, seed=0)]
-        shares = (_chain(sample, rows, axes, owns) + _chain(sample, rows, axes[::-1], owns[::-1]).T) / 2
-    return Support(np.clip(shares, 0, 1), _strongest(sample.information))
+    training = training_set(context).without(
+        {position for axis in axes for position in axis.feature.positions}
+    )
+    columns = [feature_column(context.table, axis.feature).take(rows) for axis in axes]
+    owns = [_with_points(column, axis) for column, axis in zip(columns, axes, strict=True)]
+    if len(axes) == 2:
+        judged = judged[sample_positions(len(judged), _PAIR_ROWS, seed=0)]
+        both = _chain(training, judged, axes, owns) + _chain(training, judged, axes[::-1], owns[::-1]).T
+        return Support(np.clip(both / 2, 0, 1), _strongest(training.information))
+    verdicts = learn_rule(training, axes[0], owns[0])(lambda _: judged)
+    weights = training.weights[judged] / training.weights[judged].sum()
+    shares = verdicts[0].astype(float) if len(verdicts) == 1 else weights @ verdicts
+    correlated = _strongest(training.information)
+    positions = {predictor.feature.label: predictor.feature.positions[0] for predictor in training.predictors}
+    others = {label: context.table.column(positions[label]).take(rows) for label in correlated}
+    return Support(
+        unsupported=np.clip(shares, 0, 1),
+        correlated=correlated,
+        determines=tuple(label for label, other in others.items() if determines(columns[0], other)),
+        determined_by=tuple(label for label, other in others.items() if determines(other, columns[0])),
+    )
 
 
 def _with_points(column: Column, axis: Axis) -> Column:
@@ -65,25 +94,24 @@ def _with_points(column: Column, axis: Axis) -> Column:
     return points.holding(np.append(column.data, points.data))
 
 
-def _chain(sample: Sample, rows: np.ndarray, axes: tuple[Axis, ...], owns: list[Column]) -> np.ndarray:
+def _chain(training: TrainingSet, rows: np.ndarray, axes: tuple[Axis, ...], owns: list[Column]) -> np.ndarray:
     """(first, second): judge the first feature without the second, then the second given the first."""
-    count = len(sample.rows)
-    weights = sample.weights[rows] / sample.weights[rows].sum()
-    kept = ~learn(sample, axes[0], owns[0])(lambda _: rows).T * weights  # (first, rows)
+    count = len(training.rows)
+    weights = training.weights[rows] / training.weights[rows].sum()
+    kept = ~learn_rule(training, axes[0], owns[0])(lambda _: rows).T * weights  # (first, rows)
     given = encode(axes[0].feature, owns[0], count)
-    wider = Sample([*sample.clues, given], sample.rows, sample.weights, defaultdict(float))
-    judge = learn(wider, axes[1], owns[1])
+    rule = learn_rule(training.without((), extra=[given]), axes[1], owns[1])
     supported = np.zeros((len(axes[0]), len(axes[1])))
     for some in even_slices(len(kept), _VERDICTS // (len(rows) * len(axes[1]))):
         points = count + np.arange(some.start, some.stop)
-        verdicts = judge(partial(_entries, given, np.repeat(points, len(rows)), np.tile(rows, len(points))))
+        verdicts = rule(partial(_entries, given, np.repeat(points, len(rows)), np.tile(rows, len(points))))
         fine = np.broadcast_to(~verdicts, (len(points) * len(rows), len(axes[1])))
         supported[some] = (kept[some, None] @ fine.reshape(len(points), len(rows), -1))[:, 0]
     return (1 - supported).round(12)
 
 
-def _entries(given: Clue, points: np.ndarray, rows: np.ndarray, clue: Clue) -> np.ndarray:
-    return points if clue is given else rows
+def _entries(given: Predictor, points: np.ndarray, rows: np.ndarray, predictor: Predictor) -> np.ndarray:
+    return points if predictor is given else rows
 
 
 def _strongest(information: dict[str, float]) -> tuple[str, ...]:

@@ -2,16 +2,15 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
-from functools import reduce as fold
-from typing import Any
+from typing import Literal
 
 import numpy as np
 
 from paribus.data.axes import Feature
-from paribus.data.features import listed, own_values
-from paribus.data.rows import SAMPLE_ROWS, add, even_slices
+from paribus.data.rows import SAMPLE_ROWS
+from paribus.diagnostics.association import dependent_groups
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, swap_chunks
+from paribus.methods.falls import Falls, measure_falls
 from paribus.methods.options import (
     ColumnSets,
     Features,
@@ -20,27 +19,32 @@ from paribus.methods.options import (
     RowValues,
     Seed,
     TableLike,
+    documented,
 )
-from paribus.methods.scoring import Judge, named_scorers
+from paribus.methods.scoring import Scoring, default_scoring, start_scorers
+from paribus.methods.shuffles import ConditionalShuffles, MarginalShuffles, Shuffles
 from paribus.methods.study import Study, begin
-from paribus.results.base import ByFeature
+from paribus.results.base import ByFeature, Provenance
 from paribus.results.importances import Importances
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
-from paribus.runtime.workers import progress
+from paribus.runtime.workers import count_threads
 
-_PIECE_ROWS = 65_536  # scored at a time, where the scores add up
+_MATCHED_CELLS, _FEWEST_MATCHED_ROWS = 20_000_000, 2_000  # of X, for conditional importance
+_INTERVAL = "95% band: rows and shuffles vary; model fixed"
 
 
+@documented
 def permutation_importance(
     model: ModelLike,
     X: TableLike,
     y: RowValues,
     features: Features | None = None,
     *,
-    scoring: Any = None,
+    scoring: Scoring | None = None,
     n_repeats: int = 5,
-    groups: ColumnSets | None = None,
+    groups: ColumnSets | Literal["auto"] | None = None,
+    conditional: bool = False,
     one_hot: ColumnSets | None = None,
     sample_weight: RowValues | None = None,
     offset: RowValues | None = None,
@@ -51,18 +55,62 @@ def permutation_importance(
 ) -> Importances:
     """How far the score falls when a feature is shuffled among the rows.
 
-    Correlated features share their importance out, and shuffling one alone makes unrealistic rows: shuffle
-    them together as a group.
+    Shuffling one of several correlated features makes unrealistic rows. `groups` shuffles them together, and
+    `conditional` asks what each adds to the others.
 
-    Args:
-        y: An array or a column's name.
-        features: Names or positions, with a tuple for columns that are shuffled together; None for all.
-        scoring: The name of a scikit-learn scorer, a scorer, or a list or dictionary of those. By default
-            R², or log loss for a classifier (accuracy, if it gives no probabilities).
-        n_repeats: Shuffles of each feature.
-        groups: ``{name: columns}`` to shuffle together. With `features=None` each replaces its columns.
+    Parameters
+    ----------
+    y : array-like or column name
+        The observed values; for a classifier, the classes; for a survival model, ``(event, time)``. On rows
+        that the model was fitted to, a feature also gets credit for the noise that it helped to fit.
+    features : name, position, tuple or list, optional
+        A column, a tuple of columns to shuffle together, or a list of those. By default every column.
+    scoring : str, callable, list or dict, optional
+        A scikit-learn scorer or its name, a function of ``(model, X, y)``, or several of those. By default
+        the score that suits the model's objective: log loss, deviance, pinball loss, concordance, accuracy
+        for a classifier without probabilities, and otherwise R².
+    n_repeats : int, default 5
+        Shuffles of each feature.
+    groups : dict or "auto", optional
+        ``{name: columns}`` to shuffle together; with ``features=None`` each replaces its columns. "auto"
+        groups the features that depend on each other strongly, under names such as "height + weight".
+    conditional : bool, default False
+        Shuffle each feature only among rows that are alike in the other columns.
+    sample : int, optional
+        Use this many rows, drawn at random. By default all are used, but at most 100,000 of a Dask frame or
+        with `conditional`.
 
-    The other options are those of `partial_dependence`.
+    Returns
+    -------
+    Importances
+        The mean fall for each feature, with a 95% band.
+
+    Raises
+    ------
+    ValueError
+        If no score suits the model, as with a ranker, or if a function's outputs cannot be predictions of y.
+
+    References
+    ----------
+    Breiman (2001), Random forests. Molnar, König, Bischl and Casalicchio (2023), Model-agnostic feature
+    importance and effects with dependent features: a conditional subgroup approach.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import pandas as pd
+    >>> import paribus as pb
+    >>> a, b, noise = np.random.default_rng(0).normal(size=(3, 2000))
+    >>> X = pd.DataFrame({"a": a, "twin": a + noise / 10, "b": b})
+    >>> def ranking(**options):
+    ...     result = pb.permutation_importance(lambda X: 2 * X["a"] + X["b"], X, 2 * a + b, **options)
+    ...     return {name: round(fall, 1) for name, fall in result.mean.items()}
+    >>> ranking()
+    {'a': 1.6, 'twin': 0.0, 'b': 0.4}
+    >>> ranking(conditional=True)
+    {'a': 0.0, 'twin': 0.0, 'b': 0.4}
+    >>> ranking(groups="auto")
+    {'b': 0.4, 'a + twin': 1.6}
     """
     if y is None:
         raise ValueError("y is None; pass the observed values, or the name of their column.")
@@ -77,48 +125,92 @@ def permutation_importance(
         n_jobs=n_jobs,
     )
     study = begin(model, X, options)
+    return importance_of(
+        study, features, scoring=scoring, n_repeats=n_repeats, groups=groups, conditional=conditional
+    )
+
+
+def importance_of(
+    study: Study,
+    features: Features | None = None,
+    *,
+    scoring: Scoring | None = None,
+    n_repeats: int = 5,
+    groups: ColumnSets | Literal["auto"] | None = None,
+    conditional: bool = False,
+) -> Importances:
+    """`permutation_importance` of a study that has y."""
     check_count("n_repeats", n_repeats)
-    if scoring is None and study.model.classes is not None and study.model.quantity != "probability":
-        scoring = "accuracy"
-    scorers = named_scorers(scoring, study.model.classes is not None)
-    shuffled = _shuffled(study, features, groups)
-    if study.rows.in_memory is None and sample is None:  # a shuffle must be able to reach every row
+    if not isinstance(conditional, bool | np.bool_):
+        raise TypeError(f"conditional is {conditional!r}; pass True or False.")
+    entries = _entries(study, features, groups)
+    shuffled = list(entries.values())
+    if study.rows is study.data and conditional:
+        most = _MATCHED_CELLS // len(study.context.table.names)
+        study = study.sampled(int(np.clip(most, _FEWEST_MATCHED_ROWS, SAMPLE_ROWS)))
+    elif study.rows.in_memory is None:  # a shuffle must be able to reach every row
         study = study.sampled(SAMPLE_ROWS)
-    rows = study.rows.in_memory or study.rows.draw(study.rows.n_rows, study.seed)
-    limits.check_result(n_repeats * max(len(rows), len(shuffled)), "pass fewer n_repeats")
-    chosen, provenance = study.start(
-        study.own_sweeps([f.positions for f in shuffled.values()]), uses=("swapped",)
-    )
-    random = np.random.default_rng(study.seed)
-    orders = [random.permutation(len(rows)) for _ in range(n_repeats)]
-    judge = Judge(scorers, model, chosen, rows)
-    if judge.needs_model:
-        if study.engine not in ("auto", "predict") or offset is not None:
-            raise ValueError(
-                "scoring: this scorer must call the model itself, so leave out engine and offset."
+    limits.check_result(n_repeats * max(study.rows.n_rows, len(shuffled)), "pass fewer n_repeats")
+    scoring = default_scoring(study) if scoring is None else scoring
+
+    def measure(study: Study) -> tuple[dict[str, Falls], Provenance]:
+        scorers, provenance = start_scorers(study, scoring, study.own_sweeps([f.positions for f in shuffled]))
+        return measure_falls(
+            scorers, _shuffles(study, shuffled, n_repeats, conditional), errors=True
+        ), provenance
+
+    found, provenance = measure(study)
+    names = study.context.table.names
+    together = {
+        key: tuple(names[position] for position in feature.positions)
+        for key, feature in entries.items()
+        if len(feature.positions) > 1
+    }
+
+    def by_feature(values: np.ndarray) -> ByFeature[float]:
+        return ByFeature(dict(zip(entries, values.tolist(), strict=True)))
+
+    results = []
+    for label, falls in found.items():
+        assert falls.standard_error is not None
+        means = falls.repeats.mean(axis=1)
+        results.append(
+            Importances(
+                scoring=label,
+                baseline=falls.baseline,
+                repeats=ByFeature(dict(zip(entries, falls.repeats, strict=True))),
+                standard_error=by_feature(falls.standard_error),
+                lower=by_feature(means - 1.96 * falls.standard_error),
+                upper=by_feature(means + 1.96 * falls.standard_error),
+                interval=_INTERVAL,
+                labels={key: feature.label for key, feature in entries.items()},
+                provenance=provenance,
+                conditional=bool(conditional),
+                groups=together,
             )
-        provenance = replace(provenance, engine="predict", fallback="the scorer must call the model itself")
-    baseline, scores = judge.baseline(), shuffled_scores(judge, list(shuffled.values()), orders)
-
-    labels = {key: feature.label for key, feature in shuffled.items()}
-    first, *others = (
-        Importances(
-            name,
-            float(baseline[name]),
-            ByFeature(dict(zip(shuffled, baseline[name] - values, strict=True))),
-            labels,
-            provenance,
         )
-        for name, values in scores.items()
-    )
-    return replace(first, others=tuple(others))
+    return replace(results[0], others=tuple(results[1:]))
 
 
-def _shuffled(study: Study, features: Any, groups: Mapping[Hashable, Any] | None) -> dict[Hashable, Feature]:
+def _shuffles(study: Study, features: Sequence[Feature], n_repeats: int, conditional: bool) -> Shuffles:
+    block = study.rows.in_memory or study.rows.draw(study.rows.n_rows, study.seed)
+    if conditional:
+        return ConditionalShuffles(block, features, n_repeats, study.seed, count_threads(study.n_jobs))
+    random = np.random.default_rng(study.seed)
+    return MarginalShuffles(block, features, [random.permutation(len(block)) for _ in range(n_repeats)])
+
+
+def _entries(
+    study: Study, features: Features | None, groups: ColumnSets | str | None
+) -> dict[Hashable, Feature]:
+    """From each key of the result to the columns that are shuffled for it."""
     catalogue = study.catalogue
-    if not isinstance(groups or {}, Mapping):
-        raise TypeError(f"groups is {groups!r}; pass {{name: columns}}.")
-    joint = {name: catalogue.joint(name, columns, "groups") for name, columns in (groups or {}).items()}
+    if isinstance(groups, str) and groups == "auto":
+        return _grouped_by_dependence(study, _entries(study, features, None))
+    groups = {} if groups is None else groups
+    if not isinstance(groups, Mapping):
+        raise TypeError(f"groups is {groups!r}; pass {{name: columns}} or 'auto'.")
+    joint = {name: catalogue.joint(name, columns, "groups") for name, columns in groups.items()}
     if features is None:
         taken = {position for feature in joint.values() for position in feature.positions}
         alone = {f.name: f for f in catalogue.everything() if not taken.issuperset(f.positions)}
@@ -128,46 +220,30 @@ def _shuffled(study: Study, features: Any, groups: Mapping[Hashable, Any] | None
             )
         return alone | joint
     if isinstance(features, Mapping):
-        return _shuffled(study, list(features), features)
-    shuffled: dict[Hashable, Feature] = {}
-    for key in [features] if isinstance(features, tuple) else listed(features):
-        if isinstance(key, tuple | list):
-            shuffled[tuple(key)] = catalogue.joint(
-                " + ".join(catalogue.feature(k).label for k in key), key, "features"
-            )
+        return _entries(study, list(features), features)
+    entries: dict[Hashable, Feature] = {}
+    for key in catalogue.keys(features):
+        if catalogue.is_several(key):
+            label = " + ".join(catalogue.feature(part).label for part in key)
+            entries[tuple(key)] = catalogue.joint(label, key, "features")
         else:
-            shuffled[key] = joint.get(key) or catalogue.feature(key)
-    if not shuffled:
+            entries[key] = joint.get(key) or catalogue.feature(key)
+    if not entries:
         raise ValueError("features is empty; name at least one, or pass None for all.")
-    return shuffled
+    return entries
 
 
-def shuffled_scores(
-    judge: Judge, features: Sequence[Feature], orders: Sequence[np.ndarray]
-) -> dict[str, np.ndarray]:
-    """Each score's (features, orders) when row i takes a feature from row order[i]."""
-    rows = judge.rows
-    # By order first: the features of one order share a pass through a pipeline.
-    shuffles = [(feature, order) for order in orders for feature in features]
-    if judge.needs_model:
-        in_order = np.arange(len(rows))
-        scores = [
-            judge.of_table(rows.table.edited(in_order, own_values(rows.table, f.positions).columns(order)))
-            for f, order in progress(shuffles)
-        ]
-    else:
-        width = len(judge.engine.predict(rows.take(slice(1))))
-        held = min(len(rows), _PIECE_ROWS) if judge.adds_up else len(rows)
-        batches = even_slices(len(shuffles), max(3 * WORKING_CELLS // (held * width), 1))
-        tallies = (tally for some in progress(batches) for tally in _tallies(judge, shuffles[some], held))
-        scores = list(map(judge.scores, tallies))
-    return {name: np.reshape([score[name] for score in scores], (len(orders), -1)).T for name in scores[0]}
-
-
-def _tallies(judge: Judge, shuffles: Sequence[tuple[Feature, np.ndarray]], most: int) -> list[Any]:
-    own = {f: own_values(judge.rows.table, f.positions) for f in dict.fromkeys(f for f, _ in shuffles)}
-    swaps = [((own[feature], order),) for feature, order in shuffles]
-    pieces = zip(
-        progress(even_slices(len(judge.rows), most)), swap_chunks(judge.rows, swaps, most), strict=True
-    )
-    return fold(add, ([judge.tally(p, rows) for p in judge.engine.swapped(*piece)] for rows, piece in pieces))
+def _grouped_by_dependence(study: Study, entries: Mapping[Hashable, Feature]) -> dict[Hashable, Feature]:
+    """Each entry gives way to any group that it is in, with members that were not asked for."""
+    kept, joint = dict(entries), {}
+    for members in dependent_groups(study.context, study.catalogue.everything()):
+        positions = tuple(position for member in members for position in member.positions)
+        replaced = [key for key, feature in entries.items() if set(feature.positions) <= set(positions)]
+        if replaced:
+            name = " + ".join(member.label for member in members)
+            while name in entries:  # a column may be named for its formula
+                name = f"({name})"
+            joint[name] = Feature(name, positions, as_levels=True)
+        for key in replaced:
+            del kept[key]
+    return kept | joint

@@ -1,37 +1,74 @@
-"""Scores of predictions that an engine has already made, by scikit-learn's scorers or their equals."""
+"""Which score a model gets, and how each scorer is answered: by an engine, or by calling the model."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
 
 from paribus.data.features import unknown_name
 from paribus.data.rows import Block
-from paribus.engines.base import Engine
-from paribus.methods.targets import as_outputs, class_numbers
+from paribus.engines.base import Engine, Swap, Sweep
+from paribus.methods import metrics, targets
+from paribus.methods.metrics import Metric
+from paribus.methods.study import Study
+from paribus.models.model import Model
+from paribus.models.objectives import top_class, top_score
+from paribus.results.base import Provenance
 
-Scores = dict[str, float]
+ScorerLike: TypeAlias = str | Callable[..., float | Mapping[str, float]]  # a function takes (model, X, y)
+Scoring: TypeAlias = ScorerLike | Collection[ScorerLike] | Mapping[str, ScorerLike]
+Scores = dict[str, float]  # by label: a function may give several at once
+
+_BY_FAMILY = {
+    "binomial": "neg_log_loss",
+    "expectile": "neg_mean_expectile_loss",
+    "gamma": "neg_mean_gamma_deviance",
+    "hazard": "concordance",
+    "poisson": "neg_mean_poisson_deviance",
+    "quantile": "neg_mean_pinball_loss",
+    "survival time": "concordance",
+    "tweedie": "neg_mean_tweedie_deviance",
+}
 
 
-def named_scorers(scoring: Any, is_classifier: bool) -> dict[str, Any]:
-    """From each score's label to a scorer's name, or a callable of (model, X, y)."""
-    if scoring is None:
-        scoring = "neg_log_loss" if is_classifier else "r2"
+class NoDefaultScore(ValueError):
+    """The model's objective implies no score of y, so the user must choose one."""
+
+
+def default_scoring(study: Study) -> str:
+    """The name of the score that suits what the model was trained to predict."""
+    model, sample = study.model, study.data.sample
+    family = None if model.objective is None else model.objective.family
+    if family == "clustering":
+        if any(target.kind == "number" and (target.data % 1).any() for target in sample.targets):
+            raise NoDefaultScore(f"{model.name} gives clusters, and y is not labels; pass scoring=.")
+        return "adjusted_rand_score"
+    if model.quantity == "probability":
+        return "neg_log_loss"
+    if targets.classes_of(model) is not None:
+        return "accuracy"
+    if family in _BY_FAMILY:
+        return _BY_FAMILY[family]
+    if family in ("ranking", "margin") or model.quantity == "score":
+        raise NoDefaultScore(
+            f"{model.name} gives a {family or 'score'} that is not in the units of y, so no score suits it by"
+            " default; pass scoring=, such as a function of (model, X, y)."
+        )
+    if targets.as_survival(model, sample) and len(study.start()[1].outputs) == 1:
+        return "concordance"
+    return "r2"
+
+
+def named_scorers(scoring: Scoring) -> dict[str, ScorerLike]:
+    """From each score's label to a scorer or its name."""
     if isinstance(scoring, str) or callable(scoring):
         scoring = [scoring]
     if isinstance(scoring, list | tuple | set):
         items = sorted(scoring) if isinstance(scoring, set) else scoring
-        labels = [
-            item
-            if isinstance(item, str)
-            else getattr(getattr(item, "_score_func", item), "__name__", "score")
-            for item in items
-        ]
+        labels = [_label(item) for item in items]
         if len(set(labels)) < len(labels):
             raise ValueError(
                 f"scoring has repeated names, {labels}; pass a dictionary that names each score."
@@ -41,200 +78,253 @@ def named_scorers(scoring: Any, is_classifier: bool) -> dict[str, Any]:
         raise TypeError(
             f"scoring is {scoring!r}; pass a scorer or its name, or a list or dictionary of those."
         )
+    known = [*get_scorer_names(), *metrics.OF_NUMBERS]
     for scorer in scoring.values():
-        if not callable(scorer) and scorer not in get_scorer_names():
-            raise ValueError(
-                f"scoring: {unknown_name(scorer, get_scorer_names(), 'the scorers of scikit-learn')}"
-            )
+        if not callable(scorer) and scorer not in known:
+            raise ValueError(f"scoring: {unknown_name(scorer, known, 'the scorers of scikit-learn')}")
     return dict(scoring)
 
 
+def _label(scorer: ScorerLike) -> str:
+    if isinstance(scorer, str):
+        return scorer
+    return getattr(getattr(scorer, "_score_func", scorer), "__name__", "score")
+
+
 class _Regressor(RegressorMixin, BaseEstimator):
-    """Stands in for the model: what a scorer passes as X is already the predictions."""
+    """Stands in for the model: what a scorer passes as X is already the predictions (outputs, rows)."""
 
     def predict(self, predictions: np.ndarray) -> np.ndarray:
         return predictions[0] if len(predictions) == 1 else predictions.T
 
 
 class _Classifier(ClassifierMixin, BaseEstimator):
-    classes_: np.ndarray
-    cut = 0.0
+    """Likewise for a classifier, of whose methods it has only the one that the scorer is to call."""
 
-    def choose(self, predictions: np.ndarray) -> np.ndarray:
-        """Each row's class, by number."""
-        return (predictions[0] > self.cut) * 1 if len(predictions) == 1 else predictions.argmax(axis=0)
+    def __init__(self, model: Model, method: str) -> None:
+        self.model, self.method = model, method
+        self.classes_ = np.array(model.classes)
 
-    def predict(self, predictions: np.ndarray) -> np.ndarray:
-        return self.classes_[self.choose(predictions)]
+        def answer(predictions: np.ndarray) -> np.ndarray:
+            if method == "predict" and model.decide is not None:
+                return self.classes_[model.decide(predictions)]
+            if method == "predict_proba" and len(predictions) == 1:
+                return np.column_stack([1 - predictions[0], predictions[0]])
+            return _Regressor().predict(predictions)
 
-
-class _WithScores(_Classifier):
-    def decision_function(self, predictions: np.ndarray) -> np.ndarray:
-        return _Regressor().predict(predictions)
-
-
-class _WithProbabilities(_Classifier):
-    cut = 0.5
-
-    def predict_proba(self, predictions: np.ndarray) -> np.ndarray:
-        return (
-            np.column_stack([1 - predictions[0], predictions[0]]) if len(predictions) == 1 else predictions.T
-        )
+        answer.__name__ = method  # by which scikit-learn tells what it was given
+        setattr(self, method, answer)
 
 
 @dataclass(frozen=True, eq=False)
-class Judge:
-    """Scores one block of rows against its targets."""
+class Scorer:
+    """One score, with the way to the predictions that it asks for."""
 
-    scorers: Mapping[str, Any]
-    estimator: Any  # the user's own
-    engine: Engine
-    rows: Block
+    label: str
+    scorer: ScorerLike
+    model: Model  # as this score reads it: a function may be a classifier to one, and a regressor to another
+    engine: Engine | None = None  # None where the scorer must call the model itself
+    method: str = "predict"  # the model's method that the engine answers for
+    n_outputs: int = 1
+    y: Any = None  # as the user gave it, by position in X, where the scorer is to get it so
 
-    @cached_property
-    def _y(self) -> np.ndarray:
-        model, targets = self.engine.model, self.rows.targets
-        if model.classes is not None and len(targets) == 1:
-            return np.array(model.classes)[class_numbers(model, targets[0])]
-        values = np.column_stack([target.values() for target in targets])
-        return values[:, 0] if len(targets) == 1 else values
-
-    @cached_property
-    def _stand_in(self) -> Any:
-        model = self.engine.model
-        if model.classes is None:
-            return _Regressor()
-        stand_in = _WithProbabilities() if model.quantity == "probability" else _WithScores()
-        stand_in.classes_ = np.array(model.classes)
-        return stand_in
-
-    @cached_property
-    def needs_model(self) -> bool:
-        """Whether some scorer asks what the engine's numbers cannot tell, and so must call the model."""
-        return not all(map(self._can_stand_in, self.scorers.values()))
-
-    def _can_stand_in(self, scorer: Any) -> bool:
-        model = self.engine.model
-        if self._own(scorer) is not None:
-            return True
-        # A user's own function may look at X or at the model, and has no such attribute.
-        methods = getattr(get_scorer(scorer), "_response_method", ())
-        methods = [methods] if isinstance(methods, str) else methods
-        wanted = next((method for method in methods if hasattr(self.estimator, method)), None)
-        if not isinstance(self.estimator, BaseEstimator):
-            return bool(methods)
-        if model.quantity == "prediction":
-            return wanted == "predict"
-        # Only for the models that a fast engine reads is the class known to be the one with the top score.
-        known = self.engine.is_fast or (wanted != "predict" and len(methods) == 1)
-        return model.classes is not None and known and any(hasattr(self._stand_in, m) for m in methods)
-
-    def _own(self, scorer: Any) -> Callable[[np.ndarray, slice], Any] | None:
-        """The default scores as sums over rows, without checks that cost more than the predictions."""
-        model = self.engine.model
-        if scorer == "r2" and model.classes is None and len(self.rows) > 1:
-            return self._squared_errors
-        if scorer == "neg_log_loss" and model.quantity == "probability" and model.classes is not None:
-            return self._log_likelihood
-        if scorer == "accuracy" and self.engine.is_fast and self._known_classes is not None:
-            return self._hits
-        return None
-
-    @property
-    def adds_up(self) -> bool:
-        """Whether `tally` may be given the rows a piece at a time."""
-        return all(self._own(scorer) is not None for scorer in self.scorers.values())
-
-    @cached_property
-    def _shares(self) -> np.ndarray:
-        return self.rows.weights_or_ones() / self.rows.weights_or_ones().sum()
-
-    @cached_property
-    def _observed(self) -> tuple[np.ndarray, np.ndarray]:
-        """The targets (outputs, rows) and their variances."""
-        values = as_outputs(self.engine.model, self.rows, len(self.rows.targets))
-        return values, np.vecdot((values - np.vecdot(values, self._shares)[:, None]) ** 2, self._shares)
-
-    @cached_property
-    def _classes(self) -> np.ndarray:
-        return class_numbers(self.engine.model, self.rows.targets[0])
-
-    def _squared_errors(self, predictions: np.ndarray, rows: slice) -> np.ndarray:
-        observed, _ = self._observed
-        if len(observed) != len(predictions):
-            as_outputs(self.engine.model, self.rows, len(predictions))  # raises, and says why
-        return np.vecdot((predictions - observed[:, rows]) ** 2, self._shares[rows])
-
-    def _r2(self, errors: np.ndarray) -> float:
-        _, variance = self._observed
-        # As in scikit-learn, a constant target scores 1 if it is predicted perfectly and 0 if not.
-        return float(np.mean(1 - np.divide(errors, variance, out=(errors > 0) * 1.0, where=variance > 0)))
-
-    def _log_likelihood(self, predictions: np.ndarray, rows: slice) -> float:
-        classes = self._classes[rows]
-        if self.engine.link.kind == "identity":
-            predictions = self._settled(predictions)
-        if len(predictions) == 1:
-            chance = np.abs(classes - 1 + predictions[0])
-        else:
-            chance = predictions[classes, np.arange(len(classes))]
-        # A model that sums in float32 cannot tell a smaller chance from none, so no engine may.
-        least = np.finfo(np.float32 if self.engine.model.precision > 1e-9 else np.float64).eps
-        return float(np.vecdot(np.log(chance.clip(least, 1 - least)), self._shares[rows]))
-
-    @cached_property
-    def _known_classes(self) -> np.ndarray | None:
-        """Each row's class by number, if y is one column of the model's classes."""
-        classes = self.engine.model.classes
-        if classes is None or np.ndim(self._y) != 1:
+    def metric(self, block: Block) -> Metric | None:
+        """The score row by row, if it is one of our own."""
+        builders = metrics.OF_CLASSES if self.model.classes is not None else metrics.OF_NUMBERS
+        if self.scorer == "neg_log_loss":
+            builders = metrics.OF_CLASSES
+        if self.engine is None or not isinstance(self.scorer, str) or self.scorer not in builders:
             return None
-        numbers = pd.Index(classes).get_indexer(np.asarray(self._y))
-        return numbers if (numbers >= 0).all() else None
+        return builders[self.scorer](self.model, block, self.n_outputs)
 
-    def _hits(self, predictions: np.ndarray, rows: slice) -> float:
-        assert self._known_classes is not None
-        chosen = self._stand_in.choose(self._settled(predictions))
-        return float(np.vecdot(chosen == self._known_classes[rows], self._shares[rows]))
-
-    def tally(self, predictions: np.ndarray, rows: slice = slice(None)) -> list[Any]:
-        """For each scorer, what `scores` needs of these rows' predictions (outputs, rows)."""
-        settled = (
-            predictions if self.adds_up or self.engine.model.classes is None else self._settled(predictions)
-        )
-        return [
-            own(predictions, rows)
-            if (own := self._own(scorer))
-            else self._call(scorer, self._stand_in, settled)
-            for scorer in self.scorers.values()
-        ]
-
-    def scores(self, tallies: Sequence[Any]) -> Scores:
-        return {
-            label: self._r2(tally) if self._own(scorer) == self._squared_errors else tally
-            for (label, scorer), tally in zip(self.scorers.items(), tallies, strict=True)
-        }
-
-    def baseline(self) -> Scores:
-        if self.needs_model:
-            return self.of_table(self.rows.table.edited(np.arange(len(self.rows)), {}))
-        return self.scores(self.tally(self.engine.predict(self.rows)))
-
-    def of_table(self, native: Any) -> Scores:
-        scores: Scores = {}
-        for label, scorer in self.scorers.items():
-            score = self._call(scorer, self.estimator, native)
-            scores |= score if isinstance(score, dict) else {label: score}
-        return scores
-
-    def _call(self, scorer: Any, estimator: Any, X: Any) -> Any:
-        weights = {} if self.rows.weights is None else {"sample_weight": self.rows.weights}
-        return get_scorer(scorer)(estimator, X, self._y, **weights)
-
-    def _settled(self, predictions: np.ndarray) -> np.ndarray:
-        """Without the last bits, in which engines differ and which would break ties."""
-        if self.engine.link.kind == "identity" and self.engine.model.quantity == "probability":
-            return (predictions * 2.0**42).round().clip(
-                0, 2.0**42
-            ) / 2.0**42  # votes, where zero must be zero
+    def prepare(self, predictions: np.ndarray) -> np.ndarray:
+        """An engine's (outputs, rows), less the last bits, in which engines differ and which break ties."""
+        predictions = predictions[-self.n_outputs :]
+        if self.engine is None or (self.model.classes is None and self.model.quantity == "prediction"):
+            return predictions
+        if self.engine.link.kind == "identity" and self.model.quantity == "probability":
+            if self.method != "decision_function":  # they are votes, where zero must be zero
+                return (predictions * 2.0**42).round().clip(0, 2.0**42) / 2.0**42
+        elif self.scorer == "neg_log_loss":
+            return predictions
         fractions, exponents = np.frexp(predictions)
         return np.ldexp((fractions * 2.0**42).round(), exponents - 42)
+
+    def overall(
+        self, block: Block, swaps: Sequence[Swap], predictions: np.ndarray | None = None
+    ) -> list[Scores]:
+        """The scorer's own verdict after each swap. `predictions` are the engine's, if they are at hand."""
+        scorer, y = get_scorer(self.scorer), self._observed(block)
+        weights = {} if block.weights is None else {"sample_weight": block.weights}
+        inputs: Iterable[Any]
+        if self.engine is None:
+            estimator, inputs = self.model.estimator, (_edited(block, swap) for swap in swaps)
+        else:
+            estimator = _Regressor() if self.model.classes is None else _Classifier(self.model, self.method)
+            inputs = map(
+                self.prepare, self.engine.swapped(block, swaps) if predictions is None else predictions
+            )
+        scores = (scorer(estimator, X, y, **weights) for X in inputs)
+        return [dict(score) if isinstance(score, Mapping) else {self.label: score} for score in scores]
+
+    def _observed(self, block: Block) -> Any:
+        if self.y is not None:
+            return self.y.iloc[block.index] if hasattr(self.y, "iloc") else self.y[block.index]
+        if not block.targets:
+            return None
+        classes = self.model.classes
+        if classes is not None and len(block.targets) == 1:
+            return np.array(classes)[targets.class_numbers(classes, block.targets[0])]
+        values = np.column_stack([target.values() for target in block.targets])
+        return values[:, 0] if len(block.targets) == 1 else values
+
+
+def _edited(block: Block, swap: Swap) -> Any:
+    columns = {
+        position: column for setting, chosen in swap for position, column in setting.columns(chosen).items()
+    }
+    return block.table.edited(np.arange(len(block)), columns)
+
+
+def start_scorers(
+    study: Study, scoring: Scoring | None, sweeps: Sequence[Sweep] = ()
+) -> tuple[list[Scorer], Provenance]:
+    """Each scorer with its engine, checked along these sweeps, and the record of how they are served."""
+    named = named_scorers(default_scoring(study) if scoring is None else scoring)
+    engine, provenance = study.start(sweeps, uses=("swapped",))
+    scorers = [
+        _route(Scorer(label, scorer, study.model, engine, n_outputs=len(provenance.outputs)), study, sweeps)
+        for label, scorer in named.items()
+    ]
+    if any(scorer.engine is None for scorer in scorers):
+        if study.engine not in ("auto", "predict") or study.offset is not None:
+            raise ValueError(
+                "scoring: this scorer must call the model itself, so leave out engine and offset."
+            )
+        provenance = replace(provenance, engine="predict", fallback="the scorer must call the model itself")
+    return scorers, provenance
+
+
+def evaluate(study: Study, scoring: Scoring | None = None) -> Scores:
+    """The model's scores on the study's rows, or on a sample of those that are not in memory."""
+    block, scores = study.rows.in_memory or study.rows.sample, {}
+    for scorer in start_scorers(study, scoring)[0]:
+        scores |= score_of(scorer, block)
+    return scores
+
+
+def score_of(scorer: Scorer, block: Block) -> Scores:
+    """The score of the rows as they are, by label."""
+    metric = scorer.metric(block)
+    if metric is None or scorer.engine is None:
+        return scorer.overall(block, [()])[0]
+    values = metric.by_row(scorer.prepare(scorer.engine.predict(block)), slice(None))
+    return {scorer.label: float(values @ metrics.shares_of(block))}
+
+
+def _route(scorer: Scorer, study: Study, sweeps: Sequence[Sweep]) -> Scorer:
+    """Settle how the model is read for this score, and which of its methods is wanted."""
+    is_ours = isinstance(scorer.scorer, str) and scorer.scorer not in get_scorer_names()
+    # A user's own function may look at X or at the model, and has no such attribute.
+    methods = "predict" if is_ours else getattr(get_scorer(scorer.scorer), "_response_method", ())
+    methods = (methods,) if isinstance(methods, str) else tuple(methods)
+    model = scorer.model
+    if not methods or (model.objective is not None and model.objective.family == "clustering"):
+        return replace(scorer, engine=None)
+    if hasattr(model.estimator, "classes_") and model.quantity != "prediction":
+        if is_ours:
+            raise ValueError(
+                f"scoring={scorer.scorer!r} is not a score of a classifier such as {model.name}."
+            )
+        return _of_classifier(scorer, methods, study, sweeps)
+    if model.quantity == "score" and model.classes is None and "predict" in methods and not is_ours:
+        return replace(scorer, engine=None)  # an outlier detector's `predict` is not its score
+    return _of_outputs(scorer, methods, study, "regression" if is_ours else _subject(scorer.scorer))
+
+
+def _subject(scorer: ScorerLike) -> str:
+    """The module of scikit-learn's metrics that it comes from, such as "regression" or "classification"."""
+    module = getattr(getattr(get_scorer(scorer), "_score_func", None), "__module__", None) or ""
+    return module.removeprefix("sklearn.metrics._")
+
+
+def _of_classifier(scorer: Scorer, methods: Sequence[str], study: Study, sweeps: Sequence[Sweep]) -> Scorer:
+    """For a classifier with scikit-learn's methods, of which the scorer gets the one that it would call."""
+    model = scorer.model
+    method = next((method for method in methods if hasattr(model.estimator, method)), None)
+    if method is None:
+        raise ValueError(f"scoring={scorer.label!r} needs {' or '.join(methods)}, which {model.name} lacks.")
+    if model.classes is None:  # it has several targets
+        return scorer if scorer.scorer == "neg_log_loss" else replace(scorer, engine=None)
+    scorer = replace(scorer, method=method, n_outputs=1 if len(model.classes) == 2 else scorer.n_outputs)
+    if method == "predict":
+        return replace(scorer, engine=None) if model.decide is None else scorer
+    if method == "predict_proba" or (method == "decision_function" and model.quantity == "score"):
+        return scorer
+    if method == "decision_function" and _is_its_margin(model, targets.checked_rows(study)):
+        return replace(scorer, engine=study.on_scale("link").start(sweeps, uses=("swapped",))[0])
+    return replace(scorer, engine=None)
+
+
+def _is_its_margin(model: Model, block: Block) -> bool:
+    """Whether the decision function is the margin, as it is unless a wrapper has given it a meaning."""
+    if model.margin is None:
+        return False
+    own = np.atleast_2d(np.asarray(model.estimator.decision_function(_edited(block, ()))).T)
+    margins = model.margin(_edited(block, ()))
+    return own.shape == margins.shape and np.allclose(own, margins, atol=0)
+
+
+def _of_outputs(scorer: Scorer, methods: Sequence[str], study: Study, subject: str) -> Scorer:
+    """For any other model: its outputs are numbers, unless it is known, or the scorer says, otherwise."""
+    assert scorer.engine is not None
+    model, sample = scorer.model, study.data.sample
+    model = replace(model, classes=targets.classes_of(model))
+    if targets.holds_proportions(model, sample.targets) or (
+        subject == "regression" and model.quantity != "share"
+    ):
+        if model.classes is not None and len(model.classes) == 2:
+            scorer = replace(scorer, n_outputs=1)
+        return _of_numbers(replace(scorer, model=replace(model, classes=None)), methods, study, subject)
+    may_classify = targets.is_undeclared(model) or model.quantity == "probability"
+    if model.classes is None and ("predict" not in methods or (may_classify and subject == "classification")):
+        rows = targets.checked_rows(study)
+        found = targets.as_classifier(model, sample, rows, scorer.engine.predict(rows))
+        if found is not None and (found.quantity == "probability" or "decision_function" in methods):
+            model = found
+    if model.classes is None:
+        return _of_numbers(scorer, methods, study, subject)
+    usable = [m for m in methods if m != "predict_proba" or model.quantity == "probability"]
+    if not usable:
+        raise ValueError(f"scoring={scorer.label!r} needs probabilities, which {model.name} does not give.")
+    decide = model.decide or (top_score if model.quantity == "score" else top_class)
+    return replace(
+        scorer,
+        model=replace(model, decide=decide),
+        method="predict_proba" if "predict_proba" in usable else usable[0],
+        n_outputs=1 if len(model.classes) == 2 else scorer.n_outputs,
+    )
+
+
+def _of_numbers(scorer: Scorer, methods: Sequence[str], study: Study, subject: str) -> Scorer:
+    """Refuse where the outputs are not what the scorer takes them for."""
+    assert scorer.engine is not None
+    model, rows = scorer.model, targets.checked_rows(study)
+    if "predict" not in methods:
+        predictions = scorer.engine.predict(rows)
+        if scorer.scorer != "neg_log_loss" or predictions.min() < 0 or predictions.max() > 1:
+            raise ValueError(
+                f"scoring={scorer.label!r} is for a classifier, and the outputs of {model.name} are not"
+                " probabilities of the labels in y. Say what they are with"
+                ' paribus.declare(model, classes=[...]), and returns="margin" with a link for logits.'
+            )
+    elif scorer.scorer == "concordance":
+        is_known = model.objective is not None or targets.as_survival(model, rows) is None
+        if not is_known and score_of(scorer, study.data.sample.draw(4_000, study.seed))[scorer.label] < 0.4:
+            raise ValueError(
+                f"Concordance takes the output of {model.name} for a risk, but rows with a higher one live"
+                " longer. Pass a function that returns its negative."
+            )
+    elif subject in ("regression", "classification"):
+        targets.check_outputs(study, scorer.engine)
+    return scorer
