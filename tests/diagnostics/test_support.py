@@ -196,3 +196,24 @@ def test_the_groups_shares_average_to_that_of_all_rows(features):
     mean = (low.n_rows * low.unsupported + high.n_rows * high.unsupported) / 700
     np.testing.assert_allclose(mean, effect.unsupported, atol=1e-9)
     assert high.unsupported[0].mean() > low.unsupported[0].mean()
+
+
+@pytest.mark.parametrize("rows", [3000, 30_000])
+def test_a_level_is_judged_against_its_own_share(rows):
+    X = independent(rows)
+    assert support(X, "zip")[0].unsupported.mean() < 0.01
+    X["region"] = X.zip.astype(int) % 4
+    assert support(X, "zip")[0].correlated[:1] == ("region",)
+
+
+@pytest.mark.parametrize(
+    "source", [np.random.default_rng(5).normal(size=500), np.random.default_rng(5).integers(18, 90, 500)]
+)
+def test_a_derived_column_is_named(source):
+    X = independent(500).assign(a=source, square=source**2, near=lambda X: X.normal + X.discrete / 20)
+    for name in ("a", "square"):
+        assert support(X, name)[0].derivation(name).endswith("derive it with declare(prepare=)")
+    assert support(X, "a")[0].derivation("a").startswith("a determines square")
+    assert support(X, "square")[0].determined_by == ("a",)
+    assert support(X, "near")[0].correlated[0] == "normal"
+    assert support(X, "near")[0].derivation("near") is None

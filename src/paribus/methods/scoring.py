@@ -231,7 +231,7 @@ def _route(scorer: Scorer, study: Study, sweeps: Sequence[Sweep]) -> Scorer:
     model = scorer.model
     if not methods or (model.objective is not None and model.objective.family == "clustering"):
         return replace(scorer, engine=None)
-    if hasattr(model.estimator, "classes_") and model.quantity != "prediction":
+    if hasattr(model.estimator, "classes_") and model.quantity in ("probability", "score"):
         if is_ours:
             raise ValueError(
                 f"scoring={scorer.scorer!r} is not a score of a classifier such as {model.name}."
@@ -259,7 +259,8 @@ def _of_classifier(scorer: Scorer, methods: Sequence[str], study: Study, sweeps:
     scorer = replace(scorer, method=method, n_outputs=1 if len(model.classes) == 2 else scorer.n_outputs)
     if method == "predict":
         return replace(scorer, engine=None) if model.decide is None else scorer
-    if method == "predict_proba" or (method == "decision_function" and model.quantity == "score"):
+    is_decision = model.quantity == "score" and hasattr(model.estimator, "decision_function")
+    if method == ("decision_function" if is_decision else "predict_proba"):
         return scorer
     if method == "decision_function" and _is_its_margin(model, targets.checked_rows(study)):
         return replace(scorer, engine=study.on_scale("link").start(sweeps, uses=("swapped",))[0])

@@ -9,6 +9,8 @@ from paribus.data.columns import Column
 from paribus.data.rows import Block
 from paribus.engines.base import Engine
 from paribus.methods.study import Study
+from paribus.models import view
+from paribus.models.declaration import Declared
 from paribus.models.model import Model
 
 _CHECKED_ROWS = 256
@@ -114,8 +116,11 @@ def _is_flag(target: Column) -> bool:
 def is_undeclared(model: Model) -> bool:
     """Whether it is a bare function or network, of whose outputs nothing is known."""
     described = model.quantity != "prediction" or model.margin is not None or model.objective is not None
-    estimator = getattr(model.estimator, "__self__", model.estimator)
-    return not described and not hasattr(estimator, "predict") and callable(model.estimator)
+    if described or model.estimator is None:
+        return False
+    if isinstance(model.estimator, Declared):  # which may say nothing of its outputs
+        return model.estimator.link is None and is_undeclared(view(model.estimator.model))
+    return callable(model.estimator) or not hasattr(model.estimator, "predict")
 
 
 def checked_rows(study: Study) -> Block:
