@@ -102,14 +102,14 @@ def test_many_numbers_are_cut_into_quartiles():
         (HistGradientBoostingRegressor(loss="poisson", max_iter=5).fit(X, np.exp(X.a)), np.log, np.exp),
         (PoissonRegressor().fit(X, np.exp(X.a)), np.log, np.exp),
         (LogisticRegression().fit(X, Y > 100), lambda p: np.log(p / (1 - p)), lambda m: 1 / (1 + np.exp(-m))),
-        (RandomForestRegressor(3).fit(X, Y), np.positive, np.positive),
+        (pb.declare(RandomForestRegressor(3).fit(X, Y), link="identity"), np.positive, np.positive),
     ],
 )
 def test_the_offset_is_added_on_the_link_scale(model, link, inverse, scale, engine):
     offset = RANDOM.normal(size=600)
 
     def predict(frame):
-        margin = link(oracle.predictor(model)(frame)) + offset[:, None]
+        margin = link(oracle.predictor(getattr(model, "model", model))(frame)) + offset[:, None]
         return margin if scale == "link" else inverse(margin)
 
     effects = pb.ice(

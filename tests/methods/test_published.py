@@ -73,10 +73,10 @@ def test_friedman_ale_and_its_standard_error():
     error = effects[0].values[0] - (10 * (1 - np.cos(np.pi * x)) / (np.pi * x) - 5.2466307)
     assert np.abs(error).max() < 0.15
     close(effects[2].values, 20 * (effects[2].grid[0] - 0.5) ** 2 - 20 / 12, 0.05)
-    close(effects[3].standard_error, 0, 1e-12)
-    parts = [pb.ale(friedman, part, 0, bins=5)[0] for part in np.split(UNIFORM, 40)]
-    scatter = np.std([part.values[0, -1] - part.values[0, 0] for part in parts]) / 2
-    assert 0.6 < np.mean([part.standard_error[0, [0, -1]] for part in parts]) / scatter < 1.7
+    assert effects[0].standard_error is None
+    parts = [pb.ale(friedman, UNIFORM, 0, bins=5, sample=500, random_state=seed)[0] for seed in range(40)]
+    scatter = np.std([part.values[0, [0, -1]] for part in parts], axis=0)
+    close(np.mean([part.standard_error[0, [0, -1]] for part in parts], axis=0) / scatter, 1, 0.3)
 
 
 @pytest.mark.parametrize("levels", [[], [0], [1], [0, 1]])

@@ -29,7 +29,7 @@ class LevelOrder:
     def _binned(self) -> dict[Feature, tuple[np.ndarray, bool]]:
         """For each feature: each row's bin, 0 for missing, and whether the bins have an order."""
         binned = {}
-        for feature in self._study.catalogue.everything():
+        for feature in self._study.catalogue.everything(identifiers=False):
             column = feature_column(self._rows.table, feature, keep=False)
             found = Distribution.of(column, self._rows.weights)
             if not len(found.values):

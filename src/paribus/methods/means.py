@@ -1,34 +1,34 @@
 """Means of the rows' curves: over all rows, over a sample, or over as many as a tolerance needs."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from functools import reduce as fold
+from math import inf
 
 import numpy as np
 
 from paribus.data.rows import Block, add, even_slices
-from paribus.engines.base import WORKING_CELLS, Engine, Sweep, size_of
+from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, size_of
 from paribus.methods.grouping import group_sizes, with_total
+from paribus.methods.sampling import StratifiedSample, has_heavy_tail, sway_of
 from paribus.methods.study import Study
-from paribus.runtime.workers import progress
+from paribus.runtime.progress import progress, stages
 
 _FIRST_ROWS = 384  # enough to judge the error by
-_EXTREME_ROWS = 64
-_ERROR_ROWS = 4_096
+_POOL_A_ROW = 250  # rows that are predicted once, to stratify, for each row of a sample
+_POINTS_FOR_ENDS = 20
+_ERROR_ROWS = 1_024  # of a stratum and group, from which a fast engine judges the error
 
 
 @dataclass(frozen=True, eq=False)
 class Means:
     values: np.ndarray  # (1 + groups, outputs, *grid): over all rows, then over each group
-    errors: np.ndarray | None
     sizes: np.ndarray  # as `group_sizes`, counting the rows that were used
-
-
-def _per(totals: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Divide along the leading axes; NaN where there is no weight."""
-    weights = weights.reshape(*weights.shape, *[1] * (totals.ndim - weights.ndim))
-    return totals / np.where(weights > 0, weights, np.nan)
+    # Where rows were sampled:
+    errors: np.ndarray | None = None
+    degrees_of_freedom: float = inf
+    row_shares: np.ndarray | None = None  # (1 + groups,): how the rows of X are shared out
 
 
 def estimate_means(
@@ -39,17 +39,12 @@ def estimate_means(
     known: tuple[Block, Mapping[int, np.ndarray]] | None = None,
 ) -> list[Means]:
     """`known` is all the rows, with their curves for some of the sweeps."""
-    if tolerance is not None:
-        if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 0 < tolerance < 1:
-            raise ValueError(f"tolerance is {tolerance!r}; pass a share of the curve's range, such as 0.01.")
-        if study.rows is not study.data:
-            raise ValueError("tolerance and a sample both choose the number of rows; pass only one.")
     found: dict[int, Means] = {}
     if known is not None:
-        found = {k: _exact(known[0].weigh(curves), group_sizes(known[0])) for k, curves in known[1].items()}
-    elif study.rows is not study.data:
+        found = {number: mean_of_curves(known[0], curves) for number, curves in known[1].items()}
+    elif sweeps and study.rows is not study.data:
         return _of_sample(study, engine, sweeps)
-    elif tolerance is not None:
+    elif sweeps and tolerance is not None:
         found = _to_tolerance(study, engine, sweeps, tolerance)
     remaining = [number for number in range(len(sweeps)) if number not in found]
     if remaining:
@@ -58,79 +53,131 @@ def estimate_means(
     return [found[number] for number in range(len(sweeps))]
 
 
+def check_tolerance(study: Study, tolerance: float | None) -> None:
+    if tolerance is None:
+        return
+    if isinstance(tolerance, bool) or not isinstance(tolerance, int | float) or not 0 < tolerance < 1:
+        raise ValueError(f"tolerance is {tolerance!r}; pass a share of the curve's range, such as 0.01.")
+    if study.rows is not study.data:
+        raise ValueError("tolerance and a sample both choose the number of rows; pass only one.")
+
+
+def mean_of_curves(rows: Block, curves: np.ndarray) -> Means:
+    return _exact(rows.weigh(curves), group_sizes(rows))
+
+
+def mean_of_models(each: Sequence[Means]) -> Means:
+    """Of the mean of several models. Its sampling error is at most the mean of theirs."""
+    mean = replace(
+        min(each, key=lambda one: one.sizes[1, 0]), values=np.mean([one.values for one in each], axis=0)
+    )
+    errors = [one.errors for one in each if one.errors is not None]
+    return replace(mean, errors=np.sum(errors, axis=0) / len(each)) if errors else mean
+
+
+def predicted_sums(engine: Engine, block: Block) -> tuple[np.ndarray, np.ndarray]:
+    return block.weigh(engine.predict(block)), group_sizes(block)
+
+
 def _sums(sweeps: Sequence[Sweep], engine: Engine, block: Block) -> tuple[list[np.ndarray], np.ndarray]:
     return engine.sums(block, sweeps), group_sizes(block)
 
 
 def _exact(totals: np.ndarray, sizes: np.ndarray) -> Means:
-    return Means(_per(with_total(totals), sizes[0]), None, sizes)
+    """NaN for a group of no weight."""
+    return Means((with_total(totals).T / np.where(sizes[0] > 0, sizes[0], np.nan)).T, sizes)
 
 
-def _moments(engine: Engine, block: Block, sweeps: Sequence[Sweep], origin: np.ndarray) -> list[np.ndarray]:
-    """For each sweep, of d = curve - origin (outputs, rows): the sums of w d, w² d and w² d², by group."""
-    width = len(origin) * sum(map(size_of, sweeps))
+def _with_weight(block: Block) -> Block:
+    return (
+        block if block.weights is None or block.weights.all() else block.take(np.flatnonzero(block.weights))
+    )
 
-    def of_piece(rows: slice) -> list[np.ndarray]:
-        piece = block.take(rows)
-        squared = replace(piece, weights=piece.weights_or_ones() ** 2)
+
+def _moments(
+    engine: Engine, sample: StratifiedSample, rows: np.ndarray, sweeps: Sequence[Sweep], origin: np.ndarray
+) -> tuple[np.ndarray, list[np.ndarray]]:
+    """What `mean_and_error` takes for some rows of the pool, of each sweep's curves less (outputs, pool)."""
+
+    def of_piece(some: slice) -> tuple[np.ndarray, list[np.ndarray]]:
+        piece = sample.pool.take(rows[some])
+        plain = replace(piece, groups=sample.cells(rows[some]), n_groups=sample.n_cells)
+        squared = replace(plain, weights=piece.weights_or_ones() ** 2)
         moments = []
         for curves in engine.curves(piece, sweeps):
-            curves -= origin[(slice(None), rows, *[None] * (curves.ndim - 2))]
-            moments.append(np.array([piece.weigh(curves), squared.weigh(curves), squared.weigh(curves**2)]))
-        return moments
+            curves -= origin[(slice(None), rows[some], *[None] * (curves.ndim - 2))]
+            moments.append(np.array([plain.weigh(curves), squared.weigh(curves), squared.weigh(curves**2)]))
+        return np.array([plain.group_weights(), squared.group_weights()]), moments
 
-    return fold(add, map(of_piece, progress(even_slices(len(block), max(3 * WORKING_CELLS // width, 16)))))
+    width = max(len(origin) * sum(map(size_of, sweeps)), sample.n_cells)
+    return fold(add, map(of_piece, progress(even_slices(len(rows), max(3 * WORKING_CELLS // width, 16)))))
 
 
-def _mean_and_error(moments: np.ndarray, block: Block, share: float) -> tuple[np.ndarray, np.ndarray]:
-    """Of a weighted mean over rows drawn without replacement: for all rows, then for each group."""
-    weight, count = group_sizes(block)
-    squares = with_total(replace(block, weights=block.weights_or_ones() ** 2).group_weights())
-    first, cross, second = map(with_total, moments)
-    mean = _per(first, weight)
-    scatter = np.maximum(second - 2 * mean * cross + (mean.T**2 * squares).T, 0)
-    return mean, np.sqrt(_per(scatter, weight**2 * (count - 1) / np.maximum(count, 1)) * (1 - share))
+def _sampled(sample: StratifiedSample, count: int, values: np.ndarray, errors: np.ndarray) -> Means:
+    pool = sample.pool
+    weights, in_pool = group_sizes(pool)
+    drawn = with_total(np.bincount(pool.group_numbers()[sample.order[:count]], minlength=pool.n_groups))
+    errors[drawn < 2] = np.nan
+    return Means(
+        values=values,
+        sizes=np.array([weights * (drawn > 0), drawn]),
+        errors=errors,
+        degrees_of_freedom=sample.degrees_of_freedom(count),
+        row_shares=in_pool / len(pool),
+    )
+
+
+def _choose_sample(
+    study: Study, engine: Engine, sweeps: Sequence[Sweep]
+) -> tuple[StratifiedSample, np.ndarray]:
+    """The study's uniform sample, unless a larger pool shows a heavy tail; and the median (outputs, 1)."""
+    count = study.rows.n_rows
+    pool = study.data.sample if count <= len(study.data.sample) else study.rows.draw(count, study.seed)
+    if len(pool) > _POOL_A_ROW * count:
+        pool = pool.draw(_POOL_A_ROW * count, study.seed)
+    pool_share, pool = len(pool) / study.data.n_rows, _with_weight(pool)
+    # Where it is affordable, the ends of each curve show rows that stand out only in how they react.
+    swaps: list[Swap] = [()]
+    if len(sweeps) * len(pool) <= _POOL_A_ROW * count:
+        for sweep in (sweep for sweep in sweeps if size_of(sweep) >= _POINTS_FOR_ENDS):
+            swaps += [tuple((s, np.full(len(pool), end * (s.size - 1))) for s in sweep) for end in (0, 1)]
+    predictions = engine.swapped(pool, swaps)
+    if has_heavy_tail(pool, predictions):
+        sway = sway_of(pool, predictions)
+    else:
+        pool, pool_share, sway = study.rows.draw(count, study.seed), count / study.data.n_rows, np.ones(count)
+    sample = StratifiedSample(study.grouped(pool), sway, pool_share=pool_share, fewest=count, seed=study.seed)
+    return sample, np.median(predictions[0], axis=1, keepdims=True)
 
 
 def _of_sample(study: Study, engine: Engine, sweeps: Sequence[Sweep]) -> list[Means]:
-    assert study.rows.in_memory is not None
-    block = study.grouped(study.rows.in_memory)
-    sizes, share = group_sizes(block), len(block) / study.data.n_rows
-    if not engine.is_fast or len(block) <= _ERROR_ROWS:
-        return [Means(*found, sizes) for found in _from_curves(engine, block, sweeps, share)]
+    pool_rows = min(_POOL_A_ROW * study.rows.n_rows, len(study.data.sample))
+    with stages(pool_rows, study.rows.n_rows * sum(map(size_of, sweeps))) as next_stage:
+        sample, centre = _choose_sample(study, engine, sweeps)
+        next_stage()
+        pool, count = sample.pool, min(study.rows.n_rows, len(sample.pool))
+        drawn = sample.order[:count]
+        # A fast engine adds rows up far quicker than it gives their curves, so only some tell the error.
+        cells = sample.cells(drawn)
+        in_cell = np.bincount(cells, minlength=sample.n_cells)
+        judged = np.minimum(in_cell, _ERROR_ROWS) if engine.is_fast else in_cell
+        rank = np.arange(count) - np.repeat(in_cell.cumsum() - in_cell, in_cell)
+        some = drawn[np.argsort(cells, kind="stable")][rank < np.repeat(judged, in_cell)]
+        origin = np.broadcast_to(centre, (len(centre), len(pool)))  # keeps the squares from losing digits
+        weights, moments = _moments(engine, sample, some, sweeps, origin)
 
-    # A fast engine adds rows up far quicker than it gives their curves, so only some tell the error.
-    def errors(rows: Block) -> list[np.ndarray]:
-        some = replace(rows, groups=None, n_groups=1)
-        some = some.take(np.flatnonzero(some.weights_or_ones()))
-        if not len(some):
-            return [np.full_like(whole.values[0], np.nan) for whole in means]
-        drawn = some.draw(_ERROR_ROWS, study.seed)
-        return [e[0] * np.sqrt(len(drawn) / len(some)) for _, e in _from_curves(engine, drawn, sweeps, share)]
-
-    means = [_exact(totals, sizes) for totals in engine.sums(block, sweeps)]
-    overall = errors(block)
-    by_group = (
-        [overall] if block.groups is None else [errors(block.of_group(k)) for k in range(block.n_groups)]
-    )
+    found, scale = [], in_cell / np.maximum(judged, 1)
+    for sums in moments:
+        means, errors = sample.mean_and_error(count, weights * scale, (sums.T * scale[:, None]).T)
+        found.append(_sampled(sample, count, (means.T + centre).T, errors))
+    if len(some) == count:
+        return found
+    rows = pool.take(drawn)
+    rows = replace(rows, weights=rows.weights_or_ones() * sample.expansion(count))
+    totals, sizes = _sums(sweeps, engine, rows)
     return [
-        replace(mean, errors=np.array(parts)) for mean, *parts in zip(means, overall, *by_group, strict=True)
+        replace(one, values=_exact(total, sizes).values) for one, total in zip(found, totals, strict=True)
     ]
-
-
-def _from_curves(
-    engine: Engine, block: Block, sweeps: Sequence[Sweep], share: float
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Each sweep's means and their errors, for rows that are this share of all."""
-    centre = engine.predict(block.take(slice(64))).mean(axis=1)  # keeps the squares from losing digits
-    origin = np.broadcast_to(centre[:, None], (len(centre), len(block)))
-    for moments in _moments(engine, block, sweeps, origin):
-        mean, error = _mean_and_error(moments, block, share)
-        yield mean + centre.reshape(-1, *[1] * (mean.ndim - 2)), error
-
-
-def predicted_sums(engine: Engine, block: Block) -> tuple[np.ndarray, np.ndarray]:
-    return block.weigh(engine.predict(block)), group_sizes(block)
 
 
 def _to_tolerance(
@@ -141,40 +188,38 @@ def _to_tolerance(
     Only the change from each row's own prediction is estimated. The predictions' mean is computed over all
     rows, at the cost of one grid point, and it carries most of what differs between rows.
     """
-    pool = study.grouped(study.data.sample)
+    pool, pool_share = _with_weight(study.data.sample), len(study.data.sample) / study.data.n_rows
     if len(pool) < 4 * _FIRST_ROWS:
         return {}
-    own, whole = engine.predict(pool), len(pool) == study.data.n_rows
-    predicted, sizes = (pool.weigh(own), group_sizes(pool)) if whole else study.add_up(predicted_sums, engine)
-    # A few rows with extreme predictions can sway the mean, and a sample that lacks them would not know.
-    oddness = (np.abs(own - np.median(own, axis=1, keepdims=True)) * pool.weights_or_ones()).sum(axis=0)
-    extreme = np.argsort(-oddness)[: _EXTREME_ROWS * whole]
-    order = np.random.default_rng(study.seed).permutation(np.delete(np.arange(len(pool)), extreme))
-    certain = _moments(engine, pool.take(extreme), sweeps, own[:, extreme]) if whole else None
-    weight, extreme_sizes = sizes[0], group_sizes(pool.take(extreme))
-    drawn_share = 1 - extreme_sizes[0] / np.where(weight > 0, weight, 1)
+    pool = study.grouped(pool)
+    own = engine.predict(pool)
+    if pool_share == 1:
+        predicted = mean_of_curves(pool, own)
+    else:
+        predicted = _exact(*study.add_up(predicted_sums, engine))
+    present = predicted.sizes[0] > 0
+    sample = StratifiedSample(
+        pool, sway_of(pool, own[None]), pool_share=pool_share, fewest=_FIRST_ROWS, seed=study.seed
+    )
 
     found: dict[int, Means] = {}
-    moments: dict[int, np.ndarray] = {}
-    waiting, used, wanted = list(range(len(sweeps))), 0, _FIRST_ROWS
-    while waiting and wanted <= len(order) * 0.8:
-        new, drawn = order[used:wanted], pool.take(order[:wanted])
-        more = _moments(engine, pool.take(new), [sweeps[number] for number in waiting], own[:, new])
-        used, needs = wanted, []
-        counts = group_sizes(drawn)[1] + extreme_sizes[1]
+    waiting = {number: np.zeros(()) for number in range(len(sweeps))}  # each one's moments so far
+    weights, used, wanted = np.zeros(()), 0, _FIRST_ROWS
+    while waiting and wanted <= len(pool) * 0.8:
+        more_weights, more = _moments(
+            engine, sample, sample.order[used:wanted], [sweeps[number] for number in waiting], own
+        )
+        weights, used, needs = weights + more_weights, wanted, []
         for number, added in zip(list(waiting), more, strict=True):
-            moments[number] = moments.get(number, 0) + added
-            change, error = _mean_and_error(moments[number], drawn, used / (study.data.n_rows - len(extreme)))
-            values = (change.T * drawn_share + _per(with_total(predicted), weight).T).T
-            if certain is not None:
-                values += _per(with_total(certain[number][0]), weight)
-            error = (error.T * drawn_share).T
-            flat = (len(values), values.shape[1], -1)
-            worst = error.reshape(flat).max(axis=2)[weight > 0]
-            allowed = tolerance * np.ptp(values.reshape(flat), axis=2)[weight > 0]
+            waiting[number] = waiting[number] + added
+            change, errors = sample.mean_and_error(used, weights, waiting[number])
+            means = _sampled(sample, used, (change.T + predicted.values.T).T, errors)
+            flat = (*change.shape[:2], -1)
+            worst = errors.reshape(flat).max(axis=2)[present]
+            allowed = tolerance * np.ptp(change.reshape(flat), axis=2)[present]
             if (worst <= allowed).all():
-                found[number] = Means(values, error, np.array([weight, counts]))
-                waiting.remove(number)
+                found[number] = means
+                del waiting[number]
             else:
                 with np.errstate(divide="ignore", invalid="ignore"):
                     needs.append(np.nan_to_num(worst / allowed, nan=2, posinf=4).max() ** 2)

@@ -1,0 +1,69 @@
+"""Deciding what a result may keep of the rows that it speaks of."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from paribus.data.axes import Setting
+from paribus.data.rows import Block
+from paribus.engines.base import Engine
+from paribus.methods.study import Study
+from paribus.results.kept_rows import KeptRows
+
+_TRIED_ROWS = 128
+_TRIED_COLUMNS = 256  # in a wider table, only the first so many can be saved
+
+
+def rows_at(study: Study, rows: int | ArrayLike) -> Block:
+    """The rows that the user names by their positions in X, in that order."""
+    positions, n_rows = np.array(rows, ndmin=1), study.data.n_rows
+    if positions.ndim != 1 or not len(positions) or positions.dtype.kind not in "iu":
+        raise ValueError(
+            f"rows is {rows!r:.60}; pass positions in X, such as [0, 7], or np.flatnonzero of a mask."
+        )
+    outside = positions[(positions < 0) | (positions >= n_rows)]
+    if len(outside):
+        raise ValueError(
+            f"rows: X has no position {outside[0]}; they run from 0 to {n_rows - 1:,}, whatever its index."
+        )
+    rising, order = np.unique(positions.astype(np.int64), return_inverse=True)
+    return study.data.take(rising).take(order)
+
+
+def each_once(rows: Block) -> tuple[Block, np.ndarray]:
+    """The distinct rows, since a model must not be given an index label twice, and where each one went."""
+    _, firsts, order = np.unique(rows.index, return_index=True, return_inverse=True)
+    return rows.take(firsts), order
+
+
+def keep_rows(study: Study, engine: Engine, rows: Block, *, chosen: bool = False) -> KeptRows:
+    names = rows.table.names
+    return KeptRows(
+        index=rows.index,
+        columns={names[position]: rows.table.read(position) for position in _used_positions(study, engine)},
+        total=study.data.n_rows,
+        chosen=chosen,
+        block=study.data.with_unused(replace(rows, targets=())),
+    )
+
+
+def _used_positions(study: Study, engine: Engine) -> list[int]:
+    """The columns whose change is seen to move a prediction.
+
+    Only a trial can tell what the user's own code drops. It errs on the safe side: a column that it misses
+    is left out of the result.
+    """
+    table, random = study.context.table, np.random.default_rng(0)
+    rows = study.context.draw(_TRIED_ROWS, 0)
+    swaps = {}
+    for position in sorted(study.used_positions)[:_TRIED_COLUMNS]:
+        column = table.try_read(position)
+        if column is not None:
+            # Each distinct value is as likely as any other, so that a rare one is tried too.
+            firsts = np.unique(column.data, return_index=True)[1]
+            setting = Setting((position,), (column.take(random.choice(firsts, len(rows))),), len(rows))
+            swaps[position] = ((setting, np.arange(len(rows))),)
+    own, *swapped = engine.swapped(rows, [(), *swaps.values()])
+    noise = 1e-12 * np.abs(own).max()
+    return [position for position, new in zip(swaps, swapped, strict=True) if np.abs(new - own).max() > noise]

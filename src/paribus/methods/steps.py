@@ -1,0 +1,77 @@
+"""Finding the values of a feature at which a tree model's prediction can change."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+import numpy as np
+
+from paribus.data.axes import Feature, Setting
+from paribus.data.columns import Column
+from paribus.data.distributions import Distribution
+from paribus.data.rows import Block
+from paribus.data.tables import Table
+from paribus.engines.base import Engine
+from paribus.methods.study import Study
+
+
+def full_range(study: Study, features: Sequence[Feature], found: Sequence[Distribution]) -> list[Column]:
+    """Each feature's distinct finite values, with the extremes of all rows, which a sample may lack."""
+    columns = [distribution.finite().values for distribution in found]
+    if len(study.data.sample) == study.data.n_rows:
+        return columns
+    extremes = study.data.add_up(partial(_extremes, features), None)
+    return [
+        column.holding(np.union1d(column.data, ends.values.data))
+        for column, ends in zip(columns, extremes, strict=True)
+    ]
+
+
+def _extremes(features: Sequence[Feature], _: None, block: Block) -> list[Distribution]:
+    finite = (Distribution.of(block.column(feature), block.weights).finite() for feature in features)
+    return [found.only(slice(None, None, max(len(found.weights) - 1, 1))) for found in finite]
+
+
+def find_steps(engine: Engine, table: Table, candidates: Mapping[Feature, Column]) -> dict[Feature, Column]:
+    """The first and last of each feature's rising candidates, and between them the first value of every step.
+
+    Steps are found by narrowing in on them, since rounding and a pipeline's transformations lie between a
+    column and the thresholds that it meets.
+    """
+    starts = {feature: [column.data[[0, -1]]] for feature, column in candidates.items()}
+    # For each feature that is not settled, (runs, values): each run rises across an interval with a step.
+    runs = {feature: column.data[None] for feature, column in candidates.items()}
+    while runs:
+        settings = [
+            Setting(feature.positions, (candidates[feature].holding(values.ravel()),), values.size)
+            for feature, values in runs.items()
+        ]
+        for (feature, values), labels in zip(list(runs.items()), engine.steps(table, settings), strict=True):
+            labels = labels.reshape(values.shape)
+            changes = labels[:, 1:] != labels[:, :-1]
+            low, high = values[:, :-1][changes], values[:, 1:][changes]
+            runs[feature], settled = _narrow(low, high, candidates[feature].whole)
+            starts[feature].append(settled)
+            if not runs[feature].size:
+                del runs[feature]
+    return {f: candidates[f].holding(np.unique(np.concatenate(parts))) for f, parts in starts.items()}
+
+
+def _narrow(low: np.ndarray, high: np.ndarray, whole: bool) -> tuple[np.ndarray, np.ndarray]:
+    """Runs of candidates across the intervals that have values inside, and the upper ends of the others."""
+    floats = low.dtype.kind == "f"
+    ranks = [_rank(ends) if floats and not whole else ends.astype(np.int64) for ends in (low, high)]
+    wide = ranks[0] + 1 < ranks[1]
+    parts = int(np.clip(20_000 // max(wide.sum(), 1), 4, 64))
+    first, last = ranks[0][wide, None], ranks[1][wide, None]
+    stride = np.maximum(last // parts - first // parts, 1)
+    inner = np.minimum(first + stride * np.arange(parts), last)
+    runs = np.concatenate([inner, last], axis=1)
+    if floats and not whole:
+        runs = _rank(runs.astype(f"i{low.itemsize}")).astype(f"i{low.itemsize}").view(low.dtype)
+    return runs.astype(low.dtype), high[~wide]
+
+
+def _rank(values: np.ndarray) -> np.ndarray:
+    """Number the floats in order, from their bits. Applied to the numbers, it gives the bits back."""
+    bits = values.view(f"i{values.itemsize}")
+    return np.where(bits < 0, np.iinfo(bits.dtype).min - bits, bits).astype(np.int64)
