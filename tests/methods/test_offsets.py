@@ -68,7 +68,9 @@ def test_a_base_margin_behind_a_pipeline_and_on_dask():
     "fit",
     [
         lambda: RandomForestRegressor(3, max_depth=8, random_state=0).fit(X, CLAIMS),  # some leaves are zero
-        lambda: MLPRegressor((4,), max_iter=60, random_state=0).fit(X, CLAIMS + 9),
+        lambda: MLPRegressor(hidden_layer_sizes=(4,), max_iter=9, learning_rate_init=0.1, random_state=0).fit(
+            X, CLAIMS + 9
+        ),
         lambda: lambda table: GLM.predict(table),
     ],
 )

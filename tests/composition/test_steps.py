@@ -1,0 +1,210 @@
+"""Any row-wise step in front of a fast engine, whatever it does with a rare row."""
+
+import category_encoders as ce
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+import skrub
+from feature_engine import discretisation, encoding, imputation, selection
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import PCA
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import Ridge
+from sklearn.pipeline import make_pipeline, make_union
+from sklearn.preprocessing import FunctionTransformer as Function
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+from sklearn.tree import DecisionTreeRegressor
+
+import paribus as pb
+from paribus.models import view
+from tests import oracle
+from tests.composition.samples import MIXED, RANDOM, X, Y, check_all, check_exact_h_and_shap, extreme, light
+
+pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+
+
+def ratio(table):
+    return table.assign(ratio=table["a"] / table["b"], square=table["c"] ** 2)
+
+
+def in_place(table):
+    table["a"] *= table["b"]
+    return table
+
+
+def joining(table):
+    return table.join((table[["a"]] * table[["b"]].to_numpy()).add_suffix("b"))
+
+
+def by_label(table):
+    table = table.copy()
+    table.loc[table[table["a"] > 1].index, "b"] = 0.0
+    return table
+
+
+def one_hot(**options):
+    return make_column_transformer((OneHotEncoder(), ["kind"]), remainder=StandardScaler(), **options)
+
+
+def branches(*parts, **options):
+    return make_column_transformer(*parts, (OneHotEncoder(), ["kind"]), remainder="passthrough", **options)
+
+
+STEPS = {
+    "own step": [Function(ratio), one_hot()],
+    "own step behind known ones": [one_hot(), Function(lambda x: np.column_stack([x, x[:, 0] * x[:, 3]]))],
+    "in place": [Function(in_place), one_hot()],
+    "joining": [Function(joining), one_hot()],
+    "assigning by label": [Function(by_label), one_hot()],
+    "making categories": [Function(lambda t: ratio(t).astype({"kind": "category"})), one_hot()],
+    "a lambda on one column": [branches((Function(lambda t: np.sin(3 * t)), ["a"]))],
+    "a lambda on two": [branches((Function(lambda t: t[["a"]] * t[["b"]].to_numpy()), ["a", "b"]))],
+    "components of a branch": [branches((PCA(2), ["a", "b", "c"]), (StandardScaler(), ["a"]))],
+    "components": [one_hot(), PCA(3)],
+    "polynomial": [one_hot(), PolynomialFeatures(2)],
+    "a union": [one_hot(), make_union(PCA(1), StandardScaler())],
+    "sparse": [Function(ratio), one_hot(sparse_threshold=1)],
+    "target encoder": [ce.TargetEncoder(cols=["kind", "c"])],
+    "binary encoder": [ce.BinaryEncoder(cols=["kind"]), StandardScaler()],
+    "scorecard": [
+        imputation.AddMissingIndicator(missing_only=False),
+        discretisation.EqualWidthDiscretiser(variables=["a"], bins=4),
+        encoding.OneHotEncoder(),
+        selection.DropConstantFeatures(),
+    ],
+    "table vectoriser": [skrub.TableVectorizer(), skrub.SquashingScaler()],
+}
+COLUMN_WISE = ["a lambda on one column", "target encoder", "binary encoder", "scorecard", "table vectoriser"]
+
+
+@pytest.mark.parametrize("last", [light, Ridge])
+@pytest.mark.parametrize("name", STEPS)
+def test_step(name, last):
+    model, table = make_pipeline(*STEPS[name], last()).fit(MIXED.copy(), Y), MIXED.copy()
+    tolerance = 1e-5 if name == "table vectoriser" else 1e-9  # it works in float32
+    check_all(model, oracle.predictor(lambda t: model.predict(t.copy())), table, tolerance)
+    pd.testing.assert_frame_equal(table, MIXED)
+
+
+@pytest.mark.parametrize("name", COLUMN_WISE)
+def test_h_and_shap_stay_exact_with_one_source_a_column(name):
+    model = make_pipeline(*STEPS[name], light()).fit(MIXED, Y)
+    check_exact_h_and_shap(model, oracle.predictor(model), MIXED)
+
+
+@pytest.mark.parametrize("name", ["own step", "a lambda on two", "components"])
+def test_many_points_and_importance(name):
+    model = make_pipeline(*STEPS[name], extreme()).fit(MIXED, Y)
+    oracle.check_effects(pb.ice(model, MIXED, "b", grid=12), oracle.predictor(model), MIXED, tolerance=1e-5)
+    fast, slow = (
+        pb.permutation_importance(model, MIXED, Y, engine=engine) for engine in ("trees", "predict")
+    )
+    assert dict(fast.mean) == pytest.approx(dict(slow.mean), abs=1e-5)
+
+
+def test_levels_that_a_step_has_not_seen_in_these_rows():
+    model = skrub.tabular_pipeline("regressor").set_params(histgradientboostingregressor__max_iter=5)
+    model.fit(MIXED, Y + (MIXED["kind"] == "z"))
+    rows = MIXED[MIXED["kind"] == "x"]
+    effects = pb.ice(model, rows, "kind", grid={"kind": ["x", "z"]})
+    assert effects.engine == "trees"
+    oracle.check_effects(effects, oracle.predictor(model), rows)
+
+
+def test_text_beside_numbers():
+    table = X.assign(note=[" ".join(RANDOM.choice(["late", "paid", "new", "old"], 2)) for _ in range(len(X))])
+    words = make_column_transformer((TfidfVectorizer(), "note"), remainder="passthrough", sparse_threshold=1)
+    model = make_pipeline(words, extreme()).fit(table, Y + table["note"].str.contains("late"))
+    check_all(model, oracle.predictor(model), table, 1e-5)
+
+
+@pytest.mark.parametrize("branch", [False, True])
+def test_a_tie_between_two_columns_in_one_row_at_one_point(branch):
+    table = pd.DataFrame({"a": RANDOM.integers(0, 5, 60_000) * 1.0, "b": RANDOM.random(60_000)})
+    table.loc[41_234] = 1.0, 7.0
+
+    def tie(rows):
+        return rows.assign(a=np.where((rows["a"] == 3) & (rows["b"] == 7), 1e6, rows["a"]))
+
+    step = make_column_transformer((Function(tie), ["a", "b"])) if branch else Function(tie)
+    training = pd.concat([table[:50], pd.DataFrame({"a": [3.0], "b": [7.0]})])
+    model = make_pipeline(step, DecisionTreeRegressor()).fit(training, tie(training)["a"])
+    effects = pb.partial_dependence(model, table, "a")
+    assert effects.engine == "trees"
+    oracle.assert_close(effects["a"].values[0], np.array([0, 1, 2, 3 + (1e6 - 3) / 60_000, 4]))
+
+
+def test_a_step_on_one_column_that_reads_dates_from_the_index():
+    table = X.set_index(pd.date_range("2024-01-01", periods=len(X)))
+    weekly = make_column_transformer(
+        (Function(lambda t: t.mul(t.index.weekday, axis=0)), ["a"]), remainder="passthrough"
+    )
+    model = make_pipeline(weekly, light()).fit(table, Y * table.index.weekday)
+    check_all(model, oracle.predictor(model), table)
+
+
+def test_a_step_that_needs_rows_numbered_from_zero():
+    def widen(table):
+        return pd.concat([table, pd.DataFrame({"ab": (table["a"] * table["b"]).to_numpy()})], axis=1)
+
+    model = make_pipeline(Function(widen), light()).fit(X, Y)
+    check_all(model, oracle.predictor(model))
+
+
+def test_a_step_that_reuses_its_buffer():
+    buffers = {}
+
+    def product(table):
+        buffer = buffers.setdefault(len(table), np.empty((len(table), 3)))
+        buffer[:] = table.assign(a=table["a"] * table["b"])
+        return buffer
+
+    model = make_pipeline(Function(product), light()).fit(X, Y)
+    check_all(model, oracle.predictor(model))
+
+
+def test_polars_and_dask_through_an_own_step():
+    dd = pytest.importorskip("dask.dataframe")
+    inner = light().fit(ratio(X), Y)
+    expected = pb.partial_dependence(lambda table: inner.predict(ratio(table)), X, grid=3)
+
+    def of_polars(table):
+        return table.with_columns(square=pl.col("c") ** 2, ratio=pl.col("a") / pl.col("b"))
+
+    for prepare, table in ((of_polars, pl.from_pandas(X)), (ratio, dd.from_pandas(X, 3))):
+        effects = pb.partial_dependence(pb.declare(inner, prepare=prepare), table, grid=3)
+        assert effects.engine == "trees"
+        for feature in X:
+            oracle.assert_close(effects[feature].values, expected[feature].values)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda table: table[table["a"] < 100], "step FunctionTransformer turned 240 rows into"),
+        (lambda table: table.assign(more=1) if (table["a"] > 100).any() else table, "features|columns"),
+        (lambda table: table if (table["a"] < 100).all() else 1 / 0, "division by zero"),
+    ],
+)
+def test_a_step_that_fails_at_one_point_gives_an_error(spoil, message):
+    model = make_pipeline(Function(spoil), light()).fit(X, Y)
+    with pytest.raises((ValueError, ZeroDivisionError), match=message.replace("240", r"\d+")):
+        pb.partial_dependence(model, X, "a", grid=[0, 1_000, *range(1, 200)][:30])
+
+
+def test_exact_steps_are_refused_where_they_differ_by_row():
+    model = make_pipeline(*STEPS["a lambda on two"], light()).fit(MIXED, Y)
+    assert pb.partial_dependence(model, MIXED, "c", grid="exact")["c"].axes[0].steps
+    with pytest.raises(ValueError, match="grid='exact'"):
+        pb.partial_dependence(model, MIXED, "a", grid="exact")
+
+
+def test_an_encoder_of_pairs_is_not_taken_to_keep_columns_apart():
+    if "composite_cols" not in ce.TargetEncoder().get_params():
+        pytest.skip("this category_encoders has no composite columns")
+    model = make_pipeline(ce.TargetEncoder(cols=["kind"], composite_cols=[("kind", "c")]), light()).fit(
+        MIXED, Y
+    )
+    assert view(model).structure.dependencies is None
+    check_all(model, oracle.predictor(model), MIXED)
