@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from paribus.runtime import forks as _forks  # noqa: F401  # must be in place before any fork
+
 if TYPE_CHECKING:
     from paribus.methods.ale import ale as ale
     from paribus.methods.dependence import ice as ice

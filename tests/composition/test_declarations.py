@@ -147,7 +147,7 @@ def test_outputs_are_named_by_a_returned_frame_unless_declared():
         (lambda: pb.combine(COUNT, SIZE), "function first"),
         (lambda: pb.combine(np.multiply, COUNT, SIZE, SIZE), "takes 2 arrays"),
         (lambda: pb.combine(lambda p: p - p.mean(), COUNT), "across rows"),
-        (lambda: [], "empty list"),
+        (list, "empty list"),
         (lambda: [COUNT, forest().fit(X, TWO)], "different things"),
     ],
 )

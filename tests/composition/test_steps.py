@@ -128,7 +128,7 @@ def test_a_tie_between_two_columns_in_one_row_at_one_point(branch):
         return rows.assign(a=np.where((rows["a"] == 3) & (rows["b"] == 7), 1e6, rows["a"]))
 
     step = make_column_transformer((Function(tie), ["a", "b"])) if branch else Function(tie)
-    training = pd.concat([table[:50], pd.DataFrame({"a": [3.0], "b": [7.0]})])
+    training = pd.concat([table[:50], pd.DataFrame({"a": [0.0, 1, 2, 3, 4], "b": 7.0})])
     model = make_pipeline(step, DecisionTreeRegressor()).fit(training, tie(training)["a"])
     effects = pb.partial_dependence(model, table, "a")
     assert effects.engine == "trees"
@@ -182,15 +182,22 @@ def test_polars_and_dask_through_an_own_step():
 @pytest.mark.parametrize(
     ("spoil", "message"),
     [
-        (lambda table: table[table["a"] < 100], "step FunctionTransformer turned 240 rows into"),
-        (lambda table: table.assign(more=1) if (table["a"] > 100).any() else table, "features|columns"),
+        (lambda table: table[table["a"] < 100], r"step FunctionTransformer turned \d+ rows into"),
+        (
+            lambda table: table.assign(more=1) if (table["a"] > 100).any() else table,
+            "FunctionTransformer.*columns",
+        ),
+        (
+            lambda table: table[["b", "a", "c"]] if table["a"].eq(1_000).all() else table,
+            "changes its columns",
+        ),
         (lambda table: table if (table["a"] < 100).all() else 1 / 0, "division by zero"),
     ],
 )
 def test_a_step_that_fails_at_one_point_gives_an_error(spoil, message):
     model = make_pipeline(Function(spoil), light()).fit(X, Y)
-    with pytest.raises((ValueError, ZeroDivisionError), match=message.replace("240", r"\d+")):
-        pb.partial_dependence(model, X, "a", grid=[0, 1_000, *range(1, 200)][:30])
+    with pytest.raises((ValueError, ZeroDivisionError), match=message):
+        pb.partial_dependence(model, X, "a", grid=[*range(20), 1_000, *range(2_000, 2_040)])
 
 
 def test_exact_steps_are_refused_where_they_differ_by_row():

@@ -17,7 +17,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import SplineTransformer, StandardScaler
 
 import paribus as pb
-from paribus.engines import prepared, terms
+from paribus.engines import prepared
+from paribus.engines.terms import engine as terms
 from paribus.engines.trees import engine as tree_engine
 from paribus.methods import ale
 from paribus.models import view

@@ -81,7 +81,11 @@ def test_rows_follow_the_columns_of_x_in_any_container():
     model = Ridge().fit(X, Y)
     expected = stock.permutation_importance(model, X, Y, random_state=0).importances
     wider = X.assign(y=Y)[["c", "y", "a", "b"]].reset_index(drop=True)
-    for table, y in ((wider, Y.to_numpy()), (pl.from_pandas(wider), pl.Series(Y)), (dd.from_pandas(wider, 2), "y")):
+    for table, y in (
+        (wider, Y.to_numpy()),
+        (pl.from_pandas(wider), pl.Series(Y)),
+        (dd.from_pandas(wider, 2), "y"),
+    ):
         found = permutation_importance(model, table, y, random_state=0).importances
         np.testing.assert_allclose(found, [expected[2], np.zeros(5), *expected[:2]], atol=1e-9)
 

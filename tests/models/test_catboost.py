@@ -45,7 +45,7 @@ STATISTICS = [
 ]
 CASES = {
     "defaults": (catboost.CatBoostRegressor, Y, {}),
-    "two classes": (catboost.CatBoostClassifier, Y > Y.median(), {"nan_mode": "Max"}),
+    "two classes": (catboost.CatBoostClassifier, Y.median() < Y, {"nan_mode": "Max"}),
     "three classes": (catboost.CatBoostClassifier, pd.qcut(Y, 3, labels=False), {"depth": 4}),
     "two margins": (catboost.CatBoostClassifier, Y > 4, {"loss_function": "MultiClass", "depth": 4}),
     "every statistic": (

@@ -9,6 +9,7 @@ from paribus.engines.predict import PredictEngine
 from paribus.engines.prepared import PreparedEngine
 from paribus.models.compose import mean_of
 from paribus.models.forest import Unreadable
+from paribus.models.kernel import Kernel
 from paribus.models.model import Model
 from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Trees, TwoScales
 from paribus.models.terms import Terms
@@ -17,6 +18,7 @@ from paribus.models.terms import Terms
 _ENGINE_OF = {
     Trees: ("trees.engine", "TreeEngine"),
     Terms: ("terms", "TermsEngine"),
+    Kernel: ("kernel", "KernelEngine"),
 }
 
 

@@ -21,7 +21,7 @@ from paribus.engines.base import (
     size_of,
 )
 from paribus.models.forest import Unreadable
-from paribus.models.structure import children
+from paribus.models.structure import Trees, children
 
 _FEWEST_CHANGED_ROWS = 64
 _SWEPT_ROWS, _SWEEPS = 12, 8
@@ -168,7 +168,7 @@ def _compare_all(engine: Engine, probe: Probe, expected: np.ndarray, stacked: bo
 def _precision(engine: Engine, rows: Block, predictions: np.ndarray) -> float:
     """Steps compute in the dtype that they are given, and a float32 product differs from batch to batch."""
     precision = rounding(engine.model, predictions)
-    if precision >= 1e-5 or not children(engine.model.structure):
+    if precision >= 1e-5 or isinstance(engine.model.structure, Trees):
         return precision
     columns = (rows.table.try_read(position) for position in range(min(len(rows.table.names), 64)))
     return (

@@ -38,7 +38,7 @@ from paribus.models.compose import is_identity, own_columns
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.predictions import finite
-from paribus.models.structure import Combined
+from paribus.models.structure import Combined, Trees, parts
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import run
 
@@ -117,9 +117,10 @@ class CombinedEngine(Additive):
         _, n_points, n_rows = inputs[0].shape
         flat = [values.reshape(len(values), -1) for values in inputs]
         offset = None if self._averages else block.offset
+        exact_edges = [() if self.structure.affine else _exact_edges(member.model) for member in self.members]
 
         def work(cells: slice) -> tuple[np.ndarray, np.ndarray]:
-            own = [values[:, cells] for values in flat]
+            own = [_settled(values[:, cells], edges) for values, edges in zip(flat, exact_edges, strict=True)]
             margins, doubtful = self._margins(own), np.zeros(0, int)
             if self.structure.jumps:
                 doubtful = cells.start + np.flatnonzero(self._is_doubtful(own, margins))
@@ -259,14 +260,29 @@ class CombinedEngine(Additive):
                 member.reduce_parts(chunk, players, subsets, own, _Pieces.of).joined()
                 for member, own in zip(self._additive, summary, strict=True)
             ]
-            listed = fold(np.union1d, (parts.listed for parts in of_members))
-            whole = self._through([parts.whole for parts in of_members], 0)
-            total_effect = self._through([parts.total_effect for parts in of_members], 1)
-            pure = self._through([_pure_of(listed, parts) for parts in of_members], 1)
+            listed = fold(np.union1d, (own.listed for own in of_members))
+            whole = self._through([own.whole for own in of_members], 0)
+            total_effect = self._through([own.total_effect for own in of_members], 1)
+            pure = self._through([_pure_of(listed, own) for own in of_members], 1)
             return reduce(Parts(whole, total_effect, pure, listed), chunk.weights_or_ones())
 
         most = max(2 * WORKING_CELLS // (self._width(block) * (len(subsets) + len(players))), 256)
         return fold(add, map(of_chunk, progress(list(block.chunks(most)))))
+
+
+def _exact_edges(model: Model) -> tuple[float, ...]:
+    """The values that a forest gives exactly where its trees agree, and its engine only within rounding."""
+    if not any(isinstance(part.structure, Trees) and is_identity(part.link) for part in parts(model)):
+        return ()
+    return (0.0, 1.0) if model.quantity == "probability" else (0.0,)
+
+
+def _settled(values: np.ndarray, edges: Sequence[float]) -> np.ndarray:
+    """A logarithm, or a split at zero, would magnify the difference without bound."""
+    for edge in edges:
+        noise = 1e-13 * max(*edges, np.abs(values).max())
+        values = np.where(np.abs(values - edge) < noise, edge, values)
+    return values
 
 
 def _ulps(member: Engine) -> float:
@@ -281,9 +297,9 @@ class _Pieces:
     pieces: tuple[Parts, ...]
 
     @classmethod
-    def of(cls, parts: Parts, _: np.ndarray) -> "_Pieces":
+    def of(cls, own: Parts, _: np.ndarray) -> "_Pieces":
         # Copies, since an engine reuses its arrays.
-        return cls((Parts(parts.whole.copy(), parts.total_effect.copy(), parts.pure.copy(), parts.listed),))
+        return cls((Parts(own.whole.copy(), own.total_effect.copy(), own.pure.copy(), own.listed),))
 
     def __add__(self, other: "_Pieces") -> "_Pieces":
         return _Pieces(self.pieces + other.pieces)
@@ -297,7 +313,7 @@ class _Pieces:
         )
 
 
-def _pure_of(listed: np.ndarray, parts: Parts) -> np.ndarray:
-    pure = np.zeros((len(listed), *parts.pure.shape[1:]))
-    pure[np.searchsorted(listed, parts.listed)] = parts.pure
+def _pure_of(listed: np.ndarray, own: Parts) -> np.ndarray:
+    pure = np.zeros((len(listed), *own.pure.shape[1:]))
+    pure[np.searchsorted(listed, own.listed)] = own.pure
     return pure

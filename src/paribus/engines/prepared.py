@@ -4,7 +4,7 @@ A feature whose outputs depend on nothing else is *translated*: its points are t
 engine behind sweeps them. For any other the step is run at each point, and what changes is *observed*.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce as fold
 from typing import Any, Literal, cast
@@ -54,6 +54,7 @@ class PreparedEngine(Additive):
         self.name, self.is_fast, self.fallback = inner.name, inner.is_fast, inner.fallback
         self.one_at_a_time = inner.one_at_a_time or (self.step.foreign and inner.n_jobs in (None, 1))
         self._labelled = labelled
+        self._layouts: list[Sequence[Hashable]] = []
         known = self.dependencies
         self._column_wise = (
             known is not None and known.column_wise and not (labelled and known.sees_index.any())
@@ -67,7 +68,7 @@ class PreparedEngine(Additive):
         return self.additive and self.inner.has_parts
 
     def _observer(self, table: Table) -> Observer:
-        return Observer(self.step, table, self.inner.model.absent_is_missing)
+        return Observer(self.step, table, self.inner.model.absent_is_missing, self._layouts)
 
     def _chunks(self, block: Block) -> Iterator[Block]:
         for chunk in progress(list(block.chunks(self._most_rows))):

@@ -164,6 +164,7 @@ def begin(model: ModelLike, X: TableLike, options: Options) -> Study:
         spell=seen.spell,
         categorical=seen.categorical,
         levels=seen.levels,
+        may_know=seen.may_know,
         absent_is_missing=seen.absent_is_missing,
         missing_code=seen.missing_code,
     )

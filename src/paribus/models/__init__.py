@@ -12,7 +12,20 @@ from paribus.models.structure import Opaque, children
 
 # Each has a module here of the same name with a `view`, imported only for a model that is its own.
 # Those that build on scikit-learn's classes come before it.
-LIBRARIES = ("catboost", "lightgbm", "xgboost", "imblearn", "sklearn", "statsmodels", "torch")
+LIBRARIES = (
+    "catboost",
+    "lightgbm",
+    "xgboost",
+    "glum",
+    "interpret",
+    "imblearn",
+    "sklearn",
+    "statsmodels",
+    "pygam",
+    "mlflow",
+    "onnxruntime",
+    "torch",
+)
 
 
 def view(model: Any) -> Model:

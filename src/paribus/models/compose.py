@@ -59,7 +59,7 @@ def prefixed(step: Step, dependencies: Dependencies | None, inner: Model) -> Mod
     before = [deepcopy, step.transform] if step.foreign else [step.transform]
 
     def after_step(predict: Predict) -> Predict:
-        return partial(_of_same_rows, step.name, partial(in_turn, before), predict)
+        return partial(_after, step.name, partial(in_turn, before), inner.n_columns, predict)
 
     return replace(
         inner,
@@ -84,8 +84,16 @@ def _with_shape(table: Any) -> Any:
     return table if hasattr(table, "shape") else np.asarray(table)
 
 
-def _of_same_rows(name: str, transform: Callable[[Any], Any], predict: Predict, table: Any) -> np.ndarray:
-    return predict(same_rows(name, table.shape[0], transform(table)))
+def _after(
+    name: str, transform: Callable[[Any], Any], n_columns: int | None, predict: Predict, table: Any
+) -> np.ndarray:
+    transformed = same_rows(name, table.shape[0], transform(table))
+    if transformed.shape[1:] not in ((), (n_columns,)) and n_columns is not None:
+        raise ValueError(
+            f"The step {name} gave {transformed.shape[1]} columns, and the model behind it takes {n_columns}. "
+            "Its columns must not depend on the rows: fix them when fitting."
+        )
+    return predict(transformed)
 
 
 def same_rows(name: str, n_rows: int, transformed: Any) -> Any:

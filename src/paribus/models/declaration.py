@@ -281,8 +281,11 @@ def _probabilities(response: np.ndarray) -> np.ndarray:
 def _with_outputs(model: Model, outputs: Labels) -> Model:
     if model.classes is not None and model.outputs != outputs:
         raise ValueError("outputs: a classifier's outputs are named by its classes; declare those instead.")
-    response = partial(compose.in_turn, [model.response, partial(_counted, len(outputs), "outputs")])
-    return replace(model, response=response, outputs=outputs)
+    counted = partial(_counted, len(outputs), "outputs")
+    response, margin = (
+        own and partial(compose.in_turn, [own, counted]) for own in (model.response, model.margin)
+    )
+    return replace(model, response=response or model.response, margin=margin, outputs=outputs)
 
 
 def _counted(count: int, argument: str, response: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ import numpy as np
 
 from paribus.models.dependencies import Dependencies
 from paribus.models.forest import Forest
+from paribus.models.kernel import Kernel
 from paribus.models.terms import Terms
 
 if TYPE_CHECKING:
@@ -93,7 +94,7 @@ class TwoScales:
     margin: "Structure"
 
 
-Structure: TypeAlias = Trees | Terms | Opaque | Prepared | Combined | Averaged | TwoScales
+Structure: TypeAlias = Trees | Terms | Kernel | Opaque | Prepared | Combined | Averaged | TwoScales
 
 
 def children(structure: Structure) -> Sequence["Model"]:

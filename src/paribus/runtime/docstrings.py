@@ -51,6 +51,6 @@ def _parameter_names(function: Callable[..., Any]) -> list[str]:
             names += get_args(parameter.annotation)[0].__annotations__
         elif parameter.kind is parameter.VAR_POSITIONAL:
             names.append(f"*{name}")
-        elif name != "self":
+        elif name not in ("self", "cls"):
             names.append(name)
     return names

@@ -50,7 +50,9 @@ def view_voting(model: Any) -> Model:
     votes = [compose.with_every_class(view_method(estimator, "predict")) for estimator in model.estimators_]
     n_classes = len(model.classes_)
     count = partial(row_functions.weighted_sum, np.ones(len(votes)) if weights is None else weights)
-    winner = partial(row_functions.indicators, top_class, np.arange(n_classes)[n_classes == 2 :])
+    winner = partial(
+        row_functions.indicators, partial(np.argmax, axis=0), np.arange(n_classes)[n_classes == 2 :]
+    )
     return _whole(model, Combined(tuple(votes), partial(_of_result, winner, count)))
 
 
@@ -144,20 +146,15 @@ def view_chain(model: Any) -> Model:
         reason = f"more than {_MOST_CHAINED_TREES} of its tree models take other models' predictions"
         return replace(opaque.view(model), structure=Opaque(reason))
 
-    def structure(method: str) -> Combined:
-        outputs, feeds = ([_view_output(e, name) for e in model.estimators_] for name in (method, passed))
-        rest = outputs[-1]
-        for number in reversed(range(len(links) - 1)):
-            jumps = not passes_labels and _may_jump(links[number + 1])
-            later = compose.combined(
-                rest.name, Combined((feeds[number],), rest, jumps=jumps, passthrough="before")
-            )
-            rest = compose.combined(outputs[number].name, compose.side_by_side([outputs[number], later]))
-        in_order = partial(row_functions.pick, np.argsort(model.order_))
-        return Combined((_on_array(rest, range(model.n_features_in_)),), in_order, affine=True)
-
-    has_margins = shown == "predict_proba" and hasattr(model, "decision_function")
-    return _whole(model, structure(shown), structure("decision_function") if has_margins else None)
+    outputs = [_view_output(estimator, shown) for estimator in model.estimators_]
+    rest = outputs[-1]  # the outputs from one link on, given that link's columns
+    for number in reversed(range(len(links) - 1)):
+        feed = _view_output(model.estimators_[number], passed)
+        jumps = not passes_labels and _may_jump(links[number + 1])
+        later = compose.combined(rest.name, Combined((feed,), rest, jumps=jumps, passthrough="before"))
+        rest = compose.combined(outputs[number].name, compose.side_by_side([outputs[number], later]))
+    in_order = partial(row_functions.pick, np.argsort(model.order_))
+    return _whole(model, Combined((_on_array(rest, range(model.n_features_in_)),), in_order, affine=True))
 
 
 def _on_array(member: Model, positions: Sequence[int], dtype: Any = None) -> Model:

@@ -8,6 +8,7 @@ from typing import Any
 from paribus import models
 from paribus.models import compose, opaque
 from paribus.models.model import Model
+from paribus.models.sklearn.folding import fold_steps
 from paribus.models.sklearn.steps import Reading, flatten, is_pipeline, read_step, steps_of
 from paribus.models.structure import Step
 
@@ -21,6 +22,7 @@ def view(pipeline: Any) -> Model:
         raise TypeError(f"model is a Pipeline that ends in {last!r}. Its last step must be an estimator.")
     steps, found = flatten(before), models.view(last)
     name = f"Pipeline({', '.join([*(type(step).__name__ for step in steps), found.name])})"
+    steps, found = fold_steps(steps, found)
     for stage, reading in reversed(_stages(steps)):
         found = _behind(stage, reading, found)
     return replace(found, name=name)

@@ -1,1 +1,0 @@
-from paribus.models.opaque import present_levels as present_levels
