@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from paribus.plots.compare import compare as compare
     from paribus.reporting import report as report
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Names load on first use, so that `import paribus` costs neither numba nor matplotlib.
 _HOMES = {

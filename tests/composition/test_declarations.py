@@ -5,7 +5,6 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-import torch
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -97,6 +96,7 @@ def test_a_list_is_its_mean_on_either_scale():
     ],
 )
 def test_a_network_that_returns_logits(width, link, classes, response):
+    torch = pytest.importorskip("torch", reason="install the torch extra")
     network = torch.nn.Linear(3, width).double()
     model = pb.declare(network, returns="margin", link=link, classes=classes)
     effects = pb.ice(model, X, grid=3)

@@ -202,7 +202,7 @@ def test_an_opaque_member_slows_only_itself():
     assert effects.engine == "trees+predict" and effects.fallback.startswith("KNeighborsRegressor: ")
     assert effects.fallback in repr(effects)
     oracle.check_effects(effects, oracle.predictor(model), X)
-    with pytest.raises(ValueError, match="cannot serve.*KNeighborsRegressor"):
+    with pytest.raises(ValueError, match=r"cannot serve.*KNeighborsRegressor"):
         pb.ice(model, X, engine="trees")
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
-import torch
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.decomposition import PCA
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
@@ -134,6 +133,7 @@ def test_a_statsmodels_formula():
 
 
 def test_a_torch_module():
+    torch = pytest.importorskip("torch", reason="install the torch extra")
     module = torch.nn.Sequential(torch.nn.Linear(3, 4), torch.nn.Tanh(), torch.nn.Linear(4, 2))
     predict = oracle.predictor(lambda X: module(torch.tensor(X).float()).detach())
     oracle.check_effects(pb.ice(module, X, grid=4), predict, X, tolerance=1e-5)

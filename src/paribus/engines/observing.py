@@ -60,6 +60,8 @@ class Observer:
 
         The setting has a point for each row, or just one if every changed output is the same in all rows.
         """
+        if self.step.changes is not None:
+            return _as_setting(self.step.changes(self.table.native, columns))
         reached = [branch for branch in self.step.branches if not columns.keys().isdisjoint(branch.inputs)]
         if len(reached) < len(self.step.branches):
             changes = [self._of_branch(branch, columns) for branch in reached]

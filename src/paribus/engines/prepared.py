@@ -116,7 +116,8 @@ class PreparedEngine(Additive):
         known = [k for k, swap in enumerate(swaps) if self._translates(setting for setting, _ in swap)]
         settings = dict.fromkeys(setting for k in known for setting, _ in swaps[k])
         # Each pass translates one setting a column through the whole step; observing runs only its branches.
-        if self.step.branches and len(pack([(setting,) for setting in settings])) > _FEW_PASSES:
+        runs_in_part = self.step.branches or self.step.changes
+        if runs_in_part and len(pack([(setting,) for setting in settings])) > _FEW_PASSES:
             known, settings = [], {}
         translated = self._translated(chunk.table, settings)
         found: dict[int, np.ndarray] = {}

@@ -90,8 +90,8 @@ def _after(
     transformed = same_rows(name, table.shape[0], transform(table))
     if transformed.shape[1:] not in ((), (n_columns,)) and n_columns is not None:
         raise ValueError(
-            f"The step {name} gave {transformed.shape[1]} columns, and the model behind it takes {n_columns}. "
-            "Its columns must not depend on the rows: fix them when fitting."
+            f"The step {name} gave {transformed.shape[1]} columns, and the model behind it takes "
+            f"{n_columns}. Its columns must not depend on the rows: fix them when fitting."
         )
     return predict(transformed)
 

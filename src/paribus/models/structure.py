@@ -3,13 +3,14 @@
 A structure computes its model's margins, from which the model's link gives the response. Parts nest freely.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 import numpy as np
 
+from paribus.data.columns import Column
 from paribus.models.dependencies import Dependencies
 from paribus.models.forest import Forest
 from paribus.models.kernel import Kernel
@@ -55,6 +56,8 @@ class Step:
     # Whether any of it is the user's own code, which may read a frame's index or write to its input.
     foreign: bool = False
     branches: tuple[Branch, ...] = ()  # if any, they make all its outputs
+    # In place of running it again: from its input, and columns to put in, to the outputs that those change.
+    changes: Callable[[Any, Mapping[int, Column]], Mapping[int, Column]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
