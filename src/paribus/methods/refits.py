@@ -1,0 +1,293 @@
+"""A model together with other fits of it, which give every result a band."""
+
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.utils import _safe_indexing
+from threadpoolctl import ThreadpoolController
+
+from paribus.data.columns import Column
+from paribus.data.features import find_column, is_among
+from paribus.data.roles import check_alignment, is_name
+from paribus.data.rows import Block
+from paribus.data.tables import Table, as_column, as_table
+from paribus.methods.fitting import Fitter, Training, clone_fitter, declared_like, own_fitter
+from paribus.methods.halves import split_in_halves
+from paribus.methods.options import ModelLike, Options, RowValues, Seed, TableLike, documented
+from paribus.methods.replicates import name_of_half
+from paribus.methods.study import begin
+from paribus.models import view
+from paribus.models.combination import Combination
+from paribus.models.composed import ComposedModel, columns_for
+from paribus.models.covariance import from_covariance, has_covariance
+from paribus.models.declaration import Declared
+from paribus.models.model import Model, Replicates
+from paribus.results.uncertainty import COVARIANCE_STEP
+from paribus.runtime import limits
+from paribus.runtime.checks import check_count
+from paribus.runtime.workers import calling_from_threads, count_threads, run
+
+_MOST_PAIRS = 1_000
+_FEWEST_UNITS = 4
+_COMPARED_ROWS = 256
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Refits(ComposedModel):
+    """What `refits` returns. It predicts as the given model does.
+
+    Attributes
+    ----------
+    model : estimator, callable or list
+        The given model.
+    fits : tuple
+        The models fitted to the halves, each two in turn to complementary rows; none for a covariance.
+    """
+
+    model: Any
+    fits: tuple[Any, ...]
+    _replicates: Replicates  # without the views of `fits`, which may hold whole forests once they are used
+
+    def as_model(self) -> Model:
+        models = tuple(map(view, self.fits)) or self._replicates.models
+        return replace(view(self.model), replicates=replace(self._replicates, models=models))
+
+
+@documented
+def refits(
+    model: ModelLike,
+    X: TableLike | None = None,
+    y: RowValues | None = None,
+    *,
+    pairs: int = 10,
+    fit: Callable[..., Any] | None = None,
+    sample_weight: RowValues | None = None,
+    offset: RowValues | None = None,
+    groups: RowValues | None = None,
+    random_state: Seed = 0,
+    n_jobs: int | None = None,
+) -> Refits:
+    """Fit clones to complementary halves of the rows, to ask "would I see this in another sample?".
+
+    Pass what it returns in place of the model. Partial dependence, ALE, H and importance then keep the
+    model's own values, and add a 95% band as `lower` and `upper`. The band covers what the learner gives on
+    average over samples of this size, so it says nothing of the learner's bias.
+
+    Parameters
+    ----------
+    model : estimator, callable or list
+        A model that was fitted to X and y.
+    X : table, optional
+        The rows that it was fitted to. Without X and y, a statsmodels or glum result gets its band from the
+        covariance of its coefficients, as a statsmodels result does whenever there is no `fit`.
+    y : array-like or column name, optional
+        The target. A classifier's halves each get half of every class.
+    pairs : int, default 10
+        How many times to split the rows. Each split takes two fits.
+    fit : callable, optional
+        ``fit(X, y)`` returns a fitted model, where scikit-learn's `clone` cannot. It gets all columns of X
+        but the target, and ``sample_weight=`` and ``offset=`` if those are given.
+    sample_weight : array-like or column name, optional
+        The weights that the model was fitted with.
+    offset : array-like or column name, optional
+        The offset that it was fitted with, on the link scale: XGBoost's `base_margin`, LightGBM's
+        `init_score`, CatBoost's `baseline` or glum's `offset`.
+    groups : array-like or column name, optional
+        Rows with one label, such as a patient's visits, stay in one half.
+    random_state : int, Generator or None, default 0
+        The seed of the splits, and of any clone that has none.
+    n_jobs : int, optional
+        How many fits run at a time: by default one a core, but one in all for your own `fit`.
+
+    Returns
+    -------
+    Refits
+        Accepted wherever a model is.
+
+    Examples
+    --------
+    >>> import numpy as np, paribus as pb
+    >>> from sklearn.linear_model import LinearRegression
+    >>> random = np.random.default_rng(0)
+    >>> X = random.normal(size=(400, 2))
+    >>> y = 2 * X[:, 0] + random.normal(size=400)
+    >>> refitted = pb.refits(LinearRegression().fit(X, y), X, y)
+    >>> slope = pb.partial_dependence(refitted, X, 0, grid=[0, 1]).relative({0: 0}, ratio=False)[0]
+    >>> bool(slope.lower[0, 1] < 2 < slope.upper[0, 1])
+    True
+    """
+    model = _without_refits(model)
+    limits.check(check_count("pairs", pairs), _MOST_PAIRS, "pairs asks for", "pairs", "pass fewer")
+    if fit is not None and not callable(fit):
+        raise TypeError(f"fit is a {type(fit).__name__}; pass a function of (X, y) that returns a model.")
+    core = _undeclared(model)
+    if fit is None and has_covariance(core) and (X is None or not hasattr(core, "get_params")):
+        if groups is not None:
+            raise ValueError(
+                "groups: a covariance is the fit's own; fit with clustered errors, or pass fit=."
+            )
+        return _from_covariance(model)
+    if X is None or y is None:
+        raise TypeError(f"Pass the X and y that {view(model).name} was fitted to.")
+
+    X, y, sample_weight, offset, groups = map(_in_memory, (X, y, sample_weight, offset, groups))
+    options = Options(y=y, sample_weight=sample_weight, random_state=random_state, n_jobs=n_jobs)
+    study = begin(model, X, options)
+    table, rows = as_table(X, absent_is_missing=study.model.absent_is_missing), study.data.in_memory
+    assert rows is not None
+    given = {"sample_weight": sample_weight, "offset": offset}
+    is_column = {name: _is_column(table, values) for name, values in given.items() if values is not None}
+    fitter = clone_fitter(model, is_column) if fit is None else own_fitter(model, fit, is_column)
+    extras = {name: _row_values(name, given[name], table).floats() for name in is_column}
+
+    units = np.arange(len(rows)) if groups is None else _codes("groups", _row_values("groups", groups, table))
+    if units.max() + 1 < _FEWEST_UNITS:
+        kind = "rows" if groups is None else "groups"
+        raise ValueError(f"There are {units.max() + 1} {kind}, and halves need at least {_FEWEST_UNITS}.")
+    classes = _class_codes(study.model, rows, units)
+    split = split_in_halves(pairs, units, classes, rows.weights_or_ones(), study.seed)
+
+    threads = 1 if fit is not None and n_jobs is None else min(count_threads(n_jobs), 2 * pairs)
+    table, y = _without_target(table, y)
+
+    def training(number: int) -> Training:
+        own = np.flatnonzero(split.first[number // 2] == (number % 2 == 0))
+        return Training(
+            X=table.take(own).native,
+            features=rows.table.take(own).native,
+            y=_safe_indexing(y, own),
+            extras={name: values[own] for name, values in extras.items()},
+            seed=int(np.random.default_rng([study.seed, number]).integers(2**31)),
+            alone=threads == 1,
+        )
+
+    fits = _fit_all(study.model, fitter, training, 2 * pairs, threads)
+    if fit is None:
+        _check_members(model, fits, rows.draw(_COMPARED_ROWS, 0).table.native)
+    return Refits(model, fits, Replicates("halves", (), split))
+
+
+def _without_refits(model: Any) -> Any:
+    """New refits take the place of any within."""
+    if isinstance(model, Refits):
+        return model.model
+    if isinstance(model, Declared):
+        return replace(model, model=_without_refits(model.model))
+    if isinstance(model, Combination):
+        return replace(model, models=tuple(map(_without_refits, model.models)))
+    return list(map(_without_refits, model)) if isinstance(model, list | tuple) else model
+
+
+def _undeclared(model: Any) -> Any:
+    return _undeclared(model.model) if isinstance(model, Declared) else model
+
+
+def _from_covariance(model: Any) -> Refits:
+    pairs, freedom = from_covariance(_undeclared(model), COVARIANCE_STEP)
+    models = tuple(view(declared_like(model, moved)) for pair in pairs for moved in pair)
+    return Refits(model, (), Replicates("covariance", models, degrees_of_freedom=freedom))
+
+
+def _in_memory(values: Any) -> Any:
+    return values.compute() if hasattr(values, "__dask_graph__") else values
+
+
+def _is_column(table: Table, values: Any) -> bool:
+    return is_name(values) or (isinstance(values, tuple) and is_among(values, set(table.names)))
+
+
+def _place(argument: str, key: Hashable, table: Table) -> int:
+    return find_column(key, {name: place for place, name in enumerate(table.names)}, argument)
+
+
+def _row_values(argument: str, values: Any, table: Table) -> Column:
+    if _is_column(table, values):
+        return table.read(_place(argument, values, table))
+    check_alignment(argument, values, table.native)
+    column = as_column(values, argument)
+    if len(column) != len(table):
+        raise ValueError(f"{argument} has {len(column):,} values, and X has {len(table):,} rows.")
+    return column
+
+
+def _codes(argument: str, column: Column) -> np.ndarray:
+    if column.missing.any():
+        raise ValueError(f"{argument} has missing values; give each of those rows a label.")
+    return np.asarray(np.unique(column.data, return_inverse=True)[1])
+
+
+def _class_codes(model: Model, rows: Block, units: np.ndarray) -> np.ndarray | None:
+    """Each row's place among the model's classes; None unless y holds just those."""
+    if model.classes is None or len(rows.targets) != 1:
+        return None
+    codes = pd.Index(model.classes, dtype=object).get_indexer(rows.targets[0].values().astype(object))
+    if (codes < 0).any():  # proportions, or labels that `fit` encodes
+        return None
+    for code, label in enumerate(model.classes):
+        if len(np.unique(units[codes == code])) < 2:
+            raise ValueError(
+                f"y has the class {label!r} in fewer than two rows or groups, so a half would lack it."
+                " Merge it with another, and fit the model again."
+            )
+    return np.asarray(codes)
+
+
+def _without_target(table: Table, y: Any) -> tuple[Table, Any]:
+    """X without any column that y names, and y's values."""
+    if not _is_column(table, y):
+        return table, np.asarray(y) if isinstance(y, list | tuple) else y
+    place = _place("y", y, table)
+    others = table.select([other for other in range(len(table.names)) if other != place])
+    return others, _safe_indexing(table.native, place, axis=1)
+
+
+def _fit_all(
+    model: Model, fitter: Fitter, training: Callable[[int], Training], count: int, threads: int
+) -> tuple[Any, ...]:
+    pools = ThreadpoolController() if threads > 1 else None
+
+    def fit_one(number: int) -> Any:
+        try:
+            # OpenMP's limit belongs to the thread that sets it.
+            with nullcontext() if pools is None else pools.select(user_api="openmp").limit(limits=1):
+                fitted = fitter(training(number))
+            _check_like(model, view(fitted))
+        except Exception as error:
+            raise ValueError(
+                f"The fit to {name_of_half(number)} (fit {number + 1} of {count}) failed:"
+                f" {type(error).__name__}: {error}"
+            ) from error
+        return fitted
+
+    with calling_from_threads() if threads > 1 else nullcontext():
+        return tuple(run(fit_one, range(count), threads))
+
+
+def _check_like(model: Model, refit: Model) -> None:
+    """A refit must take the same table and give the same outputs, or its results mean something else."""
+    for name in ("columns", "n_columns", "classes"):
+        ours, theirs = getattr(model, name), getattr(refit, name)
+        if ours is not None and theirs is not None and ours != theirs:
+            raise ValueError(f"it has the {name.removeprefix('n_')} {theirs}, and the model has {ours}.")
+
+
+def _check_members(model: Any, fits: Sequence[Any], table: Any) -> None:
+    """Each member of a combination was refitted to y. Refuse if it was evidently fitted to something else."""
+    if isinstance(model, Declared):
+        table = table if model.prepare is None else model.prepare(table)
+        _check_members(model.model, [fit.model for fit in fits], table)
+    if not isinstance(model, Combination):
+        return
+    for number, member in enumerate(model.models):
+        views = [view(one) for one in (member, *(fit.models[number] for fit in fits))]
+        own, *others = (one.response(columns_for(one, table)) for one in views)
+        scatter = np.var(others, axis=0).mean() + 0.01 * own.var()
+        if own.shape != others[0].shape or np.mean((own - np.mean(others, axis=0)) ** 2) > 9 * scatter:
+            raise ValueError(
+                f"{views[0].name} in the combination was not fitted to this y. Refit each model to its own"
+                " target, as in combine(function, refits(a, X, y_a), refits(b, X, y_b)), or pass fit=."
+            )
