@@ -1,6 +1,8 @@
 # Each target installs what it needs into one virtual environment.
 PYTHON ?= python3
 VENV ?= .venv
+# With EXTRAS=torch, PyTorch's tests run too.
+EXTRAS ?=
 BIN = $(VENV)/bin
 
 .PHONY: demo test bench pictures
@@ -8,13 +10,14 @@ BIN = $(VENV)/bin
 demo: $(VENV)/.has-core
 	$(BIN)/paribus demo
 
-test: $(VENV)/.has-test
+test: $(VENV)/.has-test $(EXTRAS:%=$(VENV)/.has-%)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
 
 bench: $(VENV)/.has-bench
+	$(BIN)/python -m benchmarks.everyday
 	$(BIN)/python -m benchmarks.peers
 	$(BIN)/python -m benchmarks.growth
 

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import paribus as pb
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import compose, ensemble, preprocessing
 from sklearn.base import BaseEstimator, TransformerMixin
@@ -15,7 +14,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 from xgboost import XGBClassifier, XGBRegressor
 
-from benchmarks.workloads import load
+import paribus as pb
+from tests.datasets import FOLDER
 
 
 @dataclass(frozen=True)
@@ -40,6 +40,10 @@ Built = tuple[Any, pd.DataFrame, Callable[[pd.DataFrame], np.ndarray]]  # model,
 CASES: dict[str, tuple[Callable[[], Built], float]] = {}
 
 
+def load(name: str) -> pd.DataFrame:
+    return pd.read_parquet(FOLDER / f"{name}.parquet")
+
+
 def bikes() -> Data:
     frame = load("bike_hourly").sample(frac=1, random_state=0).reset_index(drop=True)
     X = frame[["hr", "temp", "atemp", "hum", "windspeed", "mnth", "season", "weekday", "weathersit"]]
@@ -53,7 +57,9 @@ def houses() -> Data:
 
 def incomes() -> Data:
     frame = load("adult").dropna().sample(20_000, random_state=0)
-    X = frame[["age", "education_num", "hours_per_week", "capital_gain", "occupation", "marital_status", "sex"]]
+    X = frame[
+        ["age", "education_num", "hours_per_week", "capital_gain", "occupation", "marital_status", "sex"]
+    ]
     return Data(X.astype(dict.fromkeys(X.columns[4:], str)), 1 + (frame["income"] == ">50K"))
 
 
@@ -144,7 +150,9 @@ def voting(d: Data) -> Built:
 @reach(5)
 def stacked_classifiers(d: Data) -> Built:
     members = [("light", classifier()), ("extreme", XGBClassifier())]
-    return classification(ensemble.StackingClassifier(members, LogisticRegression(), cv=2), d.numbers, d.label)
+    return classification(
+        ensemble.StackingClassifier(members, LogisticRegression(), cv=2), d.numbers, d.label
+    )
 
 
 @reach(2)
@@ -206,7 +214,9 @@ def components_then_trees(d: Data) -> Built:
 
 @reach(10)
 def polynomial(d: Data) -> Built:
-    return regression(make_pipeline(StandardScaler(), preprocessing.PolynomialFeatures(3), Ridge()), d.numbers, d.y)
+    return regression(
+        make_pipeline(StandardScaler(), preprocessing.PolynomialFeatures(3), Ridge()), d.numbers, d.y
+    )
 
 
 @reach(4)
@@ -309,7 +319,9 @@ def isotonic_booster(d: Data) -> Built:
 def soft_voting(d: Data) -> Built:
     forest = ensemble.RandomForestClassifier(50, min_samples_leaf=20, n_jobs=-1, random_state=0)
     members = [("light", classifier()), ("forest", forest), ("line", LogisticRegression())]
-    return classification(make_pipeline(encoder(d), ensemble.VotingClassifier(members, voting="soft")), d.X, d.label)
+    return classification(
+        make_pipeline(encoder(d), ensemble.VotingClassifier(members, voting="soft")), d.X, d.label
+    )
 
 
 @reach(4, incomes)
@@ -370,4 +382,8 @@ def tariff_times_booster(d: Data) -> Built:
     tariff = make_pipeline(encoder(d), PoissonRegressor(alpha=1e-3)).fit(d.X, d.y - 1)
     residual = regressor().set_params(objective="poisson").fit(d.numbers, (d.y - 1) / tariff.predict(d.X))
     columns = list(d.numbers)
-    return pb.combine(np.multiply, tariff, residual), d.X, lambda t: tariff.predict(t) * residual.predict(t[columns])
+    return (
+        pb.combine(np.multiply, tariff, residual),
+        d.X,
+        lambda t: tariff.predict(t) * residual.predict(t[columns]),
+    )

@@ -65,8 +65,8 @@ class Combination(ComposedModel):
 
     Attributes
     ----------
-    function : callable
-    models : tuple
+    function, models
+        As they were given to `combine`.
     """
 
     function: Callable[..., Any]

@@ -1,6 +1,8 @@
 """What `declare` and `combine` return, and how a model is matched to a wider table when it is called."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from paribus.data.roles import Roles
 from paribus.data.tables import as_table
 from paribus.models.model import Model
 from paribus.models.objectives import top_class, top_score
+from paribus.models.row_functions import both_classes
 
 
 class ComposedModel(ABC):
@@ -35,16 +38,21 @@ class ComposedModel(ABC):
             return np.array(model.classes)[decide(response)]
         return response[0] if len(response) == 1 else response.T
 
-    def predict_proba(self, X: Any) -> np.ndarray:
-        """(rows, classes), for a classifier that gives probabilities."""
+    @property
+    def predict_proba(self) -> Callable[[Any], np.ndarray]:
+        """From X to (rows, classes). Only a classifier that gives probabilities has it."""
         model = self.as_model()
         if model.quantity != "probability":
-            raise ValueError(f"{model.name} gives no probabilities; call predict.")
-        response = model.response(columns_for(model, X))
-        return np.vstack([1 - response, response]).T if len(response) == 1 else response.T
+            raise AttributeError(f"{self!r} gives no probabilities; call predict.")
+        return partial(_probabilities, model)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.as_model().name}>"
+
+
+def _probabilities(model: Model, X: Any) -> np.ndarray:
+    response = model.response(columns_for(model, X))
+    return (both_classes(response) if len(response) == 1 else response).T
 
 
 def columns_for(model: Model, X: Any) -> Any:

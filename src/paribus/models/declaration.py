@@ -101,7 +101,13 @@ def _labels(argument: str, given: Any, fewest: int) -> Labels | None:
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Declared(ComposedModel):
-    """What `declare` returns. Its attributes are that function's arguments."""
+    """What `declare` returns.
+
+    Attributes
+    ----------
+    model, link, returns, classes, outputs, base_margin, prepare
+        As they were given to `declare`.
+    """
 
     model: Any
     link: LinkName | None
