@@ -11,6 +11,7 @@ import numpy as np
 from paribus.models import opaque
 from paribus.models.forest import Unreadable
 from paribus.models.formulas import Formula, names_by_factor
+from paribus.models.frames import on_pandas
 from paribus.models.links import LINKS, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
@@ -21,7 +22,9 @@ from paribus.models.terms import Factor, LevelCodes, Term, Terms, powers
 def view(model: Any) -> Model:
     if not hasattr(model, "coef_"):
         raise opaque.not_fitted(model)
-    found = Model(type(model).__name__, Checked(model.predict), precision=_precision(model))
+    found = Model(
+        type(model).__name__, Checked(partial(on_pandas, model.predict)), precision=_precision(model)
+    )
     formula = None
     if hasattr(model, "X_model_spec_"):
         formula = Formula(partial(getattr, model, "X_model_spec_"), dict.fromkeys(_formula_columns(model)))
@@ -40,7 +43,7 @@ def view(model: Any) -> Model:
     link = LINKS.get(type(own).__name__.removesuffix("Link").lower()) or Link(
         "custom", function=partial(_inverse, own)
     )
-    found = replace(found, margin=Checked(model.linear_predictor), link=link)
+    found = replace(found, margin=Checked(partial(on_pandas, model.linear_predictor)), link=link)
     if type(model.family_instance).__name__ == "BinomialDistribution":
         found = replace(found, quantity="probability", outputs=(1,), classes=(0, 1))
     coefficients, intercept = np.asarray(model.coef_, np.float64), np.array([model.intercept_], np.float64)

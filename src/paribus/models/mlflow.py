@@ -4,10 +4,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import narwhals as nw
-
 from paribus import models
 from paribus.models import opaque
+from paribus.models.frames import on_pandas
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
 from paribus.models.structure import Opaque
@@ -38,14 +37,9 @@ def view(served: Any) -> Model:
 def _as_function(served: Any, columns: tuple[str, ...] | None, reason: str) -> Model:
     return Model(
         "PyFuncModel",
-        Checked(partial(_predict, served)),
+        Checked(partial(on_pandas, served.predict)),
         structure=Opaque(reason),
         foreign=True,
         columns=columns,
         n_columns=None if columns is None else len(columns),
     )
-
-
-def _predict(served: Any, table: Any) -> Any:
-    is_frame = nw.dependencies.is_into_dataframe(table)
-    return served.predict(nw.from_native(table, eager_only=True).to_pandas() if is_frame else table)

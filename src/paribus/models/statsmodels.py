@@ -7,7 +7,6 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 import pandas as pd
 from scipy import sparse
@@ -17,6 +16,7 @@ from statsmodels.base.model import Model as Unfitted
 from paribus.models import encoding, opaque
 from paribus.models.forest import Unreadable
 from paribus.models.formulas import Formula
+from paribus.models.frames import as_pandas
 from paribus.models.links import IDENTITY, LINKS, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
@@ -195,8 +195,7 @@ def _dummy_levels(model: Any) -> tuple[Hashable, ...] | None:
 
 def _formula_frame(model: Any) -> pd.DataFrame:
     """The table that a formula was fitted to, which may have been a dictionary or another library's frame."""
-    frame = getattr(model.data, "frame", None)
-    return _as_pandas(frame) if nw.dependencies.is_into_dataframe(frame) else pd.DataFrame(frame)
+    return pd.DataFrame(as_pandas(getattr(model.data, "frame", None)))
 
 
 def _formula_of(model: Any) -> Formula | None:
@@ -226,21 +225,12 @@ def _predict(results: Any, has_formula: bool, table: Any, **options: Any) -> Any
     if not has_formula:
         values = encoding.numbers(table, np.float64)
         return results.predict(values.toarray() if sparse.issparse(values) else values, **options)
-    if not nw.dependencies.is_into_dataframe(table):
+    frame = as_pandas(table)
+    if not isinstance(frame, pd.DataFrame):
         raise TypeError(
             f"X is a {type(table).__name__}, but a formula needs named columns. Pass a data frame."
         )
-    frame = _as_pandas(table)
     # Rows with gaps are dropped and put back by label, which fails if labels repeat.
     if not frame.index.is_unique and frame.isna().any(axis=None):
         frame = frame.reset_index(drop=True)
     return results.predict(frame, **options)
-
-
-def _as_pandas(table: Any) -> pd.DataFrame:
-    if nw.dependencies.is_pyarrow_table(table):
-        return table.to_pandas()
-    if isinstance(table, pd.DataFrame):
-        return table
-    columns = nw.from_native(table, eager_only=True).iter_columns()
-    return pd.DataFrame({column.name: column.to_numpy() for column in columns})

@@ -12,7 +12,7 @@ from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import RowIndexer, holds
-from paribus.engines.base import Swap
+from paribus.engines.base import WORKING_CELLS, Swap
 from paribus.engines.terms.bases import Basis, arranged
 from paribus.models.model import Model
 from paribus.models.terms import Factor, Term, Terms, as_numbers
@@ -31,6 +31,7 @@ class Design:
         self._terms_of = terms_of
         self._bases: dict[tuple[Factor, Setting | None], Basis] = {}
         self._points: dict[Setting, np.ndarray] = {}
+        self._values: dict[Term, np.ndarray] = {}  # at the rows as they are, for as many as fit
         self._encoding = threading.Lock()  # a formula may call the user's own functions
         if structure.coefficients is not None:
             native = table.native
@@ -50,7 +51,7 @@ class Design:
         """A new (rows, sums): all that does not depend on these columns."""
         rest = self.sums[rows] - self.linear_part(positions, rows)
         for term in self.terms_of(positions):
-            rest -= self.value(term, rows=rows)
+            rest -= self._values[term][rows] if term in self._values else self.value(term, rows=rows)
         outliers = self._outliers
         if len(outliers) and len(own := outliers[(outliers >= rows.start) & (outliers < rows.stop)]):
             rest[own - rows.start] = self._add_up(own, without=positions)
@@ -150,7 +151,9 @@ class Design:
         left_out = set(self.terms_of(without))
         for term in self.structure.terms:
             if term not in left_out:
-                total += self.value(term, rows=rows)
+                total += (values := self.value(term, rows=rows))
+                if rows is ALL and len(self._values) * values.size < WORKING_CELLS:
+                    self._values[term] = values
         return total
 
     @cached_property

@@ -37,6 +37,7 @@ Task = TypeVar("Task")
 
 _CACHED_CELLS = 32_768
 _TASK_CELLS = 1_000_000  # about a millisecond of work
+_COSTLIEST_CELL = 32  # a row at a point counts as one cell for each sum, up to so many
 _MOST_FACTORS = 6  # in a term whose pure parts are worth listing: their number doubles with each
 
 
@@ -82,7 +83,8 @@ class TermsEngine(Additive):
         if isinstance(head, Layers):
             from paribus.engines.terms.network import forward  # loads numba
 
-            margins = link_in_place(head.output, forward(head, expansion.by_row[rows], expansion.by_point))
+            last = forward(head, expansion.by_row[rows], expansion.by_point, expansion.line)
+            margins = link_in_place(head.output, last)
         else:
             margins = expansion.tile(rows)
             if head is not None:
@@ -169,7 +171,7 @@ class TermsEngine(Additive):
             for number in range(some.start, some.stop):
                 expander, most = Expander(design, sweeps[number]), len(block)
                 if expander.entangled or not at_once(expander):
-                    most = max(_TASK_CELLS // (expander.size * width), 64)
+                    most = max(_TASK_CELLS // (expander.size * min(width, _COSTLIEST_CELL)), 64)
                     cells += len(block) * expander.size
                 tasks += [(number, expander, rows) for rows in even_slices(len(block), most)]
             for task, outcome in zip(

@@ -4,30 +4,69 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.compiled import network as compiled
+from paribus.engines.terms.sweeps import Line
 from paribus.models.network import Layers
 
 _CACHED_CELLS = 49_152
+_FEWEST_ROWS = 256  # in a product of matrices
+_POINTS_FOR_RAMPS = 6
 
 
-def forward(layers: Layers, by_row: np.ndarray, by_point: np.ndarray) -> np.ndarray:
+def forward(layers: Layers, by_row: np.ndarray, by_point: np.ndarray, line: Line | None) -> np.ndarray:
     """The last sums (outputs, rows, points), where the first are (rows, units) plus (points, units)."""
-    activation = compiled.ACTIVATIONS.index(layers.activation)
-    by_row, by_point = np.ascontiguousarray(by_row), np.ascontiguousarray(by_point)
-    widths = [len(weights) for weights in layers.weights]
-    most = max(_CACHED_CELLS // max(widths), 256)
-    activations = [np.empty((most, width)) for width in widths]
-    sums = [np.empty((most, len(bias))) for bias in layers.biases]
+    if layers.activation == "relu" and line is not None and len(line.points) >= _POINTS_FOR_RAMPS:
+        return _along_line(layers, by_row, line).reshape(-1, len(by_row), len(by_point))
+    return _at_each_point(layers, np.ascontiguousarray(by_row), np.ascontiguousarray(by_point))
+
+
+def _at_each_point(layers: Layers, by_row: np.ndarray, by_point: np.ndarray) -> np.ndarray:
+    most = max(_CACHED_CELLS // max(map(len, layers.weights)), _FEWEST_ROWS)
+    scratch = _Scratch(layers, min(most, len(by_row) * len(by_point)))
     found = np.empty((len(layers.biases[-1]), len(by_row), len(by_point)))
     for points in even_slices(len(by_point), most):
         n_points = points.stop - points.start
         for rows in even_slices(len(by_row), most // n_points):
-            count = (rows.stop - rows.start) * n_points
-            first, second = by_row[rows], by_point[points]
-            for weights, bias, active, total in zip(
-                layers.weights, layers.biases, activations, sums, strict=True
-            ):
-                compiled.activate_pairs(first, second, activation, active)
-                first, second = np.dot(active[:count], weights, out=total[:count]), bias[None]
-            found[:, rows, points] = first.T.reshape(len(found), -1, n_points)
-    found += layers.biases[-1][:, None, None]
+            compiled.activate_pairs(by_row[rows], by_point[points], scratch.activation, scratch.inputs[0])
+            last = scratch.run(0, (rows.stop - rows.start) * n_points)
+            found[:, rows, points] = last.T.reshape(len(found), -1, n_points)
     return found
+
+
+def _along_line(layers: Layers, by_row: np.ndarray, line: Line) -> np.ndarray:
+    """The second layer's sums cost one update for each unit of the first, however many points there are."""
+    starts = np.add(by_row[:, None], line.starts, order="C").reshape(-1, by_row.shape[1])
+    order = np.argsort(line.points, kind="stable")
+    points, weights, is_last = line.points[order], layers.weights[0], len(layers.weights) == 1
+    on = starts + line.slopes * points[0] > 0
+    lines = np.array([(starts * on) @ weights + layers.biases[0], on @ (line.slopes[:, None] * weights)])
+    turns = np.empty(len(points) + len(weights), np.intp)
+    most = -(-max(_CACHED_CELLS // max(map(len, layers.biases)), _FEWEST_ROWS) // len(points))
+    scratch = _Scratch(layers, min(most, len(starts)) * len(points))
+    second, floor = (scratch.sums[0], -np.inf) if is_last else (scratch.inputs[1], 0.0)
+    found = np.empty((len(layers.biases[-1]), len(starts), len(points)))
+    for rows in even_slices(len(starts), most):
+        compiled.ramps(
+            starts[rows], line.slopes, points, weights, floor, lines[:, rows].copy(), turns, second
+        )
+        count = (rows.stop - rows.start) * len(points)
+        last = second[:count] if is_last else scratch.run(1, count)
+        found[:, rows] = last.T.reshape(len(found), -1, len(points))
+    return found.take(np.argsort(order), axis=2)
+
+
+class _Scratch:
+    """Each layer's inputs and sums, for up to `most` rows."""
+
+    def __init__(self, layers: Layers, most: int) -> None:
+        self.layers, self.activation = layers, compiled.ACTIVATIONS.index(layers.activation)
+        self.inputs = [np.empty((most, len(weights))) for weights in layers.weights]
+        self.sums = [np.empty((most, len(bias))) for bias in layers.biases]
+
+    def run(self, first_layer: int, count: int) -> np.ndarray:
+        """From the first rows of a layer's inputs to the last layer's sums."""
+        weights, biases = self.layers.weights, self.layers.biases
+        for layer in range(first_layer, len(weights)):
+            sums = np.dot(self.inputs[layer][:count], weights[layer], out=self.sums[layer][:count])
+            if layer + 1 < len(weights):
+                compiled.activate_pairs(sums, biases[layer][None], self.activation, self.inputs[layer + 1])
+        return sums + biases[-1]

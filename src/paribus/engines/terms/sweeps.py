@@ -1,7 +1,7 @@
 """The sums of rows along a sweep, as a part for each row, a part for each point, and products of the two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,9 +9,19 @@ from paribus.data.rows import even_slices
 from paribus.engines.base import Swap, Sweep, shape_of, size_of
 from paribus.engines.terms.bases import Basis, arranged, shape_for
 from paribus.engines.terms.design import Design, positions_of
-from paribus.models.terms import Factor, Term
+from paribus.models.network import Layers
+from paribus.models.terms import Factor, Term, as_numbers
 
 _ROWS_TO_ENCODE = 65_536  # at a time, where a factor must be encoded for each row at each point
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """The sums of a sweep's points, where its last setting is one column: each start plus each point's step."""
+
+    starts: np.ndarray  # (points of the other settings, sums)
+    slopes: np.ndarray  # (sums,)
+    points: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +29,7 @@ class Expansion:
     by_row: np.ndarray  # (rows, sums)
     by_point: np.ndarray  # (points, sums)
     products: list[tuple[Basis, np.ndarray]]  # each with coefficients (levels, width, points * sums)
+    line: Line | None = None  # `by_point` in another form, for a network
 
     def tile(self, rows: slice) -> np.ndarray:
         """A new (sums, rows, points)."""
@@ -49,6 +60,7 @@ class Expander:
         self.entangled: list[Term] = []
         for term in design.terms_of(self.positions):
             self._add(term)
+        self._line = _as_line(design, sweep) if isinstance(design.structure.head, Layers) else None
 
     def _add(self, term: Term) -> None:
         swept = [factor for factor in term.factors if not set(factor.columns).isdisjoint(self.positions)]
@@ -75,7 +87,7 @@ class Expander:
             for factors, coefficients in self._coefficients.items()
         ]
         products += [self._tabulate(term, rows) for term in self.entangled]
-        return Expansion(self.design.rest(self.positions, rows), self.by_point, products)
+        return Expansion(self.design.rest(self.positions, rows), self.by_point, products, self._line)
 
     def _tabulate(self, term: Term, rows: slice) -> tuple[Basis, np.ndarray]:
         """The term at each point, for each distinct set of values that the rows give its other columns."""
@@ -94,6 +106,15 @@ def points_of(sweep: Sweep) -> Swap:
     return tuple(zip(sweep, np.unravel_index(np.arange(size_of(sweep)), shape_of(sweep)), strict=True))
 
 
+def _as_line(design: Design, sweep: Sweep) -> Line | None:
+    *others, last = sweep
+    coefficients = design.structure.coefficients
+    if coefficients is None or len(last.positions) != 1:
+        return None
+    starts = np.zeros((1, len(coefficients))) + (design.linear_at(points_of(tuple(others))) if others else 0)
+    return Line(starts, coefficients[:, last.positions[0]].copy(), as_numbers(last.points[0]))
+
+
 def with_numbers_joined(expansion: Expansion) -> Expansion:
     """The same, with one product of matrices in place of all that have no levels."""
     coded = [product for product in expansion.products if product[0].codes is not None]
@@ -102,4 +123,4 @@ def with_numbers_joined(expansion: Expansion) -> Expansion:
         return expansion
     numbers, coefficients = zip(*plain, strict=True)
     joined = Basis(numbers=np.concatenate(numbers)), np.concatenate(coefficients, axis=1)
-    return Expansion(expansion.by_row, expansion.by_point, [*coded, joined])
+    return replace(expansion, products=[*coded, joined])

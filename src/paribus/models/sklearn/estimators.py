@@ -10,7 +10,7 @@ from paribus.models import opaque
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
-from paribus.models.sklearn import linear, networks, trees
+from paribus.models.sklearn import kernels, linear, networks, trees
 from paribus.models.sklearn.precision import precision_of
 from paribus.models.structure import Trees
 
@@ -37,6 +37,8 @@ def view(model: Any, name: str) -> Model:
     found = replace(found, precision=precision_of(model))
     if name in linear.LINEAR:
         found = replace(found, structure=linear.read(model))
+    if name in kernels.KERNELS:
+        found = kernels.view(found, model, name)
     if name in networks.NETWORKS:
         found = networks.view(found, model)
     if name in trees.READERS:
