@@ -10,8 +10,8 @@ import numpy as np
 from paribus.data.rows import even_slices
 from paribus.engines.linking import link_in_place
 from paribus.engines.trees.kernels import bitsets as kernels
-from paribus.engines.trees.kernels.programs import Program
-from paribus.engines.trees.kernels.vectors import ROWS
+from paribus.engines.trees.kernels.programs import ODDS_MODES, Program
+from paribus.engines.trees.kernels.vectors import ROWS, WORDS
 from paribus.engines.trees.masks import Masks, aligned, masks_of_points
 from paribus.engines.trees.paths import Entries, Expansion, Paths
 from paribus.engines.trees.programs import Machine, Planner, cost_of
@@ -29,12 +29,13 @@ from paribus.engines.trees.traversal import (
     count_outputs,
 )
 from paribus.models.forest import Forest
-from paribus.models.links import Link
+from paribus.models.links import IDENTITY, Link
 from paribus.runtime.workers import run_with_scratch
 
 # Row sets to evaluate in one task: about 50 ms.
 _TASK_SETS = 2_000_000
 _THREADED_SETS = 100_000
+_SAFE_EXPONENT = 690  # whose exponential is finite, even added up over many classes
 
 
 def blocks(task: slice) -> Iterator[slice]:
@@ -96,14 +97,14 @@ class Bitsets(Traversal):
         def work(task: tuple[int, np.ndarray | None, slice], scratch: Scratch) -> np.ndarray:
             _, members, piece = task
             masks, totals = self.masks(scratch), np.zeros(len(leaf))
-            weights = aligned((ROWS,), np.float64)
+            weights = aligned((65, WORDS), np.float64)
             for block in blocks(piece):
                 taken = block if members is None else members[block]
                 sets = masks.fill(rows.matrix[taken])
                 if rows.weights is None:
                     kernels.count_rows(sets, self.leaves, leaf, chosen, totals)
                 else:
-                    weights[: block.stop - block.start] = rows.weights[taken]
+                    weights[:64].T.flat[: block.stop - block.start] = rows.weights[taken]
                     kernels.weigh_rows(sets, self.leaves, leaf, chosen, totals, weights, masks.spare)
             return totals
 
@@ -236,16 +237,29 @@ class _ProgramPlan(CurvePlan):
         self._program, self.state_of = bitsets.planner.along(sweeps)
         self.n_states = len(self._program.restarts)
         self._cost = bitsets.n_leaves + int(cost_of(self._program).sum()) + 50 * self.n_states
+        self._recent_odds = Recent()
 
     def tasks(self, n_rows: int) -> list[slice]:
         return split_rows(n_rows, self._cost)
 
-    def visit(self, rows: EncodedRows, task: slice, consume: Consumer, scratch: Scratch) -> None:
+    def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
         bitsets = self._bitsets
         for block in blocks(task):
             sets = bitsets.masks(scratch).fill(rows.matrix[block])
-            own = bitsets.add_trees(scratch, bitsets.start(rows, block))
-            for some, states in bitsets.machine(scratch).states(
-                self._program, sets, own, CACHED_CELLS // own.size + 1
+            start = bitsets.start(rows, block)
+            own = bitsets.add_trees(scratch, start)
+            program, link_left = self._program, link
+            if (
+                link.kind in ODDS_MODES
+                and abs(link.factor) * (np.abs(start).max() + bitsets.planner.greatest_sum) < _SAFE_EXPONENT
             ):
-                consume(block, some, states)
+                program, own, link_left = *self._as_odds(link, own), IDENTITY
+            most = CACHED_CELLS // own.size + 1
+            for some, states in bitsets.machine(scratch).states(program, sets, own, most):
+                consume(block, some, link_in_place(link_left, states))
+
+    def _as_odds(self, link: Link, own: np.ndarray) -> tuple[Program, np.ndarray]:
+        """Multiplying exponentials, while they cannot overflow, spares each state one of its own."""
+        factor = -link.factor if link.kind == "sigmoid" else link.factor
+        value = self._recent_odds.get(factor, lambda: np.exp(factor * self._program.value))
+        return self._program._replace(value=value, mode=ODDS_MODES[link.kind]), np.exp(factor * own)

@@ -26,7 +26,6 @@ from paribus.engines.base import (
     shape_of,
     swap_chunks,
 )
-from paribus.engines.linking import link_in_place
 from paribus.engines.trees.kernels.nodes import walk
 from paribus.engines.trees.lists import by_column
 from paribus.engines.trees.traced import traced
@@ -187,8 +186,7 @@ class TreeEngine(Additive):
         ]
         firsts = np.array([states[0] for states in plan.state_of])
 
-        def consume(block: slice, some: slice, margins: np.ndarray) -> None:
-            values = link_in_place(self.link, margins)
+        def consume(block: slice, some: slice, values: np.ndarray) -> None:
             for sweep in range(
                 np.searchsorted(firsts, some.start, "right") - 1, np.searchsorted(firsts, some.stop)
             ):
@@ -197,7 +195,7 @@ class TreeEngine(Additive):
 
         tasks = plan.tasks(len(rows))
         for _ in run_with_scratch(
-            lambda task, scratch: plan.visit(rows, task, consume, scratch), tasks, self.threads
+            lambda task, scratch: plan.visit(rows, task, self.link, consume, scratch), tasks, self.threads
         ):
             pass
         return [values.swapaxes(1, 2) for values in curves]
@@ -227,11 +225,11 @@ class TreeEngine(Additive):
         def work(task: slice, scratch: Scratch) -> np.ndarray:
             totals, shares = np.zeros(shape), rows.shares(task)
 
-            def consume(block: slice, some: slice, margins: np.ndarray) -> None:
+            def consume(block: slice, some: slice, values: np.ndarray) -> None:
                 own = shares[:, block.start - task.start : block.stop - task.start]
-                totals[:, some] += np.vecdot(link_in_place(self.link, margins)[:, :, None], own)
+                totals[:, some] += np.vecdot(values[:, :, None], own)
 
-            plan.visit(rows, task, consume, scratch)
+            plan.visit(rows, task, self.link, consume, scratch)
             return totals
 
         return np.asarray(sum(run_with_scratch(work, plan.tasks(len(rows)), self.threads)))

@@ -8,6 +8,7 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
+from paribus.engines.linking import link_in_place
 from paribus.engines.trees.kernels import lists as kernels
 from paribus.engines.trees.kernels.lists import Sweeps
 from paribus.engines.trees.kernels.nodes import deepest
@@ -150,7 +151,7 @@ class _ListPlan(CurvePlan):
         most = min(WORKING_CELLS // (self.n_states * len(forest.base)), _TASK_WALKS // len(forest.roots))
         return even_slices(n_rows, min(most, max(-(-n_rows // 2), 64)))
 
-    def visit(self, rows: EncodedRows, task: slice, consume: Consumer, scratch: Scratch) -> None:
+    def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
         forest, n_rows = self._lists.forest, task.stop - task.start
         trees, columns = np.arange(len(forest.roots)), by_column(rows.matrix[task])
         out = self._lists.differences(
@@ -159,4 +160,5 @@ class _ListPlan(CurvePlan):
         own = out[0] + forest.base[:, None] + (0 if rows.offset is None else rows.offset[task])
         for first, last in pairwise(self._sweeps.bounds):
             out[first] += own
-            consume(task, slice(first, last - 1), out[first : last - 1].cumsum(axis=0).swapaxes(0, 1))
+            margins = out[first : last - 1].cumsum(axis=0).swapaxes(0, 1)
+            consume(task, slice(first, last - 1), link_in_place(link, margins))

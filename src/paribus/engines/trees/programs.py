@@ -1,13 +1,14 @@
 """Each row's margins on shallow trees, as programs over the masks of a block of rows."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 
 import numpy as np
 
 from paribus.engines.trees.kernels import planning
 from paribus.engines.trees.kernels.planning import OWN, SWAPPED, Moves, Routes
-from paribus.engines.trees.kernels.programs import BYTES, EVERYBODY, LEVELS, Program, run_states
-from paribus.engines.trees.kernels.vectors import ROWS
+from paribus.engines.trees.kernels.programs import ADDING, EVERYBODY, LEVELS, Program, run_states
+from paribus.engines.trees.kernels.vectors import BYTES, ROWS
 from paribus.engines.trees.masks import aligned, row_sets
 from paribus.engines.trees.paths import MAX_DEPTH, Paths, expand
 from paribus.engines.trees.traversal import TreeSweep, lay_out, nodes_of
@@ -37,6 +38,17 @@ class Planner:
             np.argsort(columns.astype(np.min_scalar_type(forest.n_columns)), kind="stable")
         ]
         self._uses = np.bincount(columns, minlength=forest.n_columns)
+
+    @cached_property
+    def greatest_sum(self) -> float:
+        """How far a program can take a margin from its start, even part of the way through a state."""
+        forest = self._forest
+        highest, lowest = forest.value.max(axis=1), forest.value.min(axis=1)
+        for splits in reversed(self._paths.splits):
+            highest[splits] = np.maximum(highest[forest.left[splits]], highest[forest.right[splits]])
+            lowest[splits] = np.minimum(lowest[forest.left[splits]], lowest[forest.right[splits]])
+        high, low = highest[forest.roots], lowest[forest.roots]
+        return float(np.bincount(forest.first_margin, np.maximum(high, -low) + high - low).max())
 
     def _routes(self, points: np.ndarray, points_at: np.ndarray) -> Routes:
         return Routes(
@@ -137,6 +149,7 @@ class Planner:
             states=np.zeros(len(restarts) + 1, np.int64),
             restarts=restarts,
             value=self._value,
+            mode=ADDING,
         )
         most = leaves.max(initial=1) + 1
         counts, splits = np.zeros(planning.COUNTERS, np.int64), np.zeros((most, 5), np.int64)
@@ -158,8 +171,7 @@ class Machine:
     def __init__(self, n_margins: int) -> None:
         self._registers = row_sets(LEVELS + MAX_DEPTH + 1)
         self._registers[EVERYBODY] = -1
-        self._codes = self._registers[: 8 * BYTES].view(np.uint8).ravel()
-        self._tables, self._sizes = np.zeros(256 * BYTES), np.zeros(BYTES, np.int64)
+        self._tables, self._sizes = aligned((256 * BYTES,), np.float64), np.zeros(BYTES, np.int64)
         self._margins = aligned((n_margins, ROWS), np.float64)
 
     def run(
@@ -175,7 +187,6 @@ class Machine:
             self._margins,
             states,
             self._registers,
-            self._codes,
             self._tables,
             self._sizes,
         )

@@ -64,7 +64,7 @@ class EncodedRows:
 
 TreeSweep = tuple[Points, ...]
 TreeSwap = tuple[tuple[Points, np.ndarray], ...]
-# Takes the rows' places, and their margins (margins, states, rows) at a run of a plan's states.
+# Takes the rows' places, and their predictions (outputs, states, rows) at a run of a plan's states.
 Consumer = Callable[[slice, slice, np.ndarray], None]
 
 
@@ -145,5 +145,5 @@ class CurvePlan(ABC):
         """Pieces of the rows that are each a moment's work."""
 
     @abstractmethod
-    def visit(self, rows: EncodedRows, task: slice, consume: Consumer, scratch: Scratch) -> None:
+    def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
         """Hand `consume` every state of the task's rows."""

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paribus.engines.trees.kernels.vectors import (
+    LINE_WORDS,
+    WORDS,
     add_where,
     after,
     at,
@@ -17,19 +19,16 @@ from paribus.engines.trees.kernels.vectors import (
     flipped,
     load,
     lowest_bit,
-    no_weight,
     occupied,
     one_of,
     store,
-    total_weight,
     vector_bytes,
-    weigh_where,
-    without_lowest,
+    weigh_line,
 )
 from paribus.runtime.jit import helper, kernel
 
 _SEARCH_COMPARISONS = 16  # what a binary search for one row costs, in comparisons of whole vectors
-_DENSE_WORDS = 28  # from here on, a set's words are cheaper taken whole than row by row
+_SPARSE_WORDS = 30  # a set that occupies more is cheaper weighed whole than row by row
 
 
 class Tests(NamedTuple):
@@ -190,24 +189,23 @@ def count_rows(
 
 @helper
 def _weight_of(rows: Any, weights: np.ndarray, spare: np.ndarray) -> float:
-    """Most sets hold few rows. Taking one from each word in turn leaves few branches to mispredict."""
+    store(spare, 0, rows)
     total, words = 0.0, occupied(rows)
-    if count_bits(occupied(without_lowest(without_lowest(rows)))) * vector_bytes() >= 32 * _DENSE_WORDS:
-        store(spare, 0, rows)
-        running = no_weight()
-        while words:
-            word = lowest_bit(words)
-            running = weigh_where(weights, 64 * word, spare[0, at(word)], running)
-            words &= words - 1
-        return total_weight(running)
+    if count_bits(words) > _SPARSE_WORDS:
+        word = 0
+        while word < WORDS:
+            total += weigh_line(spare, word, weights)
+            word = after(word + LINE_WORDS - 1)
+        return total
     while words:
-        store(spare, 0, rows)
-        while words:
-            word = lowest_bit(words)
-            total += weights[at(64 * word + lowest_bit(spare[0, at(word)]))]
-            words &= words - 1
-        rows = without_lowest(rows)
-        words = occupied(rows)
+        word = at(lowest_bit(words))
+        bits, words = spare[0, word], words & (words - 1)
+        while bits:  # three at a time, there or not, so that this branch is nearly always foreseen
+            some = -0.0
+            for _ in range(3):
+                some += weights.flat[at(WORDS * lowest_bit(bits)) + word]
+                bits &= bits - 1
+            total += some
     return total
 
 
@@ -221,7 +219,10 @@ def weigh_rows(
     weights: np.ndarray,
     spare: np.ndarray,
 ) -> None:
-    """As `count_rows`. A leaf's sets all hold its own rows, which adjacent sets weigh only once."""
+    """As `count_rows`. A leaf's sets all hold its own rows, which adjacent sets weigh only once.
+
+    `weights` is (65, WORDS), by a row's bit and word; the last line is zero, for no bit.
+    """
     last_leaf, own_weight = -1, 0.0
     for k in range(len(leaf)):
         depth = leaves.depth[at(leaf[k])]

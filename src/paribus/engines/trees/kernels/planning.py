@@ -6,7 +6,6 @@ import numpy as np
 
 from paribus.engines.trees.kernels.nodes import Nodes, goes_left, points_left
 from paribus.engines.trees.kernels.programs import (
-    BYTES,
     DISCARDED,
     EVERYBODY,
     LEVELS,
@@ -14,7 +13,7 @@ from paribus.engines.trees.kernels.programs import (
     REACHING,
     Program,
 )
-from paribus.engines.trees.kernels.vectors import at, lowest_bit
+from paribus.engines.trees.kernels.vectors import BYTES, at, lowest_bit
 from paribus.runtime.jit import helper, kernel
 
 # A sweep's columns are read at one of its points, numbered from 0; or from each row, as it is or swapped.

@@ -12,21 +12,27 @@ from typing import NamedTuple
 import numpy as np
 
 from paribus.engines.trees.kernels.vectors import (
-    ROWS,
+    BYTES,
+    LINE_WORDS,
     WORDS,
     after,
     at,
-    chosen_by,
+    choose_rows,
+    combine_four,
     load,
-    one_of,
+    look_up,
+    prefetch,
     store,
     transpose_planes,
 )
 from paribus.runtime.jit import helper, kernel
 
-BYTES = 4  # in a batch, which is looked up in one pass over the rows
+_AHEAD = 6  # choices by which a mask is fetched early
 # A program's registers are sets of rows: the planes, these four, and one for each level of a tree.
 NOBODY, EVERYBODY, REACHING, DISCARDED, LEVELS = range(8 * BYTES, 8 * BYTES + 5)
+# A program adds margins. Or it multiplies their exponentials, and gives the response of one of these links.
+ADDING, EXP, SIGMOID, SOFTMAX = range(4)
+ODDS_MODES = {"exp": EXP, "sigmoid": SIGMOID, "softmax": SOFTMAX}
 
 
 class Program(NamedTuple):
@@ -40,19 +46,30 @@ class Program(NamedTuple):
     batches: np.ndarray  # (batches + 1, 4): its first choice, first field, first margin, and bytes in use
     states: np.ndarray  # (states + 1,): each one's first batch
     restarts: np.ndarray  # bool (states,): whether it builds on the starting margins, or on the last state
-    value: np.ndarray  # (nodes + 1, width), of which the last is zero
+    value: np.ndarray  # (nodes + 1, width), of which the last changes nothing
+    mode: int
 
 
 @helper
-def _choose(masks: np.ndarray, program: Program, first: int, last: int, registers: np.ndarray) -> None:
-    operands = program.operands
+def _choose(
+    masks: np.ndarray, program: Program, first: int, last: int, n_rows: int, registers: np.ndarray
+) -> None:
+    operands, final = program.operands, program.batches[program.states[-1], 0] - 1
     for choice in range(first, last):
         k = at(choice)
-        rows = chosen_by(
-            load(masks, program.tests[k]), load(registers, operands[k, 1]), load(registers, operands[k, 2])
-        )
-        store(registers, operands[k, 0], rows)
-        store(registers, operands[k, 3], one_of(rows, load(registers, operands[k, 3])))
+        test, coming = WORDS * program.tests[k], WORDS * program.tests[at(min(choice + _AHEAD, final))]
+        target, plane = WORDS * np.int64(operands[k, 0]), WORDS * np.int64(operands[k, 3])
+        left, right = WORDS * np.int64(operands[k, 1]), WORDS * np.int64(operands[k, 2])
+        for word in range(0, WORDS, LINE_WORDS):
+            prefetch(masks, coming + word)
+            choose_rows(masks, test + word, registers, target + word, left + word, right + word, plane + word)
+            if 64 * (word + LINE_WORDS) >= n_rows:
+                break
+
+
+@helper
+def _combined(total: float, amount: float, adding: bool) -> float:
+    return total + amount if adding else total * amount
 
 
 @helper
@@ -60,32 +77,56 @@ def _tabulate(
     program: Program, first: int, last: int, output: int, tables: np.ndarray, sizes: np.ndarray
 ) -> None:
     """Fill each byte's table with the sums of its fields' entries. Later fields take the higher bits."""
+    adding = program.mode == ADDING
     for byte in range(BYTES):
-        tables[256 * byte], sizes[byte] = 0.0, 1
+        tables[256 * byte], sizes[byte] = 0.0 if adding else 1.0, 1
     for field in range(first, last):
         byte, bits = program.fields[at(field), 0], program.fields[at(field), 1]
         start, size = 256 * byte, sizes[at(byte)]
         for code in range((1 << bits) - 1, -1, -1):  # code 0 last, since it overwrites what the others read
             entry = at(program.fields[at(field), 2] + code)
-            amount = program.value[at(program.entries[entry, 0]), at(output)]
-            amount -= program.value[at(program.entries[entry, 1]), at(output)]
-            for low in range(size):
-                tables[at(start + code * size + low)] = tables[at(start + low)] + amount
+            gained = program.value[at(program.entries[entry, 0]), at(output)]
+            given_up = program.value[at(program.entries[entry, 1]), at(output)]
+            amount = gained - given_up if adding else gained / given_up
+            if size < 4:
+                first_old, last_old = tables[at(start)], tables[at(start + size - 1)]
+                tables[at(start + code * size)] = _combined(first_old, amount, adding)
+                tables[at(start + code * size + size - 1)] = _combined(last_old, amount, adding)
+            else:
+                low = 0
+                while low < size:
+                    combine_four(tables, start + low, start + code * size + low, amount, adding)
+                    low = after(low + 3)
         sizes[at(byte)] = size << bits
 
 
 @helper
-def _look_up(codes: np.ndarray, tables: np.ndarray, n_bytes: int, n_rows: int, margins: np.ndarray) -> None:
-    """Row 8 i + j has its code at place i of the byte's j-th transposed plane."""
-    eighth = 0
-    while 8 * eighth < n_rows:
-        for j in range(8):
-            place = at(eighth + j * (ROWS // 8))
-            total = margins[at(8 * eighth + j)]
-            for byte in range(n_bytes):
-                total += tables[at(256 * byte) + codes[place + at(byte * ROWS)]]
-            margins[at(8 * eighth + j)] = total
-        eighth = after(eighth)
+def _note_state(margins: np.ndarray, mode: int, states: np.ndarray, state: int, spare: np.ndarray) -> None:
+    n_rows = states.shape[2]
+    if mode == SOFTMAX:
+        for first in range(0, n_rows, 256):
+            count = min(n_rows - first, 256)
+            for row in range(count):
+                spare[at(row)] = margins[0, at(first + row)]
+            for margin in range(1, len(margins)):
+                for row in range(count):
+                    spare[at(row)] += margins[at(margin), at(first + row)]
+            for row in range(count):
+                spare[at(row)] = 1 / spare[at(row)]
+            for margin in range(len(margins)):
+                for row in range(count):
+                    states[at(margin), at(state), at(first + row)] = (
+                        margins[at(margin), at(first + row)] * spare[at(row)]
+                    )
+        return
+    for margin in range(len(margins)):
+        source, target = margins[margin], states[margin, state]
+        if mode == SIGMOID:
+            for row in range(n_rows):
+                target[at(row)] = 1 / (1 + source[at(row)])
+        else:
+            for row in range(n_rows):
+                target[at(row)] = source[at(row)]
 
 
 @kernel
@@ -97,13 +138,12 @@ def run_states(
     margins: np.ndarray,
     states: np.ndarray,
     registers: np.ndarray,
-    codes: np.ndarray,
     tables: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
     """Fill `states` (margins, states, rows). `margins` (margins, ROWS) carries the last on to the next call.
 
-    `codes` is the planes of `registers` seen as bytes. They are zero, and are left so.
+    The planes of `registers` are zero, and are left so.
     """
     n_rows, batches = states.shape[2], program.batches
     for number in range(states.shape[1]):
@@ -113,7 +153,7 @@ def run_states(
                 for row in range(n_rows):
                     margins[at(margin), at(row)] = start[at(margin), at(row)]
         for batch in range(program.states[state], program.states[state + 1]):
-            _choose(masks, program, batches[batch, 0], batches[batch + 1, 0], registers)
+            _choose(masks, program, batches[batch, 0], batches[batch + 1, 0], n_rows, registers)
             n_bytes = batches[batch, 3]
             for byte in range(n_bytes):
                 for word in range(0, (n_rows + 63) // 64, 4):
@@ -121,17 +161,7 @@ def run_states(
             for output in range(program.value.shape[1]):
                 _tabulate(program, batches[batch, 1], batches[batch + 1, 1], output, tables, sizes)
                 target = margins[batches[batch, 2] + output]
-                # With the number of bytes a constant, each loop is compiled without an inner one.
-                if n_bytes == 1:
-                    _look_up(codes, tables, 1, n_rows, target)
-                elif n_bytes == 2:
-                    _look_up(codes, tables, 2, n_rows, target)
-                elif n_bytes == 3:
-                    _look_up(codes, tables, 3, n_rows, target)
-                else:
-                    _look_up(codes, tables, 4, n_rows, target)
+                look_up(registers, tables, target, n_rows, n_bytes, program.mode == ADDING)
             for plane in range(8 * n_bytes):
                 store(registers, plane, load(registers, NOBODY))
-        for margin in range(len(margins)):
-            for row in range(n_rows):
-                states[at(margin), at(number), at(row)] = margins[at(margin), at(row)]
+        _note_state(margins, program.mode, states, number, tables)

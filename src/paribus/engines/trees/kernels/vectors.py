@@ -4,6 +4,7 @@ Explicit vectors stay in registers, and run several times faster than loops left
 """
 
 from collections.abc import Callable
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,8 @@ at = np.uint64  # an unsigned index spares numba its check for negative ones
 
 WORDS = 32
 ROWS = 64 * WORDS
+BYTES = 4  # a row, that are looked up in one pass over the rows
+LINE_WORDS = 8  # in a cache line
 LIST_STEP = 16  # row numbers that are handled at once
 _BIT, _INDEX, _WORD, _DOUBLE = ir.IntType(1), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
@@ -33,7 +36,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, ir.VectorType(element, vector.count))
 
 
-_ROW_SET, _LANES = _Vector(types.int64, WORDS), _Vector(types.float64, 8)
+_ROW_SET = _Vector(types.int64, WORDS)
 _ROW_NUMBERS = _Vector(types.int32, LIST_STEP)
 
 
@@ -48,11 +51,20 @@ class _Emitter:
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
         self.builder, self._context, self._types, self.values = builder, context, signature.args, values
 
+    def data(self, array: int) -> Any:
+        """A pointer to the start of an array argument."""
+        return self._context.make_array(self._types[array])(
+            self._context, self.builder, self.values[array]
+        ).data
+
+    def opaque(self, word: Any) -> Any:
+        """The same word, of which LLVM knows nothing."""
+        return self.builder.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [word], side_effect=False)
+
     def element(self, array: int, index: int, *, stride: int = 1) -> Any:
         """A pointer into an array argument, at the flat position `stride` times an argument."""
-        record = self._context.make_array(self._types[array])(self._context, self.builder, self.values[array])
         start = self._context.cast(self.builder, self.values[index], self._types[index], types.int64)
-        return self.builder.gep(record.data, [self.builder.mul(start, _WORD(stride))])
+        return self.builder.gep(self.data(array), [self.builder.mul(start, _WORD(stride))])
 
     def pointer(self, array: int, index: int, count: int, *, stride: int = 1) -> Any:
         """To a vector of `count` elements from there."""
@@ -64,16 +76,6 @@ class _Emitter:
             ir.Constant(ir.VectorType(value.type, count), None), value, _INDEX(0)
         )
         return self.builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(_INDEX, count), None))
-
-    def lanes(self, vector: Any, first: int, count: int) -> Any:
-        chosen = ir.Constant(ir.VectorType(_INDEX, count), list(range(first, first + count)))
-        return self.builder.shuffle_vector(vector, vector, chosen)
-
-    def fold(self, vector: Any, count: int) -> Any:
-        """Add the halves of a vector of doubles until `count` remain."""
-        while (half := vector.type.count // 2) >= count:
-            vector = self.builder.fadd(self.lanes(vector, 0, half), self.lanes(vector, half, half))
-        return vector
 
     def flags(self, word: Any, width: int) -> Any:
         """A word's bits as 64 conditions, for lanes of this many bits."""
@@ -131,17 +133,31 @@ def one_of(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
-def chosen_by(_: Any, rows: Any, inside: Any, outside: Any) -> Any:
-    """One set among these rows, and another among the rest."""
-    return _emitting(
-        _ROW_SET(rows, inside, outside), lambda e, b, rows, x, y: b.xor(y, b.and_(rows, b.xor(x, y)))
-    )
+def choose_rows(
+    _: Any, masks: Any, test: Any, sets: Any, target: Any, left: Any, right: Any, plane: Any
+) -> Any:
+    """For a cache line from each flat position: ``target = test ? left : right; plane ^= target``."""
+
+    def emit(e: _Emitter, b: Any, *_: Any) -> None:
+        passed = b.load(e.pointer(0, 1, LINE_WORDS), align=8)
+        target, left, right, plane = (e.pointer(2, argument, LINE_WORDS) for argument in (3, 4, 5, 6))
+        others = b.load(right, align=8)
+        rows = b.xor(others, b.and_(passed, b.xor(b.load(left, align=8), others)))
+        b.store(rows, target, align=8)
+        b.store(b.xor(rows, b.load(plane, align=8)), plane, align=8)
+
+    return _emitting(types.void(masks, test, sets, target, left, right, plane), emit)
 
 
 @intrinsic
-def without_lowest(_: Any, rows: Any) -> Any:
-    """Less the first row of each word."""
-    return _emitting(_ROW_SET(rows), lambda e, b, x: b.and_(x, b.sub(x, e.splat(_WORD(1), WORDS))))
+def prefetch(_: Any, values: Any, place: Any) -> Any:
+    """Start to bring values.flat[place] into the cache."""
+
+    def emit(e: _Emitter, b: Any, *_: Any) -> None:
+        address = b.bitcast(e.element(0, 1), ir.IntType(8).as_pointer())
+        e.call("llvm.prefetch.p0", ir.VoidType(), address, _INDEX(0), _INDEX(3), _INDEX(1))
+
+    return _emitting(types.void(values, place), emit)
 
 
 @intrinsic
@@ -194,7 +210,8 @@ def occupied(_: Any, rows: Any) -> Any:
 
 @intrinsic
 def lowest_bit(_: Any, word: Any) -> Any:
-    return _emitting(types.int64(types.int64), lambda e, b, x: b.cttz(x, _BIT(1)))
+    """64 if there is none."""
+    return _emitting(types.int64(types.int64), lambda e, b, x: b.cttz(x, _BIT(0)))
 
 
 @intrinsic
@@ -208,11 +225,7 @@ def after(_: Any, index: Any) -> Any:
 
     Unrolling a short loop of varying length adds branches that the CPU cannot predict.
     """
-
-    def emit(e: _Emitter, b: Any, x: Any) -> Any:
-        return b.asm(ir.FunctionType(_WORD, [_WORD]), "", "=r,0", [b.add(x, _WORD(1))], side_effect=False)
-
-    return _emitting(types.int64(types.int64), emit)
+    return _emitting(types.int64(types.int64), lambda e, b, x: e.opaque(b.add(x, _WORD(1))))
 
 
 def _comparison(ordered: bool) -> Any:
@@ -239,32 +252,81 @@ def add_where(_: Any, values: Any, start: Any, word: Any, amount: Any) -> Any:
         pointer = e.pointer(0, 1, 64)
         old, plus = b.load(pointer, align=1), b.fadd if isinstance(values.dtype, types.Float) else b.add
         flags = e.flags(given[2], values.dtype.bitwidth)
-        b.store(b.select(flags, plus(old, e.splat(given[3], 64)), old), pointer, align=1)
+        # Choosing between the sum and the old value would become a masked store, which is slow in AVX2.
+        amounts = b.select(flags, e.splat(given[3], 64), ir.Constant(old.type, None))
+        b.store(plus(old, amounts), pointer, align=1)
 
     return _emitting(types.void(values, start, types.int64, values.dtype), emit)
 
 
 @intrinsic
-def no_weight(_: Any) -> Any:
-    return _emitting(_LANES(), lambda e, b: ir.Constant(ir.VectorType(_DOUBLE, 8), None))
+def look_up(_: Any, planes: Any, tables: Any, values: Any, n_rows: Any, n_bytes: Any, adding: Any) -> Any:
+    """Add to each row's value, or else multiply it by, tables[256 * b + code] for its first bytes b.
+
+    Row 8 i + j has the code of byte b at byte i of planes[8 * b + j]. Whole words of rows are done.
+    """
+
+    def emit(e: _Emitter, b: Any, *given: Any) -> None:
+        planes, tables, values = map(e.data, range(3))
+        n_words = b.lshr(b.add(given[3], _WORD(63)), _WORD(6))
+        # A loop for each case, so that none has a branch or a loop within it.
+        for n_bytes, adding in product(range(1, BYTES + 1), (False, True)):
+            wanted = b.and_(
+                b.icmp_signed("==", given[4], _WORD(n_bytes)), b.icmp_unsigned("==", given[5], _BIT(adding))
+            )
+            with b.if_then(wanted), cgutils.for_range(b, b.shl(n_words, _WORD(3))) as loop:
+                step = e.opaque(loop.index)
+                word, j = b.lshr(step, _WORD(3)), b.and_(step, _WORD(7))
+                own_codes = b.gep(planes, [b.add(b.mul(j, _WORD(WORDS)), word)])
+                own_values = b.gep(values, [b.add(b.shl(word, _WORD(6)), j)])
+                codes = [b.load(b.gep(own_codes, [_WORD(8 * WORDS * byte)])) for byte in range(n_bytes)]
+                for i in range(8):
+                    place = b.gep(own_values, [_WORD(8 * i)])
+                    total = b.load(place)
+                    for byte, eight in enumerate(codes):
+                        code = b.and_(b.lshr(eight, _WORD(8 * i)), _WORD(255))
+                        entry = b.load(b.gep(b.gep(tables, [_WORD(256 * byte)]), [code]))
+                        total = b.fadd(total, entry) if adding else b.fmul(total, entry)
+                    b.store(total, place)
+
+    return _emitting(types.void(planes, tables, values, types.int64, types.int64, types.boolean), emit)
 
 
 @intrinsic
-def weigh_where(_: Any, weights: Any, start: Any, word: Any, running: Any) -> Any:
-    """Add weights[start + i] to a running total for each bit i of a word."""
+def combine_four(_: Any, values: Any, source: Any, target: Any, amount: Any, adding: Any) -> Any:
+    """Set four values from flat[target] to those from flat[source], plus an amount or else times it."""
 
-    def emit(e: _Emitter, b: Any, *given: Any) -> Any:
-        loaded = b.load(e.pointer(0, 1, 64), align=8)
-        return b.fadd(
-            given[3], e.fold(b.select(e.flags(given[2], 64), loaded, ir.Constant(loaded.type, None)), 8)
-        )
+    def emit(e: _Emitter, b: Any, *given: Any) -> None:
+        old, amounts = b.load(e.pointer(0, 1, 4), align=8), e.splat(given[3], 4)
+        b.store(b.select(given[4], b.fadd(old, amounts), b.fmul(old, amounts)), e.pointer(0, 2, 4), align=8)
 
-    return _emitting(_LANES(weights, start, types.int64, running), emit)
+    return _emitting(types.void(values, source, target, types.float64, types.boolean), emit)
 
 
 @intrinsic
-def total_weight(_: Any, running: Any) -> Any:
-    return _emitting(types.float64(running), lambda e, b, x: b.extract_element(e.fold(x, 1), _INDEX(0)))
+def weigh_line(_: Any, sets: Any, word: Any, weights: Any) -> Any:
+    """The sum of weights[bit, word + i] over the bits of the cache line from sets.flat[word]."""
+
+    def emit(e: _Emitter, b: Any, *_: Any) -> Any:
+        doubles = ir.VectorType(_DOUBLE, LINE_WORDS)
+        words, first = b.load(e.pointer(0, 1, LINE_WORDS), align=8), e.pointer(2, 1, LINE_WORDS)
+        totals = [ir.Constant(doubles, None)] * 4
+        for bit in range(64):
+            # Alone in place 62, a bit makes the float 2.0, so that one multiply-add can apply it.
+            move = b.shl if bit <= 62 else b.lshr
+            moved = move(words, e.splat(_WORD(abs(62 - bit)), LINE_WORDS))
+            twos = b.bitcast(b.and_(moved, e.splat(_WORD(1 << 62), LINE_WORDS)), doubles)
+            weight = b.load(b.gep(first, [_WORD(bit * WORDS // LINE_WORDS)]), align=8)
+            totals[bit % 4] = e.call(f"llvm.fmuladd.v{LINE_WORDS}f64", doubles, twos, weight, totals[bit % 4])
+        total = b.fadd(b.fadd(totals[0], totals[1]), b.fadd(totals[2], totals[3]))
+        lanes = [b.extract_element(total, _INDEX(lane)) for lane in range(LINE_WORDS)]
+        while len(lanes) > 1:
+            lanes = [
+                b.fadd(x, y) for x, y in zip(lanes[: len(lanes) // 2], lanes[len(lanes) // 2 :], strict=True)
+            ]
+        return b.fmul(lanes[0], _DOUBLE(0.5))
+
+    return _emitting(types.float64(sets, word, weights), emit)
 
 
 @intrinsic
