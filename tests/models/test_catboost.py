@@ -1,6 +1,7 @@
 """CatBoost with categories, against plain loops over its own predictions."""
 
 import pickle
+from dataclasses import replace
 from functools import cache
 
 import catboost
@@ -11,7 +12,7 @@ import pytest
 
 import paribus as pb
 from paribus.models import view
-from paribus.models.catboost import splits, trees
+from paribus.models.catboost import cbm, splits
 from paribus.models.structure import Prepared, Trees
 from tests import oracle
 
@@ -68,14 +69,14 @@ def fitted(name):
     return kind(cat_features=LEVELS, **QUIET, **options).fit(X, y)
 
 
+def contents(model):
+    return cbm.parse(model._serialize_model())
+
+
 def test_the_cases_have_combinations_of_every_kind():
-    ctrs = trees.export(fitted("defaults"))["features_info"]["ctrs"]
-    kinds = {tuple(element["combination_element"] for element in ctr["elements"])[:2] for ctr in ctrs}
-    assert {kind[-1] for kind in kinds if len(kind) == 2} == {
-        "cat_feature_value",
-        "float_feature",
-        "cat_feature_exact_value",
-    }
+    tables = [ctr.counts for ctr in contents(fitted("defaults")).ctrs]
+    assert {type(test) for counts in tables for test in counts.conditions} == {cbm.Above, cbm.IsLevel}
+    assert any(len(counts.columns) > 1 and counts.conditions for counts in tables)
     assert isinstance(view(fitted("defaults")).structure, Prepared)
     assert isinstance(view(fitted("no combinations")).structure, Trees)
 
@@ -111,18 +112,22 @@ def test_shap_is_exact_where_no_categories_are_combined():
     table = X[["age", "size", "day"]].fillna(0)
     options = {"iterations": 15, "max_ctr_complexity": 4, "model_size_reg": 0, "cat_features": ["day"]}
     model = catboost.CatBoostRegressor(**QUIET, **options).fit(table, Y)
-    assert any(len(ctr["elements"]) > 1 for ctr in trees.export(model)["features_info"]["ctrs"])
+    assert any(ctr.counts.conditions for ctr in contents(model).ctrs)
     expected = oracle.shap(oracle.predictor(model), table[:20], list(table), table[:20])
     oracle.assert_close(pb.shap_dependence(model, table[:20]).values, expected)
 
 
 def test_a_condition_that_its_path_does_not_settle(monkeypatch):
     model = fitted("defaults")
-    dump = trees.export(model)
-    for tree in dump["oblivious_trees"]:  # the same tree, upside down
-        tree["leaf_values"] = np.reshape(tree["leaf_values"], [2] * len(tree["splits"])).T.ravel().tolist()
-        tree["splits"].reverse()
-    monkeypatch.setattr(trees, "export", lambda _: dump)
+    own = contents(model)
+    depths = own.tree_sizes
+    leaves = np.split(own.leaves, np.cumsum(2**depths)[:-1])
+    upside_down = replace(
+        own,
+        splits=np.concatenate([some[::-1] for some in np.split(own.splits, np.cumsum(depths)[:-1])]),
+        leaves=np.vstack([v.reshape([2] * d).T.reshape(-1, 1) for v, d in zip(leaves, depths, strict=True)]),
+    )
+    monkeypatch.setattr(cbm, "parse", lambda _: upside_down)
     effects = pb.partial_dependence(model, NEW, grid=4, engine="trees")
     oracle.check_effects(effects, oracle.predictor(model), NEW)
 
@@ -156,6 +161,15 @@ def test_a_rare_boolean_level(dtype, one_hot_max_size):
     effects = pb.partial_dependence(model, table, engine="trees")
     oracle.check_effects(effects, oracle.predictor(model), table)
     assert np.ptp(effects["flag"].values) > 1
+
+
+@pytest.mark.parametrize("name", ["defaults", "lossguide"])
+@pytest.mark.parametrize("kept", [0, 0.001, 0.3, 0.99])
+def test_a_format_that_is_not_understood_falls_back(name, kept, monkeypatch):
+    model = fitted(name)
+    data = model._serialize_model()
+    monkeypatch.setattr(type(model), "_serialize_model", lambda _: data[: int(kept * len(data))])
+    assert "damaged" in pb.partial_dependence(model, NEW, "day").fallback
 
 
 def test_statistics_that_are_too_many_fall_back_with_the_reason(monkeypatch):

@@ -35,7 +35,6 @@ Request = Mapping[int, Column]  # the points of each feature, by its position in
 KINDS = get_args(Kind)
 
 documented = documenting("""
-    cls : type
     estimator : estimator or callable
         Any model that Paribus takes.
     X : table

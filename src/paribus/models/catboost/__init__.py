@@ -17,7 +17,7 @@ from paribus.models.forest import Forest, Unreadable
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
 from paribus.models.predictions import Checked
-from paribus.models.structure import Branch, Opaque, Prepared, Step, Trees
+from paribus.models.structure import Opaque, Prepared, Step, Trees
 
 
 def _mean_and_variance(margins: np.ndarray) -> np.ndarray:
@@ -82,12 +82,9 @@ def _known(forest: Forest) -> Forest:
 def _behind_combinations(found: Model, encoder: Encoder) -> Prepared:
     """Two steps, so that a sweep of levels combines their hashes again and does not read text again."""
     n_columns = encoder.n_columns
-    branches = [Branch(tuple(range(n_columns)), encoder.with_codes, range(n_columns))]
-    for output, codes in enumerate(encoder.combined, n_columns):
-        branches.append(Branch(codes.columns, codes.of_matrix, range(output, output + 1)))
     sources = [*([position] for position in range(n_columns)), *(codes.columns for codes in encoder.combined)]
     of_codes = replace(found, response=_no_predict, margin=_no_predict)
-    combine = Step("CatBoost's combinations", encoder.with_combinations, branches=tuple(branches))
+    combine = Step("CatBoost's combinations", encoder.with_combinations, changes=encoder.changes)
     of_hashes = replace(of_codes, structure=Prepared(combine, Dependencies.of_sets(sources), of_codes))
     hash_levels = Step("CatBoost's hashes", encoder.with_hashes)
     return Prepared(hash_levels, Dependencies.one_each(np.arange(n_columns)), of_hashes)

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
+from paribus.data.columns import Column
 from paribus.models import encoding
-from paribus.models.catboost.export import Hashes
-from paribus.models.catboost.statistics import key_of
+from paribus.models.catboost.hashes import Hashes
+from paribus.models.catboost.keys import Lookup, key_of
 
 _RESPELLINGS = (str.lower, str.upper, str.title, str.capitalize, str.strip)
 
@@ -22,16 +22,11 @@ class Codes:
     """
 
     columns: tuple[int, ...]
-    keys: pd.Index  # uint64
-    of_key: np.ndarray  # float32 (keys + 1,), and the last is 0
+    of_key: Lookup
 
     def __call__(self, hashes: Sequence[np.ndarray]) -> np.ndarray:
-        """From each column's hashes."""
-        return self.of_key[self.keys.get_indexer(key_of(hashes))]
-
-    def of_matrix(self, hashes: np.ndarray) -> np.ndarray:
-        """From (rows, columns) to (rows, 1)."""
-        return self(list(hashes.T))[:, None]
+        """From each column's hashes to float32 (rows,)."""
+        return self.of_key(key_of(hashes))
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,14 +48,30 @@ class Encoder:
         values = encoding.numbers(table, np.float64, hashed)
         return values.toarray() if hasattr(values, "toarray") else values
 
-    def with_codes(self, hashed: np.ndarray) -> np.ndarray:
-        """From the table `with_hashes` to one of numbers and codes."""
-        return encoding.numbers(hashed, np.float32, {j: of([hashed[:, j]]) for j, of in self.single.items()})
-
     def with_combinations(self, hashed: np.ndarray) -> np.ndarray:
-        """As `with_codes`, followed by a column for each combination."""
-        combinations = [codes([hashed[:, j] for j in codes.columns]) for codes in self.combined]
-        return np.vstack([self.with_codes(hashed).T, *combinations]).T
+        """From the table `with_hashes` to its numbers and codes, then a column for each combination."""
+        values = np.empty((len(hashed), self.n_columns + len(self.combined)), np.float32, order="F")
+        for output, column in self._outputs(hashed, dict(enumerate(hashed.T))).items():
+            values[:, output] = column
+        return values
+
+    def changes(self, hashed: np.ndarray, columns: Mapping[int, Column]) -> dict[int, Column]:
+        """The columns of the table `with_combinations` that depend on these, once these are put in."""
+        outputs = self._outputs(hashed, {position: column.data for position, column in columns.items()})
+        return {output: Column(output, values) for output, values in outputs.items()}
+
+    def _outputs(self, hashed: np.ndarray, given: Mapping[int, np.ndarray]) -> dict[int, np.ndarray]:
+        with np.errstate(over="ignore"):
+            outputs = {
+                position: self.single[position]([values])
+                if position in self.single
+                else values.astype(np.float32)
+                for position, values in given.items()
+            }
+        for output, codes in enumerate(self.combined, self.n_columns):
+            if not given.keys().isdisjoint(codes.columns):
+                outputs[output] = codes([given.get(j, hashed[:, j]) for j in codes.columns])
+        return outputs
 
     def _factorize(self, table: Any) -> dict[int, tuple[np.ndarray, np.ndarray]]:
         """Each column of levels as indices into hashes."""

@@ -1,4 +1,4 @@
-"""What CatBoost tells only through a file: a model's contents, and the hash of a level."""
+"""The hashes by which CatBoost knows levels, which it tells only in the export of a model."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -9,13 +9,6 @@ from typing import Any
 
 import catboost
 import numpy as np
-
-
-def export(model: Any, pool: Any = None) -> dict[str, Any]:
-    with TemporaryDirectory() as folder:
-        path = Path(folder, "model.json")
-        model.save_model(str(path), format="json", pool=pool)
-        return json.loads(path.read_bytes())
 
 
 def spelling(level: Any) -> str:
@@ -34,13 +27,20 @@ class Hashes:
     def learn(self, levels: Iterable[Any]) -> None:
         """Asking costs the same for many levels as for one."""
         if new := {spelling(level) for level in levels} - self._known.keys():
-            pool = catboost.Pool([[text] for text in new], cat_features=[0], thread_count=1)
-            entries = export(_smallest_model(), pool)["features_info"]["cat_features_hash"]
-            self._known.update({entry["value"]: entry["hash"] for entry in entries})
+            self._known.update(_ask(new))
 
     def of(self, levels: Sequence[Any]) -> np.ndarray:
         self.learn(levels)
         return np.array([self._known[spelling(level)] for level in levels], np.uint32).view(np.int32)
+
+
+def _ask(texts: Iterable[str]) -> dict[str, int]:
+    pool = catboost.Pool([[text] for text in texts], cat_features=[0], thread_count=1)
+    with TemporaryDirectory() as folder:
+        path = Path(folder, "model.json")
+        _smallest_model().save_model(str(path), format="json", pool=pool)
+        entries = json.loads(path.read_bytes())["features_info"]["cat_features_hash"]
+    return {entry["value"]: entry["hash"] for entry in entries}
 
 
 @cache
