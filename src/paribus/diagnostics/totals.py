@@ -1,10 +1,12 @@
 """Sums of observed and predicted values over cells of rows: bins, stretches, groups or single rows."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
+
+from paribus.data.bins import sum_by_cell
 
 # For its variance, no prediction is taken to be below this share of the mean outcome. The larger one is for
 # a model that knows nothing of the outcome's range, and can go below zero.
@@ -62,6 +64,11 @@ class Totals:
         by_output += [(w > 0) * variance, w * variance, w * w * variance]
         return cls(np.concatenate([shared, *by_output]))
 
+    @staticmethod
+    def count(n_outputs: int) -> int:
+        """How many sums a cell has."""
+        return _SHARED + _BY_OUTPUT * n_outputs
+
     def __add__(self, other: "Totals") -> "Totals":
         return Totals(self.sums + other.sums)
 
@@ -71,8 +78,11 @@ class Totals:
 
     def in_cells(self, cells: np.ndarray, n_cells: int) -> "Totals":
         """Add each of our cells to the new one that `cells` names. A negative number leaves it out."""
-        places = np.maximum(cells, -1) + 1
-        return Totals(np.array([np.bincount(places, one, n_cells + 1)[1:] for one in self.sums]))
+        return self.crossed([cells], [n_cells])
+
+    def crossed(self, places: Sequence[np.ndarray], shape: Sequence[int]) -> "Totals":
+        """As `in_cells`, with a place on each of several axes."""
+        return Totals(sum_by_cell(places, shape, list(self.sums)))
 
     def of_output(self, output: int) -> "Totals":
         return Totals(np.concatenate([self.sums[:_SHARED], self._by_output[:, output]]))

@@ -105,3 +105,13 @@ def spell_share(share: float) -> str:
     if 0.999 < share < 1 - 1e-12:
         return "over 99.9%"
     return f"{share:.1%}" if 0 < share < 0.095 or 0.99 < share <= 0.999 else f"{share:.0%}"
+
+
+def spell_apart(values: np.ndarray, digits: int = 3) -> list[str]:
+    """Values to this many digits, or to as many more as tell those that differ apart."""
+    if values.dtype.kind == "f":
+        for shown in range(digits, 18):
+            texts = [spell(v if v % 1 == 0 else float(f"{v:.{shown}g}")) for v in values.tolist()]
+            if len(set(texts)) == len(np.unique(values)):
+                return texts
+    return [spell(value) for value in values]

@@ -1,11 +1,14 @@
 """A sheet of observed against predicted means."""
 
 from dataclasses import replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
 
 from paribus.data.axes import Axis
+from paribus.data.columns import objects
+from paribus.diagnostics.words import spell_apart
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
@@ -15,16 +18,22 @@ from paribus.plots.build.choices import (
     variation,
 )
 from paribus.plots.build.curves import Series, curve_panel
-from paribus.plots.build.rulers import share_values
+from paribus.plots.build.rulers import extent, level_ruler, share_values
 from paribus.plots.build.tracks import Track, scale_track, track_of
-from paribus.plots.build.words import joined, output_name, own_notes, place_name, weight_label
-from paribus.plots.palette import BLUE, INK, ORANGE
-from paribus.plots.panels import Density, Panel, Sheet, Style
+from paribus.plots.build.words import amount, joined, output_name, own_notes, weight_label
+from paribus.plots.palette import BLUE, DIVERGING, GREY, INK, ORANGE
+from paribus.plots.panels import Cells, ColourScale, Density, Line, Panel, Ruler, Sheet, Style
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
+from paribus.runtime.checks import check_count
 
-_OBSERVED = Style("observed (95% interval)", INK)
+_OBSERVED = Style("observed", INK)
 _PREDICTED = Style("mean prediction", ORANGE, 1.4, marker="square")
+_PROMISED = replace(_PREDICTED, label="the quantile's level")
 _DEPENDENCE = Style("partial dependence", BLUE, marker="diamond")
+_RANGE = Style("the bin's range", GREY, 1.0)
+_MOST_TEXTS = 100  # cells of a pair that still show their numbers
+# The axis as it is drawn, its track, and the places of the edges if the bins are ranges.
+_Layout = tuple[Axis, Track, np.ndarray | None]
 
 
 def observed_sheet(
@@ -33,64 +42,77 @@ def observed_sheet(
     features: Any = None,
     top: int | None = None,
     output: Any = None,
+    ratio: bool = False,
     log: bool = False,
+    logx: bool | None = None,
     max_levels: int = MOST_LEVELS,
     sharey: bool = True,
 ) -> Sheet:
-    """A panel for each feature, output and group."""
+    """A panel for each column or pair, output and group."""
     provenance = result.provenance
-    outputs = choose_outputs(provenance.outputs, output)
-    items = {result.axis.feature.name: result} if isinstance(result, ObservedBins) else dict(result)
-    each = len(outputs) * max(len(next(iter(items.values())).groups), 1)
+    labels = [provenance.outputs[one] for one in choose_outputs(provenance.outputs, output)]
+    items = {_key(result): result} if isinstance(result, ObservedBins) else dict(result)
+    items = {key: bins for key, bins in items.items() if _outputs(bins, labels)}
+    each = max(len(_outputs(bins, labels)) * max(len(bins.groups), 1) for bins in items.values())
     chosen, footer = choose_features(
         items,
         features,
         top,
-        lambda bins: variation(bins.partial_dependence[outputs], bins.exposure),
+        lambda bins: variation(bins.predicted[_outputs(bins, labels)], bins.exposure),
         MOST_PANELS // each,
     )
     names, remarks = choose_groups(chosen)
-    footer += remarks
     panels = []
     for bins in chosen:
         groups = {name: bins.groups[label] for name, label in names.items() if label in bins.groups}
-        for one in outputs:
+        for one in _outputs(bins, labels):
             for name, part in (groups or {"": bins}).items():
-                panel = _panel(part, bins, one, log, max_levels)
-                title = joined(bins.axis.label, name, output_name(provenance, one))
+                if len(bins.axes) == 2:
+                    panel = _pair_panel(part, bins, one, max_levels)
+                else:
+                    layout = _laid_out(part, bins, one, max_levels, logx)
+                    panel = _panel(part, bins, one, layout, ratio=ratio, log=log)
+                title = joined(bins.label, name, output_name(bins.provenance, one))
                 notes = (*panel.notes, *own_notes(bins.provenance, provenance))
                 panels.append(replace(panel, title=title, notes=notes))
     if sharey:
         panels = share_values(panels, across_labels=provenance.of_classes)
-    footer = list(dict.fromkeys([str(provenance), *footer]))
-    return Sheet("Observed and predicted", tuple(panels), tuple(footer), each if 1 < each <= 4 else None)
+    footer = list(dict.fromkeys([str(provenance), *footer, *remarks]))
+    columns = each if 1 < each <= 4 else None
+    return Sheet("Observed and predicted", tuple(panels), tuple(footer), columns, interval=result.interval)
 
 
-def _panel(bins: ObservedBins, whole: ObservedBins, output: int, log: bool, most: int) -> Panel:
-    """`whole` has all groups, and gives them one order of levels."""
-    axis = replace(bins.axis, weights=bins.exposure, trimmed=0.0)
-    if _crowded(axis):
-        axis, track = _evenly_spaced(axis)
-    else:
-        track = track_of([replace(whole.axis, weights=whole.exposure)], whole.predicted[output], most)
-    interval = np.array([bins.lower[output], bins.upper[output]])
-    series = [
-        Series(_DEPENDENCE, axis, bins.partial_dependence[output]),
-        Series(_PREDICTED, axis, bins.predicted[output], form="marked line"),
-        Series(_OBSERVED, axis, bins.observed[output], interval, form="dots"),
-    ]
-    label, notes = bins.provenance.describe(bins.outputs[output]), []
-    label = "mean outcome" + label.removeprefix("prediction") if label.startswith("prediction") else label
+def _key(bins: ObservedBins) -> Any:
+    names = tuple(axis.feature.name for axis in bins.axes)
+    return names if len(names) > 1 else names[0]
+
+
+def _outputs(bins: ObservedBins, labels: list[Any]) -> list[int]:
+    """Bins of one output's prediction hold that output alone."""
+    return [bins.outputs.index(label) for label in labels if label in bins.outputs]
+
+
+def _panel(
+    bins: ObservedBins, whole: ObservedBins, output: int, layout: _Layout, *, ratio: bool, log: bool
+) -> Panel:
+    axis, track, edges = layout
+    names = None if bins.axis_edges[0] is None else bins.bin_names[0]
+    series = [replace(one, names=names) for one in _series(bins, axis, output, ratio)]
+    label = bins.provenance.describe(bins.outputs[output])
+    if ratio:
+        label = "observed / predicted"
+    elif label.startswith("prediction"):
+        label = "mean outcome" + label.removeprefix("prediction")
+    notes = []
     if log:
         if not (whole.predicted[output] > 0).any():
             raise ValueError(
                 f"log=True needs positive values, and {axis.label} has no prediction above zero."
             )
         placed = np.isfinite(track.place(axis.column))
-        zero = 1e-12 * np.nanmax(whole.predicted[output])  # a mean of zeros may carry rounding error
-        if hidden := sum(int((one.values[placed] <= zero).sum()) for one in series):
-            notes.append(f"{hidden} value{'s' * (hidden > 1)} of zero or less not drawn")
-        series = [replace(one, values=np.where(one.values > zero, one.values, np.nan)) for one in series]
+        if hidden := sum(int((one.values[placed] <= 0).sum()) for one in series):
+            notes.append(f"{hidden} {'value' if hidden == 1 else 'values'} of zero or less not drawn")
+        series = [replace(one, values=np.where(one.values > 0, one.values, np.nan)) for one in series]
         label += " (log axis)"
     weight = weight_label(bins.provenance)
     if track.rows is not None:
@@ -98,8 +120,52 @@ def _panel(bins: ObservedBins, whole: ObservedBins, output: int, log: bool, most
         placed = np.isfinite(places)
         track = replace(track, weights=np.bincount(places[placed].astype(int), bins.exposure[placed]))
     panel = curve_panel(track, series, label, weight, log=log)
-    density = panel.density if track.rows is not None else _exposure(track, axis, weight)
-    return replace(panel, density=density, notes=(*panel.notes, *notes))
+    if track.rows is None:
+        ranges = () if edges is None else (_ranges(edges, series[-1].values, track.ruler),)
+        panel = replace(panel, layers=(*ranges, *panel.layers), density=_exposure(track, axis, weight))
+    return replace(panel, notes=(*panel.notes, *notes), reference=1.0 if ratio else None)
+
+
+def _series(bins: ObservedBins, axis: Axis, output: int, ratio: bool) -> list[Series]:
+    """Back to front, so the observed means are last."""
+    observed, predicted = bins.observed[output], bins.predicted[output]
+    interval, dependence = np.array([bins.lower[output], bins.upper[output]]), bins.partial_dependence[output]
+    if ratio:
+        if not (predicted > 0).any():
+            raise ValueError(f"ratio=True needs positive predictions, and {axis.label} has none.")
+        positive = np.where(predicted > 0, predicted, np.nan)
+        return [Series(_OBSERVED, axis, observed / positive, interval / positive, form="dots")]
+    expected = _PROMISED if bins.provenance.quantity == "coverage" else _PREDICTED
+    series = [
+        Series(expected, axis, predicted, form="marked line"),
+        Series(_OBSERVED, axis, observed, interval, form="dots"),
+    ]
+    if np.isfinite(dependence).any() and not axis.feature.unused:
+        series.insert(0, Series(_DEPENDENCE, axis, dependence))
+    return series
+
+
+def _laid_out(
+    bins: ObservedBins, whole: ObservedBins, output: int, max_levels: int, logx: bool | None
+) -> _Layout:
+    """`whole` has all groups, and gives them one order of levels."""
+    axis, edges = replace(bins.axis, weights=bins.exposure), bins.axis_edges[0]
+    n_present = int((~axis.column.missing).sum())
+    if edges is not None and len(edges) != n_present + 1:  # some bins were taken out
+        edges = None
+    if logx is None and _crowded(axis):
+        return _evenly_spaced(axis, edges)
+    if edges is None:
+        of_all = replace(whole.axis, weights=whole.exposure)
+        return axis, track_of([of_all], whole.predicted[output], max_levels, logx=bool(logx)), None
+    ends, points = axis.column.like(edges), axis.column.floats()[:n_present]
+    # An outer bin can reach far beyond its rows. Its range then runs off the panel.
+    slack = np.ptp(points) / 2 or np.inf
+    near = np.abs(ends.floats() - np.clip(ends.floats(), points.min(), points.max())) < slack
+    track = scale_track(axis.label, [axis.column, ends.take(near)], logx=bool(logx))
+    places = track.place(ends)
+    places[[0, -1]] = np.where(np.isnan(places[[0, -1]]), [-np.inf, np.inf], places[[0, -1]])
+    return axis, track, places
 
 
 def _crowded(axis: Axis) -> bool:
@@ -111,21 +177,80 @@ def _crowded(axis: Axis) -> bool:
     return bool((points[half:] - points[:-half]).min() < np.ptp(points) / 12)
 
 
-def _evenly_spaced(axis: Axis) -> tuple[Axis, Track]:
-    """The bins at 0, 1, 2 and so on, each marked with its own value."""
+def _evenly_spaced(axis: Axis, edges: np.ndarray | None) -> _Layout:
+    """The bins at 0, 1, 2 and so on, with their edges marked between them, or else their own values."""
     present = ~axis.column.missing
-    spaced = replace(
-        axis, column=axis.column.holding(np.where(present, np.arange(len(axis)), np.nan)), histogram=None
-    )
-    track = scale_track(f"{axis.label} (bins evenly spaced)", [spaced.column])
-    marks = [(float(n), place_name(False, value)) for n, value in enumerate(axis.column.floats()[present])]
+    column = axis.column.holding(np.where(present, np.arange(len(axis)), np.nan))
+    values = axis.values[present] if edges is None else edges
+    places = np.arange(len(values)) - (0.0 if edges is None else 0.5)
+    track = scale_track(f"{axis.label} (bins evenly spaced)", [column, column.holding(places)])
+    marks = zip(places.tolist(), spell_apart(values), strict=True)
     ruler = replace(track.ruler, marks=(*marks, *track.ruler.marks), span=(0.0, 0.0))
-    return spaced, replace(track, ruler=ruler)
+    return (
+        replace(axis, column=column, histogram=None),
+        replace(track, ruler=ruler),
+        None if edges is None else places,
+    )
+
+
+def _ranges(edges: np.ndarray, heights: np.ndarray, ruler: Ruler) -> Line:
+    """A stroke through each observed mean, from one edge of its bin to the other."""
+    scale = ruler.span if ruler.span[0] < ruler.span[1] else ruler.limits
+    edges = np.clip(np.clip(edges, *ruler.limits), *scale)
+    heights, gaps = heights[: len(edges) - 1], np.full(len(edges) - 1, np.nan)
+    x, y = np.column_stack([edges[:-1], edges[1:], gaps]), np.column_stack([heights, heights, gaps])
+    return Line(_RANGE, x.ravel(), y.ravel())
 
 
 def _exposure(track: Track, axis: Axis, label: str) -> Density:
     """A bar under each point. Bins differ in width, so equal bars keep area in step with exposure."""
     places = track.place(axis.column)
-    length = track.ruler.limits[1] - track.ruler.limits[0]
-    half = np.clip(0.42 * np.diff(np.sort(places)).min(initial=np.inf), 0.004 * length, 0.02 * length)
-    return Density(label, places - half, places + half, axis.weights, float(axis.weights.max()), scaled=True)
+    ruler = track.ruler
+    closest = np.diff(np.sort(ruler.forward(places))).min(initial=np.inf) / np.ptp(
+        ruler.forward(ruler.limits)
+    )
+    starts, ends = track.bars_at(places, float(np.clip(0.84 * closest, 0.008, 0.04)))
+    return Density(label, starts, ends, axis.weights, float(axis.weights.max()), scaled=True)
+
+
+def _pair_panel(bins: ObservedBins, whole: ObservedBins, output: int, max_levels: int) -> Panel:
+    """Cells of observed over predicted; of observed less predicted where either can be negative."""
+    shown, notes = [], []
+    for number, axis in enumerate(whole.axes):
+        weights = whole.exposure.sum(axis=1 - number)
+        shown.append(np.sort(np.argsort(-weights, kind="stable")[: check_count("max_levels", max_levels)]))
+        if len(axis) > max_levels:
+            notes.append(f"{axis.label}: the {max_levels} heaviest of {len(axis):,} bins")
+    cells = np.ix_(*shown)
+    as_ratios = not ((whole.predicted[output] <= 0).any() or (whole.observed[output] < 0).any())
+    level, label = (1.0, "observed / predicted") if as_ratios else (0.0, "observed − predicted")
+    values, overall = (
+        (part.ratio if as_ratios else part.observed - part.predicted)[output][cells] for part in (bins, whole)
+    )
+    predicted = bins.predicted[output]
+    missed = ((predicted < bins.lower[output]) | (predicted > bins.upper[output]))[cells]
+    # Thin cells stray furthest by chance alone, so the colours span nine tenths of the weight.
+    filled = np.isfinite(overall)
+    gaps, weights = np.abs(overall[filled] - level), whole.exposure[cells][filled]
+    reach = np.quantile(gaps, 0.9, weights=weights, method="inverted_cdf") if filled.any() else 0
+    reach = min(reach or extent([gaps])[1] or 1, 1 if as_ratios else np.inf)
+    texts = None
+    if values.size <= _MOST_TEXTS:
+        cell_texts = map(_cell_text, values.ravel().tolist(), missed.ravel(), repeat(as_ratios))
+        texts = objects(cell_texts).reshape(values.shape)
+        notes.append("* the prediction lies outside the 95% interval")
+    up, across = (
+        level_ruler(axis.label, [names[place] for place in places])
+        for axis, names, places in zip(bins.axes, bins.bin_names, shown, strict=True)
+    )
+    y_edges, x_edges = (np.arange(len(places) + 1) - 0.5 for places in shown)
+    layer = Cells(x_edges, y_edges, np.nan_to_num(values, nan=level), ~np.isfinite(values), texts=texts)
+    colours = ColourScale(Ruler(label, (level - reach, level + reach)), DIVERGING)
+    return Panel(across, up, (layer,), notes=tuple(notes), colours=colours)
+
+
+def _cell_text(value: float, missed: bool, as_ratio: bool) -> str:
+    if np.isnan(value):
+        return ""
+    text = f"{value:.2f}" if as_ratio else amount(value)
+    return f"{text}*" if missed else text
