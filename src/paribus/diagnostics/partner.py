@@ -10,6 +10,7 @@ from paribus.diagnostics.bins import bin_sums, exact_bins, frequent_bins, quanti
 
 _ROUNDING = 1e-5  # of the values' size; models may sum in float32
 _OWN_BINS, _OTHER_BINS, _LEVELS = 8, 6, 24
+_OUTPUTS = 5  # of many classes, only those whose values vary most have a say
 
 
 def strongest_partner(
@@ -18,6 +19,8 @@ def strongest_partner(
     """The feature that best explains the scatter of `values` (outputs, rows) about their trend, if any."""
     if values.shape[1] < 3 or len(features) < 2:
         return None
+    if len(values) > _OUTPUTS:
+        values = values[np.argsort(-values.var(axis=1), kind="stable")[:_OUTPUTS]]
     exact = exact_bins(data[own])[0]
     order = np.argsort(exact, kind="stable")
     x = None if unordered(data[own], features[own].as_levels) else data[own].floats()[order]

@@ -13,7 +13,6 @@ from paribus.diagnostics.words import only_value, round_between
 
 __all__ = ["Rule", "assign_regions", "find_splits", "region_labels"]
 
-_ROUNDING = 1e-6  # of the predictions' size; models may sum in float32
 _COMPONENTS = 6
 _FEW_LEVELS, _FEW_ROWS = 12, 3  # among more levels than this, those with fewer rows than that stay together
 
@@ -42,11 +41,13 @@ def find_splits(
     max_splits: int = 3,
     min_explained: float = 0.05,
     min_share: float = 0.02,
+    rounding: float = 1e-6,
 ) -> list[Rule]:
     """Rules in the order in which they apply, each the best that the ones before it leave.
 
     `curves` is (outputs, rows, grid), and `columns` holds the `features` in those rows. Each rule removes at
-    least `min_explained` of the spread, and leaves at least `min_share` of the weight on each side.
+    least `min_explained` of the spread, and leaves at least `min_share` of the weight on each side. A spread
+    within `rounding`, relative to the predictions' size, is none.
     """
     kept = np.arange(curves.shape[1]) if weights is None else np.flatnonzero(weights > 0)
     size = np.abs(curves[:, kept]).max(initial=0)
@@ -56,7 +57,7 @@ def find_splits(
     shapes = _centred(curves[:, kept].astype(float) / size, grid_weights)
     shapes -= shares @ shapes
     spread = shares @ np.einsum("rg,rg->r", shapes, shapes)
-    least = max(min_explained * spread, _ROUNDING**2)
+    least = max(min_explained * spread, rounding**2)
     if spread < least:
         return []
     candidates = []

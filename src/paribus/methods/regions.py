@@ -1,19 +1,18 @@
 """Regions of the data within which a feature acts alike."""
 
 from collections.abc import Sequence
-from dataclasses import fields, replace
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from paribus.data.features import feature_column
-from paribus.data.grids import DEFAULT_PERCENTILES
+from paribus.data.axes import Axis
 from paribus.data.rows import Block
 from paribus.diagnostics.splits import Rule, assign_regions, find_splits, region_labels
 from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Scale
 from paribus.methods.axes import build_axes
-from paribus.methods.dependence import sweep_effects, sweep_of
+from paribus.methods.dependence import sweep_effects
 from paribus.methods.grouping import Grouping
 from paribus.methods.options import (
     ColumnKey,
@@ -22,17 +21,21 @@ from paribus.methods.options import (
     Grid,
     ModelLike,
     Options,
+    Percentiles,
     RowValues,
     Seed,
     TableLike,
+    documented,
 )
-from paribus.methods.study import begin
+from paribus.methods.resolution import resolution
+from paribus.methods.study import Study, begin
 from paribus.results.regions import Regions, Split
 from paribus.runtime.checks import check_count
 
 _SEARCHED_ROWS = 5_000
 
 
+@documented
 def regions(
     model: ModelLike,
     X: TableLike,
@@ -40,10 +43,10 @@ def regions(
     *,
     max_splits: int = 3,
     grid: Grid | None = None,
-    percentiles: tuple[float, float] = DEFAULT_PERCENTILES,
+    percentiles: Percentiles | None = None,
     categorical: Columns | None = None,
     one_hot: ColumnSets | None = None,
-    scale: Scale = "response",
+    scale: Scale | None = None,
     sample_weight: RowValues | None = None,
     offset: RowValues | None = None,
     sample: int | None = None,
@@ -51,15 +54,39 @@ def regions(
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> Regions:
-    """Find up to `max_splits` splits on other features that best explain how one feature's ICE curves differ.
+    """Find the splits on other features that best explain how one feature's ICE curves differ.
 
     The search looks at the centred curves of up to 5,000 rows, and each region's curve is then the mean over
-    all its rows. A split must explain 5% of the spread. The other options are those of `partial_dependence`.
+    all its rows. A split must explain 5% of the spread.
+
+    Parameters
+    ----------
+    feature : name or position
+        The column whose effect may differ from region to region.
+    max_splits : int, default 3
+        The most splits to make.
+    scale : {"response", "link"}, optional
+        By default the search is on the link scale, where the model has one, and the curves are on the
+        response scale. A link alone bends each row's curve differently, which is no interaction. Naming a
+        scale uses it for both.
+
+    Returns
+    -------
+    Regions
+        The `splits`, best first, and the `curves` of the regions that they leave.
+
+    Examples
+    --------
+    >>> import pandas as pd
+    >>> import paribus as pb
+    >>> X = pd.DataFrame({"dose": [1, 2, 3, 4] * 5, "age": range(20, 60, 2)})
+    >>> list(pb.regions(lambda t: t["dose"] * (t["age"] > 40), X, "dose").curves)
+    ['age ≤ 40', 'age > 40']
     """
     options = Options(
         categorical=categorical,
         one_hot=one_hot,
-        scale=scale,
+        scale="response" if scale is None else scale,
         sample_weight=sample_weight,
         offset=offset,
         sample=sample,
@@ -72,27 +99,65 @@ def regions(
     requests = study.catalogue.requests(feature, pairs=False)
     if len(requests) != 1:
         raise ValueError(f"feature is {feature!r}; regions takes one feature at a time.")
-    axes = build_axes(study, requests, grid, percentiles)
-    ((axis,),) = axes.values()
-    chosen, provenance = study.start([(axis.setting,)], uses=("sums", "curves"))
-    affordable = max(3 * WORKING_CELLS // (len(axis) * len(provenance.outputs)), 100)
-    rows = study.rows.draw(min(_SEARCHED_ROWS, affordable), study.seed)
-    others = [f for f in study.catalogue.everything() if not set(f.positions) & set(axis.feature.positions)]
-    columns = [feature_column(rows.table, other) for other in others]
-    (curves,) = chosen.curves(rows, [sweep_of([axis])])
-    rules = find_splits(curves, axis.weights, rows.weights, others, columns, max_splits=max_splits)
+    ((axis,),) = build_axes(study, requests, grid, percentiles).values()
+    return regions_of(study, axis, max_splits=max_splits, search_scale=scale)
+
+
+def regions_of(
+    study: Study, axis: Axis, *, max_splits: int = 3, search_scale: Scale | None = None
+) -> Regions:
+    """The curves are on the study's scale. A `search_scale` of None is the link, where the model has one."""
+    rules, notes = _search(study.on_scale(search_scale), axis, max_splits, study.scale)
     if rules:
         study = replace(
             study, grouping=Grouping("region", tuple(region_labels(rules)), partial(_assign, rules))
         )
-    if len(rows) < study.rows.n_rows:
-        provenance = provenance.noting(f"splits found on a sample of {len(rows):,} rows")
-    (effect,) = sweep_effects(study, axes, started=(chosen, provenance)).values()
+    engine, provenance = study.start([(axis.setting,)], uses=("sums",))
+    provenance = provenance.noting(*notes)
+    (effect,) = sweep_effects(study, {axis.feature.name: (axis,)}, started=(engine, provenance)).values()
     splits = (
-        Split(rule.feature.name, *(getattr(rule, field.name) for field in fields(Split)[1:]))
+        Split(
+            feature=rule.feature.name,
+            threshold=rule.threshold,
+            levels=rule.levels,
+            missing_left=rule.missing_left,
+            explained=rule.explained,
+            left=rule.left,
+            right=rule.right,
+            within=rule.within,
+        )
         for rule in sorted(rules, key=lambda rule: -rule.explained)
     )
     return Regions(tuple(splits), effect, provenance)
+
+
+def _search(study: Study, axis: Axis, max_splits: int, curves_scale: Scale) -> tuple[list[Rule], list[str]]:
+    """The rules, and notes on how they were found."""
+    sweep = (axis.setting,)
+    engine, provenance = study.start([sweep], uses=("curves",))
+    affordable = max(3 * WORKING_CELLS // (len(axis) * len(provenance.outputs)), 100)
+    rows = study.rows.draw(min(_SEARCHED_ROWS, affordable), study.seed)
+    others = [
+        other
+        for other in study.catalogue.everything(identifiers=False)
+        if not set(other.positions) & set(axis.feature.positions)
+    ]
+    (curves,) = engine.curves(rows, [sweep])
+    rules = find_splits(
+        curves,
+        axis.weights,
+        rows.weights,
+        others,
+        [rows.column(other) for other in others],
+        max_splits=max_splits,
+        rounding=resolution(study.model, curves[:, :64]),
+    )
+    notes = []
+    if study.scale != curves_scale and provenance.quantity != study.model.quantity:
+        notes.append(f"splits sought in the {provenance.quantity}")
+    if len(rows) < study.rows.n_rows:
+        notes.append(f"splits found on a sample of {len(rows):,} rows")
+    return rules, notes
 
 
 def _assign(rules: Sequence[Rule], block: Block) -> np.ndarray:

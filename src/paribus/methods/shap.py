@@ -1,19 +1,23 @@
 """Interventional SHAP values."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from paribus.data.features import feature_column, own_values
-from paribus.data.grids import DEFAULT_PERCENTILES
+from paribus.data.axes import Feature
+from paribus.data.columns import Column
+from paribus.data.features import own_values
 from paribus.data.roles import is_name
 from paribus.data.rows import Block, Dataset, LocalDataset, even_slices
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale
+from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale, rounding
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
+from paribus.methods.kept_rows import rows_at
 from paribus.methods.means import predicted_sums
 from paribus.methods.options import (
     Columns,
@@ -24,22 +28,34 @@ from paribus.methods.options import (
     RowValues,
     Seed,
     TableLike,
+    documented,
 )
-from paribus.methods.study import begin
+from paribus.methods.resolution import resolution
+from paribus.methods.study import Study, begin
+from paribus.models.model import Model
+from paribus.models.structure import Averaged, Combined, Prepared, Trees
 from paribus.results.base import ByFeature
+from paribus.results.kept_rows import KeptRows, without_unused_levels
 from paribus.results.shap import ShapValues
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
-from paribus.runtime.workers import progress
+from paribus.runtime.progress import progress, stages
+
+_MOST_PERMUTATIONS = 10_000
+_MOST_GAINS = 50_000_000  # held for one row: orders by features by outputs
+_CHECKED_ROWS = 64
+_CURVE_ROWS = 2_000
 
 
+@documented
 def shap_dependence(
     model: ModelLike,
     X: TableLike,
     features: Features | None = None,
     *,
+    rows: int | ArrayLike | None = None,
     sample: int | None = 2_000,
-    background: Any = None,
+    background: TableLike | int | None = None,
     permutations: int | None = None,
     categorical: Columns | None = None,
     one_hot: ColumnSets | None = None,
@@ -49,20 +65,47 @@ def shap_dependence(
     random_state: Seed = 0,
     n_jobs: int | None = None,
 ) -> ShapValues:
-    """Interventional SHAP values of all features, for `sample` rows of X (None for all).
+    """Interventional SHAP values: how much each feature adds to each of some rows' predictions.
 
-    They are exact for trees and linear models on the scale on which those add up. Deep forests use a sample
-    of the background, and say so. Any other model gets an estimate with its standard error.
+    They are exact for trees and sums of terms, on the scale on which those add up. Deep forests use a sample
+    of the background, and say so. Any other model gets an estimate with its standard error. An offset belongs
+    to no feature, so there is none.
 
-    Args:
-        features: Those whose dependence `.plot()` draws; with None it draws a summary of all.
-        background: The rows that a prediction is compared with: all of X, another table, or a number of rows.
-        permutations: For an estimate, how many orders of the features to try, each both ways: by default 32,
-            and fewer for a wide table.
-        scale: By default the link, where the model has one.
+    Parameters
+    ----------
+    features : name, position or list, optional
+        Those whose dependence ``.plot()`` draws; by default it draws a summary. All are computed.
+    rows : int or list of int, optional
+        The positions in X of the rows to explain, in place of a sample.
+    sample : int or None, default 2000
+        How many rows to explain, drawn at random; None for all.
+    background : table or int, optional
+        The rows that a prediction is compared with: by default all of X, or else another table or a number
+        of rows of X.
+    permutations : int, optional
+        For an estimate, how many orders of the features to try, each both ways: by default 32, and fewer for
+        a wide table. At most 10,000.
+    scale : {"response", "link"}, optional
+        By default the link, where the model has one.
 
-    The other options are those of `partial_dependence`. An offset belongs to no feature, so there is none.
+    Returns
+    -------
+    ShapValues
+        Its `values` add up with `base` to each prediction, which is checked against the model itself.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import paribus as pb
+    >>> from sklearn.linear_model import LinearRegression
+    >>> X = np.array([[0.0, 0.0], [2.0, 0.0], [0.0, 2.0], [2.0, 2.0]])
+    >>> model = LinearRegression().fit(X, 3 * X[:, 0] - X[:, 1])
+    >>> pb.shap_dependence(model, X, rows=[3]).values.round(2)
+    array([[[ 3., -1.]]])
     """
+    if permutations is not None:
+        check_count("permutations", permutations, least=3)
+        limits.check(permutations, _MOST_PERMUTATIONS, "permutations asks for", "orders", "pass fewer")
     options = Options(
         categorical=categorical,
         one_hot=one_hot,
@@ -74,69 +117,146 @@ def shap_dependence(
         n_jobs=n_jobs,
     )
     study = begin(model, X, options)
-    if permutations is not None:
-        check_count("permutations", permutations, least=3)
+    if rows is not None:
+        chosen = rows_at(study, rows)
+        if len(np.unique(chosen.index)) < len(chosen):
+            raise ValueError(f"rows is {rows!r:.60}, which names a row twice; name each once.")
+        # A row that is named is explained, and drawn, whatever its weight.
+        study = replace(study, rows=LocalDataset(replace(chosen, weights=None), study.seed))
+    return shap_of(study, features, background=background, permutations=permutations)
+
+
+def shap_of(
+    study: Study,
+    features: Features | None = None,
+    *,
+    background: TableLike | int | None = None,
+    permutations: int | None = None,
+) -> ShapValues:
+    """Explain the study's rows, on its scale."""
     requests = {} if features is None else study.catalogue.requests(features, pairs=False)
+    asked = [feature for (feature,) in requests.values()]
     everything = study.catalogue.everything(unlisted=True)
     players = [feature.positions for feature in everything]
-    if any(feature not in everything for (feature,) in requests.values()):
+    if any(feature not in everything for feature in asked):
         raise ValueError(f"features: {features!r} names part of a one_hot set; name the set instead.")
-    chosen, provenance = study.start(study.own_sweeps(players), uses=("swapped",))
+    engine, provenance = study.start(study.own_sweeps(players), uses=("swapped",))
     limits.check_result(study.rows.n_rows * len(players) * len(provenance.outputs), "pass a smaller sample")
     rows = study.rows.draw(study.rows.n_rows, study.seed)
+    against, note = _background(study, engine, background, players)
 
-    against, most = study.data, None
-    if background is None and chosen.additive:
-        most = cast(Additive, chosen).shap_background_limit(players, len(rows))
-    elif is_name(background):
-        check_count("background", most := background, otherwise=" or a table")
-    elif background is not None:
-        against = study.as_dataset(background)
-    notes = [f"background of {against.n_rows:,} rows"]
-    if most is not None and most < against.n_rows:
-        against = LocalDataset(_representatives(against, most), study.seed)
-        notes = [f"background sampled to {most:,} rows"]
+    errors, notes = None, [note]
+    draws = permutations or int(np.clip(512 // len(players), 4, 32))
+    # The passes, in rough units of one row's prediction: the background, the rows explained, and the curves.
+    explaining = len(rows) * (1 if engine.additive else 2 * draws * len(players))
+    with stages(
+        against.n_rows, explaining, 100 * len(asked) * min(against.n_rows, _CURVE_ROWS)
+    ) as next_stage:
+        if engine.additive:
+            summary = against.add_up(partial(_summarise, players), engine)
+            next_stage()
+            values, base = cast(Additive, engine).shap(rows, players, summary)
+        else:
+            totals, sizes = against.add_up(predicted_sums, engine)
+            next_stage()
+            base = totals[0] / sizes[0, 0]
+            values, errors = _estimate(engine, rows, players, against, base, draws)
+            notes.append(f"estimated from {2 * draws} orders of the features")
+        next_stage()
+        curves = {}
+        if asked:
+            axes = build_axes(study, {feature.name: (feature,) for feature in asked}, None, None)
+            over = replace(study, data=against, rows=against)
+            if not engine.additive:  # the estimate cost far less than a curve over all rows would
+                over = over.sampled(_CURVE_ROWS)
+            started = engine, replace(provenance, n_rows=over.rows.n_rows, total_rows=against.n_rows)
+            curves = dict(sweep_effects(over, axes, started=started))
 
-    errors = None
-    if chosen.additive:
-        summary = against.add_up(partial(_summarise, players), chosen)
-        values, base = cast(Additive, chosen).shap(rows, players, summary)
-    else:
-        draws = permutations or int(np.clip(512 // len(players), 4, 32))
-        values, errors, base = _estimate(chosen, rows, players, against, draws)
-        notes.append(f"estimated from {2 * draws} orders of the features")
-
-    curves = {}
-    if requests:
-        axes = build_axes(study, {f.name: (f,) for (f,) in requests.values()}, None, DEFAULT_PERCENTILES)
-        over = replace(study, data=against, rows=against)
-        if not chosen.additive:  # the estimate cost far less than a curve over all rows would
-            over = over.sampled(2_000)
-        curves = dict(
-            sweep_effects(over, axes, started=(chosen, replace(provenance, total_rows=against.n_rows)))
+    checked = np.linspace(0, len(rows) - 1, min(len(rows), _CHECKED_ROWS)).astype(int)
+    own = study.own_engine().predict(rows.take(checked))
+    if engine.is_fast and (error := _error_of_sum(study.model, values[:, checked], base, own)):
+        reason = f"its SHAP values missed its own predictions by up to {error:.3g}"
+        if study.engine != "auto":
+            raise ValueError(
+                f"engine={study.engine!r} cannot serve {study.model.name}: {reason}. Use 'auto'."
+            )
+        slow = shap_of(
+            replace(study, engine="predict"), features, background=background, permutations=permutations
         )
-    data = tuple(feature_column(rows.table, feature) for feature in everything)
+        return replace(slow, provenance=replace(slow.provenance, fallback=reason))
+
+    idle = np.abs(values).max(axis=(0, 1)) <= resolution(study.model, own) * np.abs(own).max()
+    dropped = [
+        feature
+        for feature, no_effect in zip(everything, idle, strict=True)
+        if no_effect and feature not in asked and _may_drop(study.model, feature.positions)
+    ]
     return ShapValues(
-        np.ascontiguousarray(values),
-        base,
-        rows.index,
-        tuple(everything),
-        data,
-        rows.weights,
-        ByFeature(curves),
-        against.n_rows,
-        provenance.noting(*notes),
-        errors,
+        values=np.ascontiguousarray(values),
+        base=base,
+        row_indices=rows.index,
+        features=tuple(everything),
+        data=tuple(_kept_column(rows, feature, blank=feature in dropped) for feature in everything),
+        weights=rows.weights,
+        curves=ByFeature(curves),
+        background_rows=against.n_rows,
+        provenance=provenance.noting(*notes),
+        standard_error=errors,
+        dropped=tuple(feature.name for feature in dropped),
+        rows=KeptRows(rows.index, total=study.data.n_rows, block=study.data.with_unused(rows)),
     )
 
 
+def _background(study: Study, engine: Engine, background: Any, players: Players) -> tuple[Dataset, str]:
+    """The rows to compare with, and a note that says which they are."""
+    against, most = study.data, None
+    if background is None and engine.additive:
+        most = cast(Additive, engine).shap_background_limit(players, study.rows.n_rows)
+    elif is_name(background):
+        most = check_count("background", background, otherwise=" or a table")
+    elif background is not None:
+        against = study.as_dataset(background)
+    if most is not None and most < against.n_rows:
+        return LocalDataset(
+            _representatives(against, most), study.seed
+        ), f"background sampled to {most:,} rows"
+    return against, f"background of {against.n_rows:,} rows"
+
+
+def _error_of_sum(model: Model, values: np.ndarray, base: np.ndarray, own: np.ndarray) -> float:
+    """How far `base` plus the rows' values is from the model's `own` predictions; 0 if only by rounding."""
+    error = float(np.abs(values.sum(axis=2) + base[:, None] - own).max())
+    size = max(np.abs(part).max() for part in (values, base, own))
+    return 0.0 if error <= 4 * rounding(model, own) * size else error
+
+
+def _may_drop(model: Model, positions: Sequence[int]) -> bool:
+    """False where the columns are known to reach trees or a linear model, even if they are idle there."""
+    structure = model.structure
+    if isinstance(structure, Prepared):
+        if structure.dependencies is None or structure.step.foreign:
+            return True
+        derived = structure.dependencies.derived(positions)[0].tolist()
+        return not derived or _may_drop(structure.inner, derived)
+    if isinstance(structure, Combined | Averaged):
+        return all(_may_drop(member, positions) for member in structure.members)
+    return not (isinstance(structure, Trees) or hasattr(model.estimator, "coef_"))
+
+
+def _kept_column(rows: Block, feature: Feature, *, blank: bool) -> Column:
+    if blank:
+        return Column(feature.name, np.full(len(rows), np.nan))
+    return without_unused_levels(rows.column(feature))
+
+
 def _representatives(data: Dataset, count: int) -> Block:
-    """A uniform sample or, where rows have weights, rows of equal weight drawn in proportion to them."""
+    """A uniform sample or, where rows have weights, rows drawn in proportion to them."""
     pool = data.sample
     if pool.weights is None:
         return data.draw(count, data.seed)
     chosen = np.random.default_rng(data.seed).choice(len(pool), count, p=pool.weights / pool.weights.sum())
-    return replace(pool.take(np.sort(chosen)), weights=None)
+    distinct, repeats = np.unique(chosen, return_counts=True)
+    return replace(pool.take(distinct), weights=repeats.astype(float))
 
 
 def _summarise(players: Players, engine: Engine, block: Block) -> Any:
@@ -144,15 +264,15 @@ def _summarise(players: Players, engine: Engine, block: Block) -> Any:
 
 
 def _estimate(
-    engine: Engine, rows: Block, players: Players, against: Dataset, draws: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    engine: Engine, rows: Block, players: Players, against: Dataset, base: np.ndarray, draws: int
+) -> tuple[np.ndarray, np.ndarray]:
     """Walk from each row to a random background row, a feature at a time, in an order and in its reverse."""
-    totals, sizes = against.add_up(predicted_sums, engine)
-    base, pool = totals[0] / sizes[0, 0], against.sample
-    random, count = np.random.default_rng(against.seed), len(players)
+    pool, random, count = against.sample, np.random.default_rng(against.seed), len(players)
+    per_row = draws * count * len(base)
+    limits.check(per_row, _MOST_GAINS, "The estimate of one row needs", "numbers", "pass fewer permutations")
     chances = pool.weights_or_ones() / pool.weights_or_ones().sum()
     values, errors = np.empty((2, len(base), len(rows), count))
-    for some in progress(even_slices(len(rows), max(3 * WORKING_CELLS // (draws * count * len(base)), 16))):
+    for some in progress(even_slices(len(rows), max(3 * WORKING_CELLS // per_row, 1))):
         chunk = rows.take(some)
         own, in_order = engine.predict(chunk), np.arange(len(chunk))
         gains = np.zeros((draws, count, len(base), len(chunk)))
@@ -173,4 +293,4 @@ def _estimate(
         gains -= np.divide(together, alone, out=np.full_like(together, 1 / count), where=alone > 0) * surplus
         values[:, some] = gains.mean(axis=0).transpose(1, 2, 0)
         errors[:, some] = gains.std(axis=0, ddof=1).transpose(1, 2, 0) / np.sqrt(draws)
-    return values, errors, base
+    return values, errors

@@ -4,8 +4,9 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from paribus.results.base import Provenance, Result
+from paribus.results.base import Provenance
 from paribus.results.effects import Effect
+from paribus.results.plotting import PlottedAsRegions
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -13,29 +14,56 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class Split:
-    """Rows with ``feature <= threshold``, or with one of `levels`, against the others."""
+    """Rows with ``feature <= threshold``, or with one of `levels`, against the others.
+
+    Attributes
+    ----------
+    feature : hashable
+    threshold : object or None
+        None for a split on levels, and for missing against present.
+    levels : tuple or None
+    missing_left : bool
+        Whether missing values go with the threshold or the levels.
+    explained : float
+        The share of the spread of all the centred ICE curves that it removes.
+    left, right : str
+        Each side in words, such as "d ≤ 0.6".
+    within : str
+        The region that it divides, in words; empty for all rows.
+    """
 
     feature: Hashable
-    threshold: Any  # None for a split on levels, and for missing against present
+    threshold: Any
     levels: tuple[Any, ...] | None
-    missing_left: bool  # whether missing values go with the threshold or the levels
-    explained: float  # the share of all the centred ICE curves' spread that it removes
-    left: str  # each side in words: "d ≤ 0.6"
+    missing_left: bool
+    explained: float
+    left: str
     right: str
-    within: str  # the region that it divides, in words; empty for all rows
+    within: str
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Regions(Result):
-    """`splits`, best first, and the partial dependence within each region that they leave."""
+class Regions(PlottedAsRegions):
+    """The splits that change a feature's effect, and its partial dependence in each region that they leave.
+
+    Attributes
+    ----------
+    splits : tuple of Split
+        Best first.
+    curves : mapping
+        From each region, in words, to its `Effect`.
+    effect : Effect
+        Over all rows. Its groups are the regions.
+    explained : float
+        The share of the spread of the centred ICE curves that the splits remove together.
+    """
 
     splits: tuple[Split, ...]
-    effect: Effect  # over all rows; its groups are the regions
+    effect: Effect
     provenance: Provenance
 
     @property
     def curves(self) -> Mapping[Hashable, Effect]:
-        """From each region, in words, to its curve."""
         return self.effect.groups or {"all rows": self.effect}
 
     @property

@@ -1,37 +1,68 @@
 """The result of SHAP."""
 
 from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from paribus.data.axes import Feature
 from paribus.data.columns import Column, objects
+from paribus.data.features import is_among
 from paribus.diagnostics.partner import strongest_partner
-from paribus.results.base import ByFeature, Provenance, Result, tidy
+from paribus.results.base import ByFeature, Provenance, tidy
 from paribus.results.effects import Effect, stack
+from paribus.results.kept_rows import KeptRows
+from paribus.results.plotting import PlottedAsShap
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ShapValues(Result):
-    """Interventional SHAP values: for each row, `base` plus its values is its prediction."""
+class ShapValues(PlottedAsShap):
+    """Interventional SHAP values: for each row, `base` plus its values is its prediction.
 
-    values: np.ndarray  # (outputs, rows, features), for all features whichever were asked for
-    base: np.ndarray  # (outputs,): the mean prediction over the background
-    row_indices: np.ndarray  # the positions in X of the rows explained
+    Attributes
+    ----------
+    values : ndarray of shape (outputs, rows, features)
+        For all features, whichever were asked for, in the order of `feature_names`.
+    standard_error : ndarray like `values`, or None
+        None where the values are exact.
+    base : ndarray of shape (outputs,)
+        The mean prediction over the background, which has `background_rows` rows.
+    row_indices : ndarray of shape (rows,)
+        The positions in X of the rows explained.
+    weights : ndarray of shape (rows,) or None
+        Their weights.
+    data : tuple of Column
+        Each feature's values in those rows.
+    dropped : tuple
+        The features that the model seems to drop, such as addresses. Their SHAP values are zero, and their
+        `data` are left blank so that they do not travel with the result.
+    curves : mapping
+        From each feature that was asked for to its partial dependence over the background.
+    rows : KeptRows
+        The rows' other columns, for ``color_by``. They are never pickled or saved.
+    """
+
+    values: np.ndarray
+    base: np.ndarray
+    row_indices: np.ndarray
     features: tuple[Feature, ...]
-    data: tuple[Column, ...]  # each feature's values in the rows explained
-    weights: np.ndarray | None  # of the rows explained
-    # The partial dependence over the background, by name, of the features that were asked for; empty
-    # when none was named.
+    data: tuple[Column, ...]
+    weights: np.ndarray | None
     curves: Mapping[Hashable, Effect]
     background_rows: int
     provenance: Provenance
-    standard_error: np.ndarray | None = None  # like `values`; None where they are exact
+    standard_error: np.ndarray | None = None
+    dropped: tuple[Hashable, ...] = ()
+    rows: KeptRows | None = None
+
+    def detached(self) -> Self:
+        """With only what may leave the process."""
+        curves = ByFeature({name: curve.detached() for name, curve in self.curves.items()})
+        return replace(self, curves=curves, rows=None)
 
     @property
     def feature_names(self) -> tuple[Hashable, ...]:
@@ -45,6 +76,15 @@ class ShapValues(Result):
     def importance(self) -> np.ndarray:
         """(outputs, features): the mean size of the values."""
         return np.average(np.abs(self.values), axis=1, weights=self.weights)
+
+    def column(self, key: Any, argument: str = "feature") -> Column:
+        """The explained rows' values of a feature, of another column of X, or of an array as long as X."""
+        kept = zip(self.feature_names, self.data, strict=True)
+        columns = {name: column for name, column in kept if name not in self.dropped}
+        if is_among(key, columns):
+            return columns[key]
+        rows = self.rows or KeptRows(self.row_indices, total=self.provenance.total_rows)
+        return replace(rows, columns=columns).find(key, argument)
 
     def partner(self, feature: Hashable) -> Hashable | None:
         """The feature that best explains the scatter of this one's values; None if they have none."""

@@ -1,23 +1,28 @@
-"""Sheets of SHAP values: dependence on one feature, and a summary of all."""
+"""Sheets of SHAP values: dependence on one feature, a summary of all, and one row's waterfall."""
 
+from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
+from paribus.data.axes import Feature
 from paribus.data.columns import Column
+from paribus.data.features import is_among
 from paribus.data.rows import sample_positions
-from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features, choose_outputs, find_key
+from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features, choose_outputs
 from paribus.plots.build.curves import along, curve_panel, mean_series
 from paribus.plots.build.rulers import level_ruler, share_values, value_ruler
 from paribus.plots.build.tracks import Track, level_track, scale_track, shading, tally
-from paribus.plots.build.words import amount, column_of, weight_label
-from paribus.plots.palette import BLUE, INK, MARKS
-from paribus.plots.panels import ColourScale, Dots, Layer, Line, Panel, Ruler, Scatter, Sheet, Style
+from paribus.plots.build.waterfall import find_row, waterfall_panel
+from paribus.plots.build.words import amount, column_of, level_name, weight_label
+from paribus.plots.palette import BLUE, DISTINCT, INK, MARKS
+from paribus.plots.panels import ColourScale, Dots, Layer, Line, Panel, Ruler, Scatter, Sheet, Style, Texts
 from paribus.results.shap import ShapValues
 from paribus.runtime.checks import check_choice
 
 _MOST_POINTS, _MOST_SUMMARY_POINTS = 5_000, 2_000  # of one feature
+_SUMMARY_ROWS, _WATERFALL_BARS, _NAMED_LEVELS = 20, 10, 4
 _POINTS = Style("", BLUE)
 _CURVE = Style("partial dependence, less the base value", INK)
 
@@ -25,7 +30,8 @@ _CURVE = Style("partial dependence, less the base value", INK)
 def shap_sheet(
     result: ShapValues,
     *,
-    kind: Literal["dependence", "summary"] | None = None,
+    kind: Literal["dependence", "summary", "waterfall"] | None = None,
+    row: int | None = None,
     feature: Any = None,
     features: Any = None,
     top: int | None = None,
@@ -34,48 +40,98 @@ def shap_sheet(
     partial_dependence: bool = False,
     unsupported: bool = True,
     max_levels: int = MOST_LEVELS,
+    logx: bool | None = None,
     sharey: bool = True,
 ) -> Sheet:
-    """Dependence panels for the features that were named, here or in the call; otherwise the summary."""
-    check_choice("kind", kind, (None, "dependence", "summary"))
+    """A waterfall for a `row`; dependence panels for features named here or in the call; or the summary."""
+    check_choice("kind", kind, (None, "dependence", "summary", "waterfall"))
     if feature is not None and features is not None:
         raise ValueError("feature and features mean the same; pass one of them.")
     features = feature if features is None else features
-    provenance, outputs = result.provenance, choose_outputs(result.outputs, output)
-    places = {name: place for place, name in enumerate(result.feature_names)}
-    size = result.importance[outputs].sum(axis=0)
-    summary = kind == "summary" or (kind is None and features is None and not result.curves)
-    if summary and (color_by is not None or partial_dependence):
+    if kind is None and row is None:
+        kind = "summary" if features is None and not result.curves else "dependence"
+    kind = kind or "waterfall"
+    if kind != "waterfall" and row is not None:
+        raise ValueError(f"row belongs to kind='waterfall', and kind is {kind!r}.")
+    if kind != "dependence" and (color_by is not None or partial_dependence):
         raise ValueError("color_by and partial_dependence belong to a dependence plot; pass feature= too.")
-    offered = places if summary or features is not None else {n: places[n] for n in result.curves or places}
-    most = 20 if summary else MOST_PANELS // len(outputs)
-    chosen, footer = choose_features(offered, features, top, lambda place: float(size[place]), most)
-    rows = sample_positions(len(result.row_indices), _MOST_SUMMARY_POINTS if summary else _MOST_POINTS, 0)
-    if len(rows) < len(result.row_indices):
-        footer.append(f"{len(rows):,} of the rows are drawn")
-    if result.standard_error is not None:
-        footer.append(f"mean standard error {amount(result.standard_error.mean())}")
-    if summary:
+    outputs = choose_outputs(result.outputs, output)
+    if kind == "waterfall":
+        panels, footer = _waterfalls(result, row, features, top, outputs)
+    elif kind == "summary":
+        chosen, footer = _by_importance(result, result.feature_names, features, top, outputs, _SUMMARY_ROWS)
+        rows = _drawn_rows(result, _MOST_SUMMARY_POINTS, footer)
         panels = [_summary(result, chosen, one, rows) for one in outputs]
     else:
-        panels = []
+        offered = result.curves if result.curves and features is None else result.feature_names
+        chosen, footer = _by_importance(result, offered, features, top, outputs, MOST_PANELS // len(outputs))
+        rows, panels = _drawn_rows(result, _MOST_POINTS, footer), []
         for place in chosen:
             name = result.feature_names[place]
             if partial_dependence and name not in result.curves:
                 raise ValueError(f"partial_dependence: name {name!r} in shap_dependence to get its curve.")
-            partner = result.partner(name) if color_by is None else color_by
-            other = (
-                None if partner is None or partner is False else places[find_key(partner, places, "color_by")]
-            )
+            colouring = _colouring(result, result.partner(name) if color_by is None else color_by, rows)
             panels += [
-                _dependence(result, place, other, one, rows, partial_dependence, unsupported, max_levels)
+                _dependence(
+                    result, place, colouring, one, rows, partial_dependence, unsupported, max_levels, logx
+                )
                 for one in outputs
             ]
+    if result.standard_error is not None:
+        footer.append(f"mean standard error {amount(result.standard_error.mean())}")
     if sharey:
-        panels = share_values(panels, across_labels=provenance.of_classes)
-    title = "SHAP summary" if summary else "SHAP dependence"
+        panels = share_values(panels, across_labels=result.provenance.of_classes)
     columns = len(outputs) if 1 < len(outputs) <= 4 else None
-    return Sheet(title, tuple(panels), (str(provenance), *footer), columns)
+    return Sheet(f"SHAP {kind}", tuple(panels), (str(result.provenance), *footer), columns)
+
+
+def _by_importance(
+    result: ShapValues,
+    offered: Iterable[Hashable],
+    features: Any,
+    top: int | None,
+    outputs: list[int],
+    most: int,
+) -> tuple[list[int], list[str]]:
+    """The places of the features to draw, and a remark if some are left out."""
+    size, places = result.importance[outputs].sum(axis=0), _places(result)
+    return choose_features({name: places[name] for name in offered}, features, top, size.item, most)
+
+
+def _places(result: ShapValues) -> dict[Hashable, int]:
+    return {name: place for place, name in enumerate(result.feature_names)}
+
+
+def _drawn_rows(result: ShapValues, most: int, footer: list[str]) -> np.ndarray:
+    rows = sample_positions(len(result.row_indices), most, 0)
+    if len(rows) < len(result.row_indices):
+        footer.append(f"{len(rows):,} of the rows are drawn")
+    return rows
+
+
+def _waterfalls(
+    result: ShapValues, row: int | None, features: Any, top: int | None, outputs: list[int]
+) -> tuple[list[Panel], list[str]]:
+    place, panels = find_row(result, row), []
+    for output in outputs[:MOST_PANELS]:
+        size = np.abs(result.values[output, place])
+        shown, _ = choose_features(_places(result), features, top, size.item, _WATERFALL_BARS)
+        panels.append(waterfall_panel(result, place, output, shown))
+    return panels, [f"the first {len(panels)} of {len(outputs):,} outputs"] if len(panels) < len(
+        outputs
+    ) else []
+
+
+def _colouring(
+    result: ShapValues, key: Any, rows: np.ndarray
+) -> tuple[ColourScale | None, np.ndarray | None]:
+    """The colour scale, and the place of each of these rows on it."""
+    if key is None or key is False:
+        return None, None
+    column = result.column(key, "color_by")
+    named = is_among(key, _places(result))
+    feature = result.features[result.position(key)] if named else Feature(column.name, ())
+    return shading(feature.label, column.take(rows), feature.as_levels)
 
 
 def _label(result: ShapValues, output: int) -> str:
@@ -85,32 +141,33 @@ def _label(result: ShapValues, output: int) -> str:
 def _dependence(
     result: ShapValues,
     place: int,
-    partner: int | None,
+    colouring: tuple[ColourScale | None, np.ndarray | None],
     output: int,
     rows: np.ndarray,
     with_curve: bool,
     unsupported: bool,
     most: int,
+    logx: bool | None,
 ) -> Panel:
-    feature, column, values = result.features[place], result.data[place], result.values[output, :, place]
+    feature, values = result.features[place], result.values[output, :, place]
+    column, (colours, shades) = result.column(feature.name), colouring
     if feature.as_levels or column.kind == "level":
         points, weights = tally(column, result.weights)
         means = tally(column, values)[1] / tally(column, None)[1]
         track = level_track(feature.label, [points], [weights], None if column.ordered else means, most)
         inside = np.ones(len(column), bool)
     else:
-        inside = ~_outlying(column.floats())
-        track = scale_track(feature.label, [column.take(inside)])
+        track, inside = scale_track(feature.label, [column], logx=logx), np.ones(len(column), bool)
+        if not (track.ruler.log or track.ruler.knee):
+            inside = ~_outlying(column.floats())
+            track = scale_track(feature.label, [column.take(inside)])
     everywhere = np.where(inside, track.place(column), np.nan)
-    rows = rows[np.isfinite(everywhere[rows])]
+    placed = np.isfinite(everywhere[rows])
+    rows, shades = rows[placed], None if shades is None else shades[placed]
     x, y = everywhere[rows], values[rows]
     if track.rows is not None:
         for row in np.unique(x):
             x[everywhere[rows] == row] += _swarm(y[everywhere[rows] == row], np.ptp(y))
-    colours, shades = None, None
-    if partner is not None:
-        other = result.features[partner]
-        colours, shades = shading(other.label, result.data[partner].take(rows), other.as_levels)
     layers: list[Layer] = [Scatter(_POINTS, x, y, shades)]
     reach = [y]
     if with_curve:
@@ -121,13 +178,13 @@ def _dependence(
         layers += [replace(one, x=one.y, y=one.x) if curve.horizontal else one for one in drawn]
         reach.append(series.values[np.isfinite(track.place(series.axis.column))])
     beyond = int((~inside).sum())
-    notes = [f"{beyond:,} outlying row{'s lie' if beyond > 1 else ' lies'} beyond the axis"] * (beyond > 0)
+    notes = [f"{beyond:,} outlying row{'s lie' if beyond > 1 else ' lies'} beyond the axis"] if beyond else []
     panel = along(track, value_ruler(_label(result, output), reach), layers, notes)
-    return _with_density(replace(panel, colours=colours, zero=True), track, result, place, everywhere)
+    return _with_density(replace(panel, colours=colours, reference=0.0), track, result, column, everywhere)
 
 
-def _with_density(panel: Panel, track: Track, result: ShapValues, place: int, x: np.ndarray) -> Panel:
-    label, column = weight_label(result.provenance), result.data[place]
+def _with_density(panel: Panel, track: Track, result: ShapValues, column: Column, x: np.ndarray) -> Panel:
+    label = weight_label(result.provenance)
     if track.rows is not None:
         density, aside = track.level_density(label)
         return replace(panel, density=density, aside=aside)
@@ -137,7 +194,9 @@ def _with_density(panel: Panel, track: Track, result: ShapValues, place: int, x:
         return panel
     low, high = x[scaled].min(), x[scaled].max()
     by_one = track.ruler.whole and high - low <= 100
-    edges = np.arange(low - 0.5, high + 1) if by_one else np.linspace(low, high, 51 if low < high else 2)
+    even = track.ruler.inverse(np.linspace(*track.ruler.forward([low, high]), 51 if low < high else 2))
+    even[[0, -1]] = low, high
+    edges = np.arange(low - 0.5, high + 1) if by_one else even
     heights = np.histogram(x[scaled], edges, weights=weights[scaled])[0]
     return replace(panel, density=track.density(label, edges, heights, weights[column.missing].sum()))
 
@@ -157,17 +216,51 @@ def _summary(result: ShapValues, places: list[int], output: int, rows: np.ndarra
     size = result.importance[output]
     places = sorted(places, key=lambda place: -size[place])
     values = result.values[output][np.ix_(rows, np.array(places))].T
-    y = [row + _swarm(own, np.ptp(values)) for row, own in enumerate(values)]
-    shades = np.concatenate([_ranks(result.data[p].take(rows), result.features[p].as_levels) for p in places])
-    label = "feature's value, by percentile" + " (grey: levels, missing)" * bool(np.isnan(shades).any())
+    length = float(np.ptp(values))
+    x, y, shades, by_level = [], [], [], []
+    for line, (place, own) in enumerate(zip(places, values, strict=True)):
+        column, heights = result.data[place].take(rows), line + _swarm(own, length)
+        ranks, plain = _ranks(column, result.features[place].as_levels), np.ones(len(rows), bool)
+        if np.isnan(ranks).all():
+            layers, plain = _named_levels(column, own, line, heights)
+            heights = _below_names(line, heights)
+            by_level += layers
+        x.append(own[plain])
+        y.append(heights[plain])
+        shades.append(ranks[plain])
+    label = "feature's value, by percentile"
+    if np.isnan(np.concatenate(shades)).any():
+        label += " (grey: missing, other levels)"
+    points = Scatter(_POINTS, np.concatenate(x), np.concatenate(y), np.concatenate(shades))
     return Panel(
         value_ruler(_label(result, output), [values]),
         level_ruler("", [result.features[place].label for place in places]),
-        (Scatter(_POINTS, values.ravel(), np.concatenate(y), shades),),
+        (points, *sorted(by_level, key=lambda layer: isinstance(layer, Texts))),
         colours=ColourScale(Ruler(label, (0.0, 100.0)), MARKS),
-        zero=True,
+        reference=0.0,
         aside=("mean size", *column_of(size[places])),
     )
+
+
+def _named_levels(
+    column: Column, values: np.ndarray, line: int, heights: np.ndarray
+) -> tuple[list[Layer], np.ndarray]:
+    """Points and a name, in a colour of its own, for each level that weighs most; and the other rows."""
+    levels, pulls = tally(column, np.abs(values))
+    layers: list[Layer] = []
+    others = np.ones(len(column), bool)
+    named = [level for level in np.argsort(-pulls, kind="stable") if not levels.missing[level]]
+    for level, colour in zip(named[:_NAMED_LEVELS], DISTINCT, strict=False):
+        own, style = column.data == levels.data[level], Style("", colour)
+        name = level_name(levels.values()[level])
+        layers.append(Scatter(style, values[own], _below_names(line, heights[own])))
+        layers.append(Texts(style, np.median(values[own], keepdims=True), np.array([line - 0.3]), (name,)))
+        others &= ~own
+    return layers, others
+
+
+def _below_names(line: int, heights: np.ndarray) -> np.ndarray:
+    return line + 0.17 + (heights - line) * 0.6
 
 
 def _ranks(column: Column, as_levels: bool) -> np.ndarray:
