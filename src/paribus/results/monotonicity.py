@@ -9,7 +9,8 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.columns import objects
 from paribus.diagnostics.words import spell, spell_share
-from paribus.results.base import ByFeature, Provenance, Result
+from paribus.results.base import ByFeature, Provenance
+from paribus.results.plotting import PlottedAsMonotonicity
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -39,7 +40,7 @@ class Violation:
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class MonotonicityCheck(Result):
+class MonotonicityCheck(PlottedAsMonotonicity):
     """Whether every row's prediction moves one way with one feature.
 
     Attributes
@@ -124,7 +125,7 @@ class Verdicts(ByFeature[bool]):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Monotonicity(Result, Mapping[Any, MonotonicityCheck]):
+class Monotonicity(PlottedAsMonotonicity, Mapping[Any, MonotonicityCheck]):
     """A `MonotonicityCheck` for each feature. It is true if all of them hold.
 
     Attributes

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from paribus.plots.build.effects import effects_sheet, regions_sheet
+from paribus.plots.build.monotonicity import monotonicity_sheet
 from paribus.plots.build.observed import observed_sheet
 from paribus.plots.build.rankings import importances_sheet, interactions_sheet
 from paribus.plots.build.shap import shap_sheet
@@ -10,6 +11,7 @@ from paribus.plots.panels import Sheet
 from paribus.results.effects import Effect, Effects
 from paribus.results.importances import Importances
 from paribus.results.interactions import Interactions
+from paribus.results.monotonicity import Monotonicity, MonotonicityCheck
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
 from paribus.results.regions import Regions
 from paribus.results.shap import ShapValues
@@ -20,6 +22,8 @@ _BUILDERS: dict[type, Callable[..., Sheet]] = {
     Regions: regions_sheet,
     Interactions: interactions_sheet,
     Importances: importances_sheet,
+    Monotonicity: monotonicity_sheet,
+    MonotonicityCheck: monotonicity_sheet,
     ObservedBins: observed_sheet,
     ObservedVsPredicted: observed_sheet,
     ShapValues: shap_sheet,

@@ -1,0 +1,75 @@
+"""A sheet of monotonicity tests: the mean curve, the worst row's, and the steps at which rows go wrong."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from paribus.diagnostics.words import spell_apart, spell_share
+from paribus.plots.build.choices import MOST_LEVELS, choose_features
+from paribus.plots.build.curves import Series, curve_panel
+from paribus.plots.build.tracks import Track, scale_track, track_of
+from paribus.plots.build.words import amount, own_notes, weight_label
+from paribus.plots.palette import BLUE, DISTINCT, INK
+from paribus.plots.panels import Density, Panel, Sheet, Style
+from paribus.results.monotonicity import Monotonicity, MonotonicityCheck
+
+_MEAN = Style("mean of all rows", INK)
+_WORST_ROW = Style("worst row", BLUE, 1.4)
+_WORST_STEP = Style("its worst step", DISTINCT[1], marker="diamond")
+
+
+def monotonicity_sheet(
+    result: Monotonicity | MonotonicityCheck,
+    *,
+    features: Any = None,
+    top: int | None = None,
+    max_levels: int = MOST_LEVELS,
+    logx: bool | None = None,
+) -> Sheet:
+    """A panel for each feature. With `top`, those that most rows violate come first."""
+    items = {result.axis.feature.name: result} if isinstance(result, MonotonicityCheck) else dict(result)
+    chosen, footer = choose_features(items, features, top, lambda check: check.share)
+    panels = []
+    for check in chosen:
+        panel = _panel(check, max_levels, logx)
+        panels.append(replace(panel, notes=(*panel.notes, *own_notes(check.provenance, result.provenance))))
+    return Sheet("Monotonicity", tuple(panels), (str(result.provenance), *footer))
+
+
+def _panel(check: MonotonicityCheck, max_levels: int, logx: bool | None) -> Panel:
+    axis, worst, provenance = check.axis, check.worst, check.provenance
+    if axis.kind == "level":
+        track = track_of([axis], None, max_levels)
+    else:  # without weights, so that no end is cut off for having few rows: a violation can lie anywhere
+        track = scale_track(axis.label, [axis.column], logx=logx)
+    label = provenance.describe(provenance.outputs[0] if worst is None else worst.output)
+    series = [Series(_MEAN, axis, check.mean)]
+    if worst is None or check.worst_curve is None:
+        panel = curve_panel(track, series, label, weight_label(provenance))
+        return replace(panel, title=f"{axis.label}, {check.required}: holds")
+    ends = np.isin(axis.values, [worst.start, worst.end])
+    series += [
+        Series(_WORST_ROW, axis, check.worst_curve),
+        Series(_WORST_STEP, axis, np.where(ends, check.worst_curve, np.nan), form="dots"),
+    ]
+    panel = curve_panel(track, series, label, weight_label(provenance))
+    start, end = spell_apart(axis.values[ends])
+    where = f"at {end}" if axis.steps else f"from {start} to {end}"
+    note = (
+        f"row {worst.row} {'rises' if worst.change > 0 else 'falls'} by {amount(abs(worst.change))} {where}"
+    )
+    return replace(
+        panel,
+        title=f"{axis.label}, {check.required}: fails for {spell_share(check.share)}",
+        notes=(note, *panel.notes),
+        density=panel.density if track.rows is not None else _violations(check, track),
+    )
+
+
+def _violations(check: MonotonicityCheck, track: Track) -> Density:
+    """A bar at each step, as tall as the percentage of rows that go the wrong way there."""
+    places, wrong = track.place(check.axis.column), check.step_shares > 0
+    starts = track.bars_at((places[1:] if check.axis.steps else places[:-1])[wrong], 0.006)[0]
+    ends, heights = track.bars_at(places[1:][wrong], 0.006)[1], 100 * check.step_shares[wrong]
+    return Density("% failing", starts, ends, heights, float(heights.max(initial=0)) or 100.0, scaled=True)
