@@ -1,12 +1,18 @@
 """The loops between a network's products of matrices."""
 
+from typing import Any
+
 import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
 
 from paribus.engines.compiled.exponential import exp, multiply_add
 from paribus.runtime.jit import helper, kernel
 
 ACTIVATIONS = ("identity", "relu", "logistic", "tanh")
 _RELU, _LOGISTIC, _TANH = 1, 2, 3
+_LANES = 8
 
 
 @helper
@@ -41,51 +47,81 @@ def ramps(
     points: np.ndarray,
     weights: np.ndarray,
     floor: float,
-    lines: np.ndarray,
+    first_intercepts: np.ndarray,
+    first_gradients: np.ndarray,
     turns: np.ndarray,
     out: np.ndarray,
 ) -> None:
     """``max(relu(by_row + points * slopes) @ weights + bias, floor)`` into (rows * points, outputs).
 
-    Along rising points a unit turns on or off once at most, so the sums are piecewise linear. `lines`
-    (2, rows, outputs) has their intercepts, with the bias, and their gradients at the first point, and is
-    overwritten. `turns` (points + units,) is scratch for linked lists of the units that turn at each point.
+    Along rising points a unit turns on or off once at most, so the sums are piecewise linear. Their first
+    intercepts, with the bias, and gradients are (rows, outputs), and are overwritten. `turns`
+    (3, the more of points and units) is scratch.
     """
-    n_points, n_outputs = len(points), weights.shape[1]
+    n_points = len(points)
     for row in range(len(by_row)):
+        _find_turns(by_row[row], slopes, points, turns)
+        intercepts, gradients = first_intercepts[row], first_gradients[row]
         for point in range(n_points):
-            turns[point] = -1
-        for unit in range(len(slopes)):
-            start, slope = by_row[row, unit], slopes[unit]
-            if (start + slope * points[0] > 0) != (start + slope * points[n_points - 1] > 0):
-                point = min(_first_above(points, -start / slope), n_points - 1)
-                turns[n_points + unit], turns[point] = turns[point], unit
-        intercepts, gradients = lines[0, row], lines[1, row]
-        for point in range(n_points):
-            unit = turns[point]
+            unit = turns[0, point]
             while unit >= 0:
-                sign = 1.0 if slopes[unit] > 0 else -1.0
-                _add_multiple(intercepts, sign * by_row[row, unit], weights[unit])
-                _add_multiple(gradients, sign * slopes[unit], weights[unit])
-                unit = turns[n_points + unit]
-            found, value = out[row * n_points + point], points[point]
-            for k in range(n_outputs):
-                total = multiply_add(gradients[k], value, intercepts[k])
-                found[k] = total if total > floor else floor
+                sign = np.copysign(1.0, slopes[unit])
+                _combine(sign * by_row[row, unit], weights[unit], intercepts, -np.inf, intercepts)
+                _combine(sign * slopes[unit], weights[unit], gradients, -np.inf, gradients)
+                unit = turns[1, unit]
+            _combine(points[point], gradients, intercepts, floor, out[row * n_points + point])
 
 
 @helper
-def _add_multiple(total: np.ndarray, factor: float, values: np.ndarray) -> None:
-    for k in range(len(total)):
-        total[k] = multiply_add(factor, values[k], total[k])
+def _find_turns(starts: np.ndarray, slopes: np.ndarray, points: np.ndarray, turns: np.ndarray) -> None:
+    """Link the units that turn at each point: the first for each point, then the next for each unit.
+
+    Which units turn, and where, is close to random, so no step branches on it.
+    """
+    first, following, turning = turns[0], turns[1], turns[2]
+    lowest, highest, count = points[0], points[len(points) - 1], 0
+    for unit in range(len(slopes)):
+        turning[count] = unit
+        count += (starts[unit] + slopes[unit] * lowest > 0) != (starts[unit] + slopes[unit] * highest > 0)
+    for point in range(len(points)):
+        first[point] = -1
+    for number in range(count):
+        unit = turning[number]
+        zero, place = -starts[unit] / slopes[unit], 0
+        for point in range(len(points) - 1):
+            place += points[point] <= zero
+        following[unit], first[place] = first[place], unit
 
 
 @helper
-def _first_above(points: np.ndarray, value: float) -> int:
-    """A binary search with no branch to mispredict."""
-    low, length = 0, len(points)
-    while length > 1:
-        half = length >> 1
-        low += half * (points[low + half - 1] <= value)
-        length -= half
-    return low + (points[low] <= value)
+def _combine(factor: float, first: np.ndarray, second: np.ndarray, floor: float, out: np.ndarray) -> None:
+    """``max(factor * first + second, floor)``. Left to LLVM, a loop this short is mostly its own setting up."""
+    k = 0
+    while k + _LANES <= len(out):
+        _combine_lanes(factor, first, second, floor, out, k)
+        k += _LANES
+    for tail in range(_LANES - 1):
+        if k + tail >= len(out):
+            break
+        out[k + tail] = max(multiply_add(factor, first[k + tail], second[k + tail]), floor)
+
+
+@intrinsic
+def _combine_lanes(_: Any, factor: Any, first: Any, second: Any, floor: Any, out: Any, start: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), _LANES)
+
+        def pointer(argument: int) -> Any:
+            array = context.make_array(signature.args[argument])(context, builder, values[argument])
+            return builder.bitcast(builder.gep(array.data, [values[5]]), vector.as_pointer())
+
+        def repeated(argument: int) -> Any:
+            one = builder.insert_element(vector(None), values[argument], ir.IntType(32)(0))
+            return builder.shuffle_vector(one, one, ir.VectorType(ir.IntType(32), _LANES)(None))
+
+        product = builder.fmul(repeated(0), builder.load(pointer(1), align=8), flags=["contract"])
+        total = builder.fadd(product, builder.load(pointer(2), align=8), flags=["contract"])
+        below = builder.fcmp_ordered("<", total, repeated(3))
+        builder.store(builder.select(below, repeated(3), total), pointer(4), align=8)
+
+    return types.void(types.float64, first, second, types.float64, out, types.intp), generate

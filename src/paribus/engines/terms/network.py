@@ -34,19 +34,30 @@ def _at_each_point(layers: Layers, by_row: np.ndarray, by_point: np.ndarray) -> 
 
 def _along_line(layers: Layers, by_row: np.ndarray, line: Line) -> np.ndarray:
     """The second layer's sums cost one update for each unit of the first, however many points there are."""
-    starts = np.add(by_row[:, None], line.starts, order="C").reshape(-1, by_row.shape[1])
     order = np.argsort(line.points, kind="stable")
     points, weights, is_last = line.points[order], layers.weights[0], len(layers.weights) == 1
-    on = starts + line.slopes * points[0] > 0
-    lines = np.array([(starts * on) @ weights + layers.biases[0], on @ (line.slopes[:, None] * weights)])
-    turns = np.empty(len(points) + len(weights), np.intp)
+    starts = np.ascontiguousarray(by_row)
+    if line.starts is not None:
+        starts = np.add(starts[:, None], line.starts, order="C").reshape(-1, len(weights))
+    turns = np.empty((3, max(len(points), len(weights))), np.intp)
     most = -(-max(_CACHED_CELLS // max(map(len, layers.biases)), _FEWEST_ROWS) // len(points))
     scratch = _Scratch(layers, min(most, len(starts)) * len(points))
     second, floor = (scratch.sums[0], -np.inf) if is_last else (scratch.inputs[1], 0.0)
     found = np.empty((len(layers.biases[-1]), len(starts), len(points)))
+    on = (starts + line.slopes * points[0] > 0).astype(float)
+    gradients = on @ (line.slopes[:, None] * weights)
+    intercepts = np.multiply(on, starts, out=on) @ weights + layers.biases[0]
     for rows in even_slices(len(starts), most):
         compiled.ramps(
-            starts[rows], line.slopes, points, weights, floor, lines[:, rows].copy(), turns, second
+            starts[rows],
+            line.slopes,
+            points,
+            weights,
+            floor,
+            intercepts[rows],
+            gradients[rows],
+            turns,
+            second,
         )
         count = (rows.stop - rows.start) * len(points)
         last = second[:count] if is_last else scratch.run(1, count)

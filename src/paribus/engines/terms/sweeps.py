@@ -19,7 +19,7 @@ _ROWS_TO_ENCODE = 65_536  # at a time, where a factor must be encoded for each r
 class Line:
     """The sums of a sweep's points, where its last setting is one column: each start plus each point's step."""
 
-    starts: np.ndarray  # (points of the other settings, sums)
+    starts: np.ndarray | None  # (points of the other settings, sums), if there are any
     slopes: np.ndarray  # (sums,)
     points: np.ndarray
 
@@ -111,7 +111,7 @@ def _as_line(design: Design, sweep: Sweep) -> Line | None:
     coefficients = design.structure.coefficients
     if coefficients is None or len(last.positions) != 1:
         return None
-    starts = np.zeros((1, len(coefficients))) + (design.linear_at(points_of(tuple(others))) if others else 0)
+    starts = np.asarray(design.linear_at(points_of(tuple(others)))) if others else None
     return Line(starts, coefficients[:, last.positions[0]].copy(), as_numbers(last.points[0]))
 
 
