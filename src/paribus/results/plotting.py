@@ -67,6 +67,21 @@ class _Scoring(TypedDict, total=False):
     scoring: str | None
 
 
+class _Ratio(TypedDict, total=False):
+    ratio: bool
+
+
+class _Levels(TypedDict, total=False):
+    max_levels: int
+
+
+class _ComparisonViews(TypedDict, total=False):
+    folds: bool
+    kind: Literal["dependence", "summary", "waterfall"] | None
+    row: int | None
+    color_by: Hashable | ArrayLike | None
+
+
 class _Top(TypedDict, total=False):
     top: int
 
@@ -101,7 +116,7 @@ class InteractionOptions(_InteractionViews, _Top, FigureOptions):
     """Of Friedman's H."""
 
 
-class ObservedOptions(_FeatureOptions, _PanelOptions, FigureOptions):
+class ObservedOptions(_FeatureOptions, _Ratio, _PanelOptions, FigureOptions):
     """Of observed against predicted means."""
 
 
@@ -109,11 +124,13 @@ class ShapOptions(_ShapViews, _FeatureOptions, _PanelOptions, FigureOptions):
     """Of SHAP values."""
 
 
-class MonotonicityOptions(_FeatureOptions, FigureOptions):
+class MonotonicityOptions(_FeatureOptions, _Levels, FigureOptions):
     """Of the test of monotonicity."""
 
 
-class ComparisonOptions(_FeatureOptions, _CurveOptions, _Scoring, _PanelOptions, FigureOptions):
+class ComparisonOptions(
+    _FeatureOptions, _CurveOptions, _Scoring, _Ratio, _ComparisonViews, _PanelOptions, FigureOptions
+):
     """Of `compare`."""
 
 
@@ -274,6 +291,11 @@ class PlottedAsObserved(Result):
     @documented_plot
     def plot(self, **options: Unpack[ObservedOptions]) -> "Figure":
         """Draw each bin's observed mean and interval, mean prediction and partial dependence.
+
+        Parameters
+        ----------
+        ratio : bool, default False
+            Draw the observed mean over the predicted one instead, as a pair's cells always are.
 
         Returns
         -------

@@ -67,7 +67,7 @@ def choose_groups(parts: Sequence[Effect | ObservedBins]) -> tuple[dict[str, Has
     sizes = {label: group.n_rows for part in parts for label, group in part.groups.items()}
     kept = set(sorted(sizes, key=lambda label: -sizes[label])[:MOST_STYLES])
     named = {_group_name(label, parts[0].by): label for label in sizes if label in kept}
-    return named, [f"the {len(kept)} largest of {len(sizes):,} groups"] * (len(kept) < len(sizes))
+    return named, [] if len(kept) == len(sizes) else [f"the {len(kept)} largest of {len(sizes):,} groups"]
 
 
 def _group_name(label: Hashable, by: str | None) -> str:

@@ -1,53 +1,52 @@
 """A panel of values along one feature: lines over a scale, or rows of dots for levels."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import replace
 
 import numpy as np
 
-from paribus.data.axes import Axis
 from paribus.plots.build.rulers import extent, value_ruler
+from paribus.plots.build.series import Series, value_at
 from paribus.plots.build.tracks import Track
-from paribus.plots.build.words import percent, place_name, series_of
-from paribus.plots.panels import WEAK, Band, Dots, Layer, Line, Panel, Ruler, Scatter, Style, Traces
+from paribus.plots.build.words import amount, percent, series_of
+from paribus.plots.palette import INK
+from paribus.plots.panels import WEAK, Band, Bars, Dots, Layer, Line, Panel, Ruler, Scatter, Style, Traces
 from paribus.results.effects import Effect
 
-Centring = bool | Literal["first"]
-
-_Z95 = 1.959964
 _FEW_POINTS = 16  # a line with no more than this shows where it was computed
 _MUCH_UNSUPPORTED = 0.25  # of all the rows behind a curve; from here ALE is suggested
 _LONG_STRETCH = 0.15  # of the points; from here the causes of a weak stretch are named
-
-
-@dataclass(frozen=True, eq=False)
-class Series:
-    """Values along an axis: (points,), or (rows, points) for the curves of single rows."""
-
-    style: Style
-    axis: Axis
-    values: np.ndarray
-    interval: np.ndarray | None = None  # (2, points)
-    strength: np.ndarray | None = None
-    shades: np.ndarray | None = None  # (rows,)
-    form: Literal["line", "marked line", "dots"] = "line"
-    names: Sequence[str] | None = None  # of the points, where each stands for a range
+_TAIL = 0.05  # of the weight: a weak end that holds less does not set the range of the values
+_OWN_VALUE = "the row's own value"
 
 
 def mean_series(effect: Effect, output: int, style: Style, unsupported: bool) -> Series:
-    values, interval = effect.values[output], None
-    if effect.standard_error is not None:
-        interval = values + _Z95 * effect.standard_error[output] * np.array([[-1], [1]])
-    return Series(style, effect.axes[0], values, interval, strength_of(effect, unsupported))
+    band = effect.uncertainty and effect.uncertainty.rearranged(lambda values: values[..., output, :])
+    return Series(
+        style,
+        effect.axes[0],
+        effect.values[output],
+        interval=None if band is None else np.array([band.lower, band.upper]),
+        strength=strength_of(effect, unsupported),
+        uncertainty=band,
+    )
+
+
+def _has_support(effect: Effect) -> bool:
+    """An old file may not record it."""
+    return effect.context is not None or effect.known_support is not None
 
 
 def strength_of(effect: Effect, unsupported: bool) -> np.ndarray | None:
     """ALE moves each row only within its own bin, so it has no weak stretch."""
-    return 1 - effect.unsupported if unsupported and effect.method != "ALE" else None
+    return 1 - effect.unsupported if unsupported and effect.method != "ALE" and _has_support(effect) else None
 
 
 def support_notes(effect: Effect, unsupported: bool) -> list[str]:
+    if not unsupported or not _has_support(effect):
+        return []
+    if derivation := effect.support.derivation(effect.label):
+        return [derivation]
     strength = strength_of(effect, unsupported)
     if strength is None or not effect.support.correlated:
         return []
@@ -59,55 +58,6 @@ def support_notes(effect: Effect, unsupported: bool) -> list[str]:
     return [f"correlated with {causes}"] if weak.sum() > _LONG_STRETCH * len(weak) else []
 
 
-def centre(series: Sequence[Series], track: Track, how: Centring) -> tuple[list[Series], list[str]]:
-    """Set every curve to zero at the median or the most frequent level, or at the first point."""
-    axis = series[0].axis
-    places, order = track.place(axis.column), track.on_scale(axis.column)
-    if len(order):
-        below = np.cumsum(axis.weights[order])
-        point = order[0 if how == "first" else np.searchsorted(below, below[-1] / 2)]
-    else:
-        weights = np.where(np.isfinite(places) & np.isfinite(series[0].values), axis.weights, -1)
-        point = np.argmax(weights >= 0 if how == "first" else weights)
-    moved = [
-        replace(one, values=one.values - value_at(one, track, places[[point]]), interval=None)
-        for one in series
-    ]
-    return moved, [f"zero at {_point_name(track, places[point])}"]
-
-
-def value_at(series: Series, track: Track, places: np.ndarray) -> np.ndarray:
-    """(..., places): a series read off at some coordinates; NaN at a level or mark that it lacks."""
-    own, order = track.place(series.axis.column), track.on_scale(series.axis.column)
-    point_at = {place: point for point, place in enumerate(own.tolist())}
-    points = np.array([point_at.get(place, -1) for place in places.tolist()], int)
-    found = np.where(points >= 0, series.values[..., points], np.nan)
-    between = (points < 0) & (places >= track.ruler.span[0]) & (places <= track.ruler.span[1])
-    if len(order) and between.any():
-        at = np.interp(places[between], own[order], np.arange(len(order)))
-        left, right = order[np.floor(at).astype(int)], order[np.ceil(at).astype(int)]
-        share = 0 if series.axis.steps else at % 1
-        found[..., between] = series.values[..., left] * (1 - share) + series.values[..., right] * share
-    return found
-
-
-def _point_name(track: Track, place: float) -> str:
-    if track.ruler.kind == "level":
-        return track.ruler.names[int(place)]
-    return dict(track.ruler.marks).get(place) or place_name(track.ruler.kind == "date", place)
-
-
-def differentiate(series: Series, track: Track) -> Series:
-    """The slope between each point's neighbours; NaN off the scale."""
-    order = track.on_scale(series.axis.column)
-    places, first = np.unique(track.place(series.axis.column)[order], return_index=True)
-    slopes = np.full(series.values.shape, np.nan)
-    if len(places) > 1:
-        steps = np.gradient(series.values[..., order[first]], axis=-1)
-        slopes[..., order[first]] = steps / np.gradient(places)
-    return replace(series, values=slopes, interval=None)
-
-
 def curve_panel(
     track: Track, series: Sequence[Series], label: str, weight: str, *, log: bool = False
 ) -> Panel:
@@ -116,10 +66,17 @@ def curve_panel(
     rows = [one for one in series if one.values.ndim == 2]
     axis = means[0].axis
     reach, notes = _reach(track, means, rows, log)
-    layers = [layer for one in rows for layer in _row_layers(track, one)]
     spacing = 0 if track.rows is None else min(0.03 * len(track.rows), 0.2, 0.7 / len(means))
-    for number, one in enumerate(means):
-        layers += _mean_layers(track, one, spacing * (number - (len(means) - 1) / 2))
+    shifts = spacing * (np.arange(len(means)) - (len(means) - 1) / 2)
+    layers = [layer for one in means for layer in _spread_layers(track, one)]
+    layers += [layer for one in rows for layer in _row_layers(track, one)]
+    for one, shift in zip(means, shifts, strict=True):
+        layers += _mean_layers(track, one, shift)
+    for one, shift in [*zip(means, shifts, strict=True), *((one, 0.0) for one in rows)]:
+        if one.own is not None:
+            style = replace(one.style if one.values.ndim == 1 else Style("", INK), label=_OWN_VALUE)
+            width = 3.4 if one.values.ndim == 1 else 2.0
+            layers.append(Dots(replace(style, width=width), one.own[0] + shift, one.own[1]))
     if axis.has_missing and track.rows is None and axis.weights[-1] and len(axis) > 1:
         present = axis.weights[:-1].sum() / (1 - axis.trimmed) if axis.trimmed < 1 else 0
         share = percent(axis.weights[-1] / (axis.weights[-1] + present))
@@ -140,20 +97,58 @@ def along(track: Track, value: Ruler, layers: Sequence[Layer], notes: Sequence[s
     return Panel(value, side, tuple(turned), track.ruler.label, (*track.notes, *notes))
 
 
+def noting_overflow(panel: Panel) -> Panel:
+    """Say how far a line goes that leaves the panel's final range of values."""
+    lines = [layer for layer in panel.layers if isinstance(layer, Line)]
+    in_view = [line.y[(line.x >= panel.x.limits[0]) & (line.x <= panel.x.limits[1])] for line in lines]
+    ends = extent([*in_view, np.array(panel.y.limits)])
+    beyond = [amount(end) for end, limit in zip(ends, panel.y.limits, strict=True) if end != limit]
+    if not beyond:
+        return panel
+    return replace(panel, notes=(*panel.notes, f"runs off the axis, to {series_of(beyond)}"))
+
+
+def _weak_tails(track: Track, series: Series) -> np.ndarray:
+    """(points,): the unrealistic ends of a line, beyond nearly all of the data."""
+    tails = np.zeros(len(series.axis), bool)
+    order = track.on_scale(series.axis.column)
+    if series.strength is not None and series.axis.weights[order].any():
+        for points in (order, order[::-1]):
+            shares = np.cumsum(series.axis.weights[points]) / series.axis.weights[order].sum()
+            tails[points] |= (shares < _TAIL) & (series.strength[points] < WEAK)
+    return tails
+
+
 def _reach(
     track: Track, means: Sequence[Series], rows: Sequence[Series], log: bool
 ) -> tuple[list[np.ndarray], list[str]]:
-    """What the value ruler must cover: all means, and the intervals and single curves that are not wild."""
+    """What the value ruler must cover: the means, and the intervals and single curves that are not wild.
 
-    def shown(one: Series, values: np.ndarray) -> np.ndarray:
+    An unrealistic tail that would flatten the rest is left to run off.
+    """
+
+    def shown(one: Series, values: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
         places, order = track.place(one.axis.column), track.on_scale(one.axis.column)
+        kept = np.isfinite(places)
+        if hidden is not None and len(hidden) == len(kept):
+            kept &= ~hidden
         if np.isinf(track.window[0]):
-            return values[..., np.isfinite(places)]
+            return values[..., kept]
         places[order] = np.clip(places[order], *track.window)
-        return value_at(replace(one, values=values), track, places)
+        return value_at(replace(one, values=values), track, places[kept])
 
-    reach, notes = [shown(one, one.values) for one in means], []
-    if rows and (curves := np.concatenate([shown(one, one.values) for one in rows])).size:
+    tails: list[np.ndarray | None] = [_weak_tails(track, one) for one in means]
+    if any(one.own is not None for one in (*means, *rows)):  # the rows asked about may be unusual ones
+        tails = [None] * len(means)
+    reach = [shown(one, one.values, tail) for one, tail in zip(means, tails, strict=True)]
+    whole = [shown(one, one.values, None) for one in means]
+    if np.ptp(extent(whole)) <= 1.3 * np.ptp(extent(reach)) or not np.ptp(extent(reach)):
+        reach, tails = whole, [None] * len(means)
+    for one, tail in zip(means, tails, strict=True):
+        reach += [shown(one, spread.ends, tail) for spread in one.spreads]
+    reach += [one.own[1] for one in (*means, *rows) if one.own is not None]
+    notes = []
+    if rows and (curves := np.concatenate([shown(one, one.values, tails[0]) for one in rows])).size:
         lows, highs = np.fmin.reduce(curves, axis=1), np.fmax.reduce(curves, axis=1)
         ends = [np.quantile(lows, 0.05, method="higher"), np.quantile(highs, 0.95, method="lower")]
         low, high = extent([*reach, np.array(ends)])
@@ -163,7 +158,11 @@ def _reach(
         if wild.any():
             notes.append(f"{wild.sum()} curve{'s run' if wild.sum() > 1 else ' runs'} off the axis")
     low, high = extent(reach)
-    intervals = [shown(one, one.interval) for one in means if one.interval is not None]
+    intervals = [
+        shown(one, one.interval, tail)
+        for one, tail in zip(means, tails, strict=True)
+        if one.interval is not None
+    ]
     widths = np.concatenate([np.zeros(0), *(upper - lower for lower, upper in intervals)])
     widths = widths[np.isfinite(widths)]
     slack = max(high - low, np.median(widths) if len(widths) else 0) or np.inf  # a typical one is not wild
@@ -171,12 +170,33 @@ def _reach(
     return reach + [np.clip(interval, floor, high + slack) for interval in intervals], notes
 
 
+def _joined_and_apart(track: Track, series: Series, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which points a line passes through, and which of the others have a place."""
+    order = order if len(order) > 1 and series.form != "dots" else order[:0]
+    return order, np.setdiff1d(np.flatnonzero(np.isfinite(track.place(series.axis.column))), order)
+
+
+def _spread_layers(track: Track, series: Series) -> list[Layer]:
+    places = track.place(series.axis.column)
+    order, apart = _joined_and_apart(track, series, track.on_scale(series.axis.column))
+    thickness = 0.024 * np.ptp(track.ruler.limits) if track.rows is None else min(0.1 * len(track.rows), 0.6)
+    layers: list[Layer] = []
+    for spread in series.spreads:
+        lower, upper = spread.ends
+        if len(order):
+            x, steps = places[order], series.axis.steps
+            layers.append(Band(spread.style, x, lower[order], upper[order], steps, spread.opacity))
+        if len(apart):
+            shape = {"starts": lower[apart], "thickness": thickness, "opacity": spread.opacity}
+            layers.append(Bars(spread.style, places[apart], upper[apart], **shape))
+    return layers
+
+
 def _row_layers(track: Track, series: Series) -> list[Layer]:
     places, order = track.place(series.axis.column), track.on_scale(series.axis.column)
     if track.rows is not None:
         order = np.argsort(places)[: np.isfinite(places).sum()]
-    order = order if len(order) > 1 else order[:0]
-    apart = np.setdiff1d(np.flatnonzero(np.isfinite(places)), order)
+    order, apart = _joined_and_apart(track, series, order)
     layers: list[Layer] = []
     if len(order):
         values = series.values[:, order]
@@ -191,34 +211,47 @@ def _row_layers(track: Track, series: Series) -> list[Layer]:
 
 
 def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
-    places, order = track.place(series.axis.column), track.on_scale(series.axis.column)
-    order = order if len(order) > 1 and series.form != "dots" else order[:0]
-    apart = np.setdiff1d(np.flatnonzero(np.isfinite(places) & np.isfinite(series.values)), order)
+    places = track.place(series.axis.column)
+    order, apart = _joined_and_apart(track, series, track.on_scale(series.axis.column))
+    apart = apart[np.isfinite(series.values[apart])]
     interval, strength, steps = series.interval, series.strength, series.axis.steps
     layers: list[Layer] = []
     if len(order):
         x, y = places[order], series.values[order]
         if interval is not None:
-            style = replace(series.style, label="95% interval")
-            layers.append(Band(style, x, interval[0, order], interval[1, order], steps))
-        markers = series.form == "marked line" or (len(order) <= _FEW_POINTS and not steps)
-        own = None if strength is None else strength[order]
-        layers.append(Line(series.style, x, y, own, steps, markers, _names(series, order)))
+            label = "95% interval" if series.uncertainty is None else series.uncertainty.interval
+            layers.append(Band(replace(series.style, label=label), x, *interval[:, order], steps))
+        line = Line(
+            series.style,
+            x,
+            y,
+            strength=None if strength is None else strength[order],
+            steps=steps,
+            markers=series.form == "marked line" or (len(order) <= _FEW_POINTS and not steps),
+            names=_names(series, order),
+        )
+        layers.append(line if series.own is None else _through(line, *series.own[:, 0], track))
     if len(apart):
         lower, upper = (None, None) if interval is None else interval[:, apart]
-        own = None if strength is None else strength[apart]
-        layers.append(
-            Dots(
-                series.style,
-                places[apart] + shift,
-                series.values[apart],
-                lower,
-                upper,
-                own,
-                _names(series, apart),
-            )
+        dots = Dots(
+            series.style,
+            places[apart] + shift,
+            series.values[apart],
+            lower=lower,
+            upper=upper,
+            strength=None if strength is None else strength[apart],
+            names=_names(series, apart),
         )
+        layers.append(dots)
     return layers
+
+
+def _through(line: Line, x: float, y: float, track: Track) -> Line:
+    """A row's line with its own point added, which need not be on the grid."""
+    if x in line.x or not track.ruler.span[0] <= x <= track.ruler.span[1]:
+        return line
+    position = np.searchsorted(line.x, x)
+    return replace(line, x=np.insert(line.x, position, x), y=np.insert(line.y, position, y))
 
 
 def _names(series: Series, points: np.ndarray) -> tuple[str, ...] | None:

@@ -1,54 +1,46 @@
 """Sheets for partial dependence, ICE, ALE and regions."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-import numpy as np
-
-from paribus.data.features import find_column
-from paribus.data.rows import sample_positions
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
     choose_features,
     choose_groups,
     choose_outputs,
-    label_of,
     variation,
 )
-from paribus.plots.build.curves import (
-    Centring,
-    Series,
-    centre,
-    curve_panel,
-    differentiate,
-    mean_series,
-    support_notes,
-)
-from paribus.plots.build.rulers import share_values
+from paribus.plots.build.curves import curve_panel, mean_series, noting_overflow, support_notes
+from paribus.plots.build.fans import fan_series, quantile_order
+from paribus.plots.build.rows import percentile_spreads, row_series
+from paribus.plots.build.rulers import logarithmic, share_values
+from paribus.plots.build.series import Centring, Series, centre, differentiate, zero_note, zero_place
 from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
-from paribus.plots.build.tracks import shading, track_of
+from paribus.plots.build.tracks import track_of
 from paribus.plots.build.words import capital, joined, output_name, own_notes, percent, trimming, weight_label
 from paribus.plots.palette import BLUE, DISTINCT, INK, nth_style
-from paribus.plots.panels import ColourScale, Panel, Sheet, Style
+from paribus.plots.panels import Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
+from paribus.results.observed import ObservedBins
 from paribus.results.regions import Regions
 from paribus.runtime.checks import check_choice, check_count
 
 _TITLES = {"ICE": "Individual conditional expectation (ICE)", "ALE": "Accumulated local effects (ALE)"}
-_MOST_VERTICES = 500_000  # of a panel's ICE lines; an exact grid can have 100,000 points
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class _View:
     centered: Centring
     derivative: bool
     color_by: Any
     curves: int
+    percentiles: bool
     unsupported: bool
     max_levels: int
+    logx: bool | None
 
 
 def effects_sheet(
@@ -61,57 +53,84 @@ def effects_sheet(
     derivative: bool = False,
     color_by: Any = None,
     curves: int = 200,
+    percentiles: bool = True,
     interaction: bool = False,
     unsupported: bool = True,
     grey: bool = True,
     max_levels: int = MOST_LEVELS,
     sharey: bool = True,
+    logx: bool | None = None,
+    log: bool | None = None,
 ) -> Sheet:
     """A panel for each feature or pair; several where outputs or groups cannot share one."""
     check_choice("centered", centered, (False, True, "first"))
-    view = _View(centered, derivative, color_by, check_count("curves", curves), unsupported, max_levels)
+    view = _View(
+        centered=centered,
+        derivative=derivative,
+        color_by=color_by,
+        curves=check_count("curves", curves, least=0),
+        percentiles=percentiles,
+        unsupported=unsupported,
+        max_levels=max_levels,
+        logx=logx,
+    )
     provenance = result.provenance
     outputs = choose_outputs(provenance.outputs, output)
     effects, footer = _suited(by_key(result), view, interaction)
-    sample = next(iter(effects.values()))
-    overlaid = provenance.of_classes and len(outputs) <= len(DISTINCT)
-    overlaid &= not sample.groups and result.method != "ICE"
+    first = next(iter(effects.values()))
+    alike = provenance.of_classes or bool(quantile_order(provenance.outputs, outputs))
+    overlaid = alike and not first.groups and result.method != "ICE"
+    overlaid &= len(outputs) <= len(DISTINCT) or not provenance.of_classes
     batches = [outputs] if overlaid else [[one] for one in outputs]
     chosen, remarks = choose_features(
         effects, features, top, lambda effect: influence(effect, outputs), MOST_PANELS // len(batches)
     )
     footer += remarks + trimming(axis for effect in chosen for axis in effect.axes)
-    chosen = [effect if derivative else divided(effect) for effect in chosen]
     names, remarks = choose_groups(chosen)
-    styles = {name: nth_style(number, name) for number, name in enumerate(names)}
+    styles = {label: nth_style(number, name) for number, (name, label) in enumerate(names.items())}
     footer += remarks
     panels: list[Panel] = []
     for effect in chosen:
-        groups = {name: effect.groups[label] for name, label in names.items() if label in effect.groups}
         own: list[Panel] = []
         if len(effect.axes) == 1:
             for batch in batches:
-                panel, remarks = _curves(effect, groups, styles, batch, view)
+                panel, remarks = _curves(effect, styles, batch, view)
                 own.append(panel)
                 footer += remarks
         else:
-            for one in outputs:
-                named = output_name(provenance, one)
-                own += surface_panels(
-                    [(joined(name, named), part, one) for name, part in (groups or {"": effect}).items()],
-                    provenance.describe(provenance.outputs[one]),
-                    interaction=interaction,
-                    unsupported=unsupported,
-                    grey=grey,
-                    max_levels=max_levels,
-                )
+            own = _surfaces(divided(effect), styles, outputs, view, interaction, grey)
+            if effect.interval is not None:
+                footer.append("the band of a surface is not drawn")
         notes = own_notes(effect.provenance, provenance)
         panels += [replace(panel, notes=(*panel.notes, *notes)) for panel in own]
-    if sharey and not derivative:  # each feature's slope has its own unit
-        panels = share_values(panels, across_labels=provenance.of_classes)
-    title = _TITLES.get(result.method, capital(result.method))
-    columns = len(batches) if 1 < len(batches) <= 4 else None
-    return Sheet(title, tuple(panels), tuple(dict.fromkeys([str(provenance), *footer])), columns)
+    if log is None:
+        log = first.is_ratio and not (first.is_difference or centered or derivative or interaction)
+    # Each feature's slope has its own unit.
+    finished = finish_values(panels, share=sharey and not derivative, across_labels=alike, log=log)
+    return Sheet(
+        title_of(first),
+        finished,
+        tuple(dict.fromkeys([str(provenance), *footer])),
+        columns=len(batches) if 1 < len(batches) <= 4 else None,
+        interval=first.interval or "",
+    )
+
+
+def title_of(effect: Effect) -> str:
+    if effect.is_difference:
+        return f"Difference in {effect.method}"
+    if effect.is_ratio:
+        return "Relativities"
+    return _TITLES.get(effect.method, capital(effect.method))
+
+
+def finish_values(
+    panels: Sequence[Panel], *, share: bool, across_labels: bool, log: bool
+) -> tuple[Panel, ...]:
+    """Settle each panel's range of values, and note what then runs off it."""
+    if share:
+        panels = share_values(panels, across_labels=across_labels)
+    return tuple(map(noting_overflow, logarithmic(panels) if log else panels))
 
 
 def regions_sheet(
@@ -120,9 +139,11 @@ def regions_sheet(
     output: Any = None,
     centered: Centring = False,
     curves: int = 200,
+    percentiles: bool = True,
     unsupported: bool = True,
     max_levels: int = MOST_LEVELS,
     sharey: bool = True,
+    logx: bool | None = None,
 ) -> Sheet:
     """The curve of each region, and how much of the ICE curves' spread the splits explain."""
     sheet = effects_sheet(
@@ -130,9 +151,11 @@ def regions_sheet(
         output=output,
         centered=centered,
         curves=curves,
+        percentiles=percentiles,
         unsupported=unsupported,
         max_levels=max_levels,
         sharey=sharey,
+        logx=logx,
     )
     finding = (
         f"the regions explain {percent(result.explained)} of the spread of the centred ICE curves"
@@ -147,7 +170,7 @@ def by_key(result: Effect | Effects) -> dict[Any, Effect]:
     return dict(result) if isinstance(result, Effects) else {key_of(result): result}
 
 
-def key_of(effect: Effect) -> Any:
+def key_of(effect: Effect | ObservedBins) -> Any:
     names = tuple(axis.feature.name for axis in effect.axes)
     return names if len(names) > 1 else names[0]
 
@@ -179,73 +202,97 @@ def _suited(
     sloped = {key: e for key, e in effects.items() if e in lines and e.axes[0].kind != "level"}
     if not sloped:
         raise ValueError("derivative=True needs a curve over numbers or dates; try centered=True.")
-    return sloped, ["levels and pairs have no slope, and are left out"] * (len(sloped) < len(effects))
+    return sloped, [] if len(sloped) == len(effects) else ["levels and pairs have no slope, and are left out"]
+
+
+def _groups(effect: Effect, styles: Mapping[Hashable, Style]) -> dict[Style, Effect]:
+    return {style: effect.groups[label] for label, style in styles.items() if label in effect.groups}
+
+
+def _surfaces(
+    effect: Effect,
+    styles: Mapping[Hashable, Style],
+    outputs: Sequence[int],
+    view: _View,
+    interaction: bool,
+    grey: bool,
+) -> list[Panel]:
+    provenance = effect.provenance
+    parts = {style.label: group for style, group in _groups(effect, styles).items()} or {"": effect}
+    return [
+        panel
+        for output in outputs
+        for panel in surface_panels(
+            [(joined(name, output_name(provenance, output)), part, output) for name, part in parts.items()],
+            provenance.describe(provenance.outputs[output]),
+            interaction=interaction,
+            unsupported=view.unsupported,
+            grey=grey,
+            max_levels=view.max_levels,
+            logx=view.logx,
+        )
+    ]
+
+
+def _means(
+    effect: Effect, groups: Mapping[Style, Effect], outputs: Sequence[int], view: _View, with_rows: bool
+) -> list[Series]:
+    """The mean of each output, or of all rows and each group."""
+    provenance, first = effect.provenance, outputs[0]
+    quantiles = quantile_order(provenance.outputs, outputs)
+    # Effects on quantiles, unlike the quantiles themselves, do not lie one above the other.
+    if quantiles and effect.reference is None and not view.centered and not view.derivative:
+        return fan_series(effect, quantiles, view.unsupported)
+    if len(outputs) > 1:
+        styles = {one: nth_style(n, output_name(provenance, one)) for n, one in enumerate(outputs)}
+        return [mean_series(effect, one, style, view.unsupported) for one, style in styles.items()]
+    name = "ALE" if effect.method == "ALE" else "partial dependence"
+    name = "all rows" if groups else f"difference in {name}" if effect.is_difference else name
+    pooled = Style(name, INK, 2.3) if groups or with_rows else Style(name, BLUE)
+    return [
+        mean_series(part, first, style, view.unsupported)
+        for style, part in {pooled: effect, **groups}.items()
+    ]
 
 
 def _curves(
-    effect: Effect,
-    groups: Mapping[str, Effect],
-    styles: Mapping[str, Style],
-    outputs: Sequence[int],
-    view: _View,
+    given: Effect, styles: Mapping[Hashable, Style], outputs: Sequence[int], view: _View
 ) -> tuple[Panel, list[str]]:
-    provenance, first = effect.provenance, outputs[0]
-    track = track_of(effect.axes, effect.values[first], view.max_levels, [effect.method == "ALE"])
-    if len(outputs) > 1:
-        label = provenance.quantity
-        named = {one: nth_style(n, output_name(provenance, one)) for n, one in enumerate(outputs)}
-        series = [mean_series(effect, one, style, view.unsupported) for one, style in named.items()]
-    else:
-        label = provenance.describe(provenance.outputs[first])
-        name = "all rows" if groups else "ALE" if effect.method == "ALE" else "partial dependence"
-        style = Style(name, INK if groups or effect.individual is not None else BLUE, 2.2)
-        series = [mean_series(effect, first, style, view.unsupported)]
-        series += [
-            mean_series(group, first, styles[name], view.unsupported) for name, group in groups.items()
-        ]
-    rows, colours, footer = _row_series(effect, groups, styles, first, view)
-    notes = support_notes(effect, view.unsupported)
-    if any(one.interval is not None for one in series):
-        moved = view.centered or view.derivative
-        footer.append("standard errors are not drawn in this view" if moved else "with 95% intervals")
-    series += rows
+    """A panel of curves or levels, and its remarks for the footer."""
+    effect = given if view.derivative else divided(given)
+    provenance, first, groups = effect.provenance, outputs[0], _groups(effect, styles)
+    track = track_of(
+        effect.axes,
+        effect.values[first],
+        view.max_levels,
+        [effect.method == "ALE"],
+        logx=view.logx,
+        cut_tails=True,
+        including=None if effect.rows is None else effect.rows.own,
+    )
+    rows, colours, footer = row_series(effect, first, track, groups, view.curves, view.color_by)
+    series = [*_means(effect, groups, outputs, view, bool(rows)), *rows]
+    label = provenance.quantity if len(outputs) > 1 else provenance.describe(provenance.outputs[first])
+    notes, reference = support_notes(effect, view.unsupported), effect.reference
     if view.centered:
-        series, remarks = centre(series, track, view.centered)
-        label, notes = f"change in {label}", remarks + notes
+        place = zero_place(track, given.axes[0], given.default_base[0], view.centered)
+        series = [centre(one, track, place) for one in series]
+        label, notes, reference = f"change in {label}", [zero_note(track, place), *notes], 0.0
     elif view.derivative:
         series = [differentiate(one, track) for one in series]
-        label = f"slope of {label}"
-        notes = [f"per {'unit' if effect.axes[0].kind == 'number' else track.unit}", *notes]
+        unit = "unit" if effect.axes[0].kind == "number" else track.unit
+        label, notes, reference = f"slope of {label}", [f"per {unit}", *notes], 0.0
     elif effect.method == "ALE":
         label = f"effect on {label}"
+    if effect.interval is not None and series[0].interval is None:
+        footer.append("the band of a sample is not drawn in this view")
+    if view.percentiles and len(outputs) == 1 and not view.derivative and view.centered != "first":
+        spreads = percentile_spreads(
+            effect, first, centred=bool(view.centered), alone=not rows and not groups
+        )
+        series[0] = replace(series[0], spreads=spreads)
     panel = curve_panel(track, series, label, weight_label(provenance))
-    zero = bool(view.centered or view.derivative or effect.method == "ALE")
-    title = joined(panel.title, output_name(provenance, first) * (len(outputs) == 1))
-    return replace(panel, title=title, notes=(*notes, *panel.notes), colours=colours, zero=zero), footer
-
-
-def _row_series(
-    effect: Effect, groups: Mapping[str, Effect], styles: Mapping[str, Style], output: int, view: _View
-) -> tuple[list[Series], ColourScale | None, list[str]]:
-    """Some of the ICE curves, in the colour of a feature or of their group."""
-    if effect.individual is None or effect.rows is None or not len(effect.rows):
-        return [], None, []
-    axis, kept = effect.axes[0], len(effect.rows)
-    drawn = sample_positions(kept, min(view.curves, max(_MOST_VERTICES // len(axis), 5)), 0)
-    values = effect.individual[output, drawn]
-    total = effect.provenance.n_rows
-    footer = [f"ICE curves for {len(drawn):,} of the rows"] if len(drawn) < total else []
-    plain = Series(Style("one row (ICE)", BLUE), axis, values)
-    if view.color_by is not None:
-        table = effect.rows.table
-        places = {name: place for place, name in enumerate(table.names)}
-        position = find_column(view.color_by, places, "color_by", "the model's input")
-        colours, shades = shading(label_of(table.names[position]), table.read(position).take(drawn), False)
-        return [replace(plain, shades=shades)], colours, footer
-    members = {
-        name: np.isin(effect.rows.index[drawn], group.rows.index)
-        for name, group in groups.items()
-        if group.rows is not None
-    }
-    coloured = [Series(replace(styles[name], label=""), axis, values[own]) for name, own in members.items()]
-    return [one for one in coloured if len(one.values)] or [plain], None, footer
+    title = panel.title if len(outputs) > 1 else joined(panel.title, output_name(provenance, first))
+    return replace(
+        panel, title=title, notes=(*notes, *panel.notes), colours=colours, reference=reference
+    ), footer

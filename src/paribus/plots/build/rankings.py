@@ -1,7 +1,7 @@
-"""Sheets that rank features: permutation importance and Friedman's H."""
+"""Sheets that rank features: permutation importance and Friedman's H, of one result or of several."""
 
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -9,41 +9,56 @@ import numpy as np
 from paribus.plots.build.choices import choose_outputs
 from paribus.plots.build.rulers import extent, level_ruler, padded, share_values
 from paribus.plots.build.words import amount, column_of
-from paribus.plots.palette import BLUE, BLUES
-from paribus.plots.panels import Bars, Cells, ColourScale, Panel, Ruler, Sheet, Style
+from paribus.plots.palette import BLUE, BLUES, nth_style
+from paribus.plots.panels import Bars, Cells, ColourScale, Dots, Panel, Ruler, Sheet, Style
 from paribus.results.importances import Importances
 from paribus.results.interactions import Interactions
 from paribus.runtime.checks import check_choice, check_count
 
-_STATISTICS = {"overall": "Each feature with all others", "pairwise": "Pairs", "threeway": "Triples"}
+STATISTICS = {"overall": "Each feature with all others", "pairwise": "Pairs", "threeway": "Triples"}
+STRENGTH = "strength is the root mean square of the interaction"
+
+_SHARES = (
+    "H² is its share of the variance of the predictions, or for a pair or triple of their joint effect,"
+    " and can pass 1"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Scores:
+    """What one result gives each entry of a ranking."""
+
+    names: Sequence[str]
+    values: np.ndarray
+    interval: np.ndarray | None = None  # (2, entries)
 
 
 def importances_sheet(result: Importances, *, top: int = 25, scoring: str | None = None) -> Sheet:
     """A ranking for each score."""
-    scores = result.scores
-    if scoring is not None:
-        check_choice("scoring", scoring, list(scores))
-        scores = {scoring: scores[scoring]}
     panels = []
-    for score in scores.values():
-        means, loss = np.array(list(score.mean.values())), score.scoring.startswith("neg_")
-        measure = "R²" if score.scoring == "r2" else score.scoring.removeprefix("neg_").replace("_", " ")
-        panel = _ranking(
-            [score.labels[name] for name in score.mean],
-            means,
-            f"{'rise' if loss else 'fall'} in {measure} when shuffled",
-            ["mean", *column_of(means)],
-            top,
-            np.array(list(score.standard_error.values())),
-        )
-        notes = (
-            f"{measure} is {amount(-score.baseline if loss else score.baseline)} with nothing shuffled",
-            *panel.notes,
-        )
-        panels.append(replace(panel, title=score.scoring * (len(result.scores) > 1), notes=notes))
+    for score in choose_scores(result.scores, scoring).values():
+        scores = importance_scores(score)
+        panel = ranking({"": scores}, score.measure, top, aside=["mean", *column_of(scores.values)])
+        baseline = amount(-score.baseline if score.is_loss else score.baseline)
+        notes = (f"{score.score_name} is {baseline} with nothing shuffled", *panel.notes)
+        panels.append(replace(panel, title=score.score_name if result.others else "", notes=notes))
     repeats = len(next(iter(result.repeats.values())))
-    remark = f"mean of {repeats} shuffles, ± 1 standard error" if repeats > 1 else "one shuffle"
-    return Sheet("Permutation importance", tuple(panels), (str(result.provenance), remark))
+    footer = (str(result.provenance), f"mean of {repeats} shuffles" if repeats > 1 else "one shuffle")
+    title = "Conditional importance" if result.conditional else "Permutation importance"
+    return Sheet(title, tuple(panels), footer, interval=result.interval)
+
+
+def choose_scores(scores: Mapping[str, Importances], scoring: str | None) -> Mapping[str, Importances]:
+    if scoring is None:
+        return scores
+    check_choice("scoring", scoring, list(scores))
+    return {scoring: scores[scoring]}
+
+
+def importance_scores(result: Importances) -> Scores:
+    keys = list(result.mean)
+    interval = np.array([[end[key] for key in keys] for end in (result.lower, result.upper)])
+    return Scores([result.labels[key] for key in keys], np.array(list(result.mean.values())), interval)
 
 
 def interactions_sheet(
@@ -61,46 +76,71 @@ def interactions_sheet(
     panels, footer = [], [str(result.provenance)]
     for one in outputs:
         label = f"strength, in {result.provenance.describe(result.outputs[one])}"
-        for statistic, title in _STATISTICS.items():
-            shares, numerators = getattr(result, statistic), getattr(result, f"{statistic}_numerator")
-            if kind != "matrix" and shares:
-                strengths = np.sqrt([max(numerators[key][one], 0) for key in shares])
+        for statistic, title in STATISTICS.items():
+            if kind != "matrix" and (shares := getattr(result, statistic)):
                 aside = ["H²", *(f"{share[one]:.3f}" for share in shares.values())]
-                ranking = _ranking([result.label(key) for key in shares], strengths, label, aside, top)
-                panels.append(replace(ranking, title=title))
+                panel = ranking({"": strength_scores(result, statistic, one)}, label, top, aside=aside)
+                panels.append(replace(panel, title=title))
         if kind != "ranking" and result.pairwise:
             panels.append(_matrix(result, one, label, check_count("top", top)))
         name = f" for {result.outputs[one]}" if len(result.outputs) > 1 else ""
         footer.append(f"total H²{name} is {result.total[one]:.3f}")
-    footer.append("strength is the root mean square of the interaction, and H² its share of the variance")
-    each = len(panels) // len(outputs)
-    shared = tuple(share_values(panels, across_labels=False))
-    return Sheet("Interactions (Friedman's H)", shared, tuple(footer), each if len(outputs) > 1 else None)
+    return Sheet(
+        "Interactions (Friedman's H)",
+        tuple(share_values(panels, across_labels=False)),
+        (*footer, STRENGTH, _SHARES),
+        columns=len(panels) // len(outputs) if len(outputs) > 1 else None,
+        interval=result.interval or "",
+    )
 
 
-def _ranking(
-    names: Sequence[str],
-    values: np.ndarray,
-    label: str,
-    aside: Sequence[str],
-    top: int,
-    errors: np.ndarray | None = None,
-) -> Panel:
-    order = np.argsort(-values, kind="stable")[: check_count("top", top)]
-    bars = Bars(Style("", BLUE), values[order], np.arange(len(order), dtype=float))
-    ends = [np.zeros(1), bars.x]
-    if errors is not None:
-        ends += [bars.x - errors[order], bars.x + errors[order]]
-        bars = replace(bars, lower=ends[2], upper=ends[3])
-    low, high = extent(ends)
+def strength_scores(result: Interactions, statistic: str, output: int) -> Scores:
+    keys = list(getattr(result, statistic))
+
+    def strengths(part: Interactions) -> np.ndarray:
+        numerators = getattr(part, f"{statistic}_numerator")
+        return np.sqrt(np.maximum([numerators[key][output] for key in keys], 0))
+
+    interval = None
+    if result.lower is not None and result.upper is not None:
+        interval = np.array([strengths(result.lower), strengths(result.upper)])
+    return Scores([result.label(key) for key in keys], strengths(result), interval)
+
+
+def ranking(results: Mapping[str, Scores], label: str, top: int, *, aside: Sequence[str] = ()) -> Panel:
+    """Bars for one result, or dots for several, in the order of each entry's largest value.
+
+    `aside` is a heading, and then a text for each entry of the first result.
+    """
+    largest: dict[str, float] = {}
+    for scores in results.values():
+        for name, value in zip(scores.names, np.nan_to_num(scores.values, nan=-np.inf), strict=True):
+            largest[name] = max(value, largest.get(name, -np.inf))
+    names = sorted(largest, key=lambda name: -largest[name])[: check_count("top", top)]
+    row_of = {name: row for row, name in enumerate(names)}
+    spacing = min(0.03 * len(names) + 0.06, 0.25, 0.7 / len(results))
+    layers: list[Dots] = []
+    for number, (title, scores) in enumerate(results.items()):
+        places = {name: place for place, name in enumerate(scores.names)}
+        shown = [places[name] for name in names if name in places]
+        rows = np.array([row_of[scores.names[place]] for place in shown], float)
+        lower, upper = (None, None) if scores.interval is None else scores.interval[:, shown]
+        if len(results) == 1:
+            layers.append(Bars(Style("", BLUE), scores.values[shown], rows, lower, upper))
+            aside = [aside[0], *(aside[1 + place] for place in shown)] if aside else ()
+        else:
+            rows += spacing * (number - (len(results) - 1) / 2)
+            layers.append(Dots(nth_style(number, title), scores.values[shown], rows, lower, upper))
+    ends = [end for layer in layers for end in (layer.x, layer.lower, layer.upper) if end is not None]
+    low, high = extent([np.zeros(1), *ends])
     limits = padded(low, high)
     return Panel(
-        Ruler(label, (limits[0] if low < 0 else 0.0, limits[1])),
-        level_ruler("", [names[place] for place in order]),
-        (bars,),
-        notes=(f"the top {len(order)} of {len(names):,}",) * (len(order) < len(names)),
-        zero=True,
-        aside=(aside[0], *(aside[1 + place] for place in order)),
+        Ruler(label, (limits[0] if low < 0 or len(results) > 1 else 0.0, limits[1])),
+        level_ruler("", names),
+        tuple(layers),
+        notes=() if len(names) == len(largest) else (f"the top {len(names)} of {len(largest):,}",),
+        reference=0.0,
+        aside=tuple(aside),
     )
 
 
@@ -124,6 +164,6 @@ def _matrix(result: Interactions, output: int, label: str, top: int) -> Panel:
         level_ruler("", labels[1:]),
         (Cells(edges, edges, values, texts=texts),),
         "Pairs, as a matrix",
-        (f"{len(place)} of {len(names):,} features",) * (len(place) < len(names)),
+        () if len(place) == len(names) else (f"{len(place)} of {len(names):,} features",),
         colours=ColourScale(Ruler(label, (0.0, highest or 1.0)), BLUES),
     )

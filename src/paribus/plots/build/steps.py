@@ -1,7 +1,6 @@
 """Dividing the wide steps of an exact grid, so that a plot can mark the part of one that has no data."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,21 +15,30 @@ from paribus.results.effects import Effect
 
 
 def divided(effect: Effect) -> Effect:
-    """The same steps on more points. Where the rows lie is then told by the effect's sample of them."""
-    if not any(axis.steps for axis in effect.axes):
-        return effect
+    """The same steps on more points. Where the rows lie is then told by the effect's sample of them.
+
+    A loaded result has no such sample, and keeps its points.
+    """
     context = effect.context
+    if context is None or not any(axis.steps for axis in effect.axes):
+        return effect
     axes, sources = zip(*(_divided(axis, context) for axis in effect.axes), strict=True)
     rows = context if effect.group is None else context.of_group(effect.group)
     places = [axis.locate(feature_column(rows.table, axis.feature)) for axis in axes]
-    cells: Any = (..., *np.ix_(*sources))
+
+    def finer(values: np.ndarray) -> np.ndarray:
+        return values[..., *np.ix_(*sources)]
+
+    spread = effect.percentiles
     return replace(
         effect,
         axes=axes,
-        values=effect.values[cells],
+        values=finer(effect.values),
         counts=sum_by_cell(places, list(map(len, axes)), [rows.weights])[0],
-        standard_error=None if effect.standard_error is None else effect.standard_error[cells],
-        individual=None if effect.individual is None else effect.individual[cells],
+        known_support=None,
+        uncertainty=effect.uncertainty and effect.uncertainty.rearranged(finer),
+        individual=None if effect.individual is None else finer(effect.individual),
+        percentiles=spread and replace(spread, values=finer(spread.values), centred=finer(spread.centred)),
         groups={label: divided(group) for label, group in effect.groups.items()},
     )
 

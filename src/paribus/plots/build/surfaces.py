@@ -88,7 +88,10 @@ def surface_panels(
         shown.append(values[~empty & np.outer(*(np.diff(side.edges) > 0 for side in sides))])
     low, high = extent(shown)
     colours = ColourScale(Ruler(label, padded(low, high, 0)), SEQUENTIAL)
-    if interaction:
+    if first.reference == 0 and not interaction:
+        size = max(-low, high)
+        colours = ColourScale(Ruler(label, padded(-size, size, 0)), DIVERGING)
+    elif interaction:
         # The floor keeps an additive model's rounding error from filling the colour range.
         floor = 1e-3 * max(np.ptp(extent([effect.values[output]])) for _, effect, output in parts)
         size = max(-low, high, floor)
@@ -133,7 +136,9 @@ def _empty(effect: Effect, tracks: Sequence[Track]) -> np.ndarray:
     orders = {n: order for n, order in orders.items() if len(order) > 2}
     if effect.method == "ALE" or not orders:
         return ~filled
-    counted = min(effect.n_rows, len(effect.context)) if any(a.steps for a in effect.axes) else effect.n_rows
+    counted = effect.n_rows
+    if effect.context is not None and any(axis.steps for axis in effect.axes):  # `divided` counted these
+        counted = min(counted, len(effect.context))
     width = (_ROWS_NEARBY * filled.size / max(counted, 1)) ** (1 / len(orders))
     for n, order in orders.items():
         view = np.moveaxis(filled, n, 0)
@@ -175,7 +180,7 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
     edges = np.clip(np.clip(edges, low, high) if binned or np.isfinite(track.window[0]) else edges, *span)
     half = 0.03 * (high - low)
     for point in apart[np.argsort(places[apart])]:
-        cell, gap = places[point] + np.array([-half, half]), [-1] * bool(len(edges))
+        cell, gap = places[point] + np.array([-half, half]), [-1] if len(edges) else []
         if len(edges) and cell[0] < edges[0]:
             edges, points = np.append(cell, edges), np.append([point, *gap], points)
         elif not len(edges) or cell[0] > edges[-1]:

@@ -73,7 +73,7 @@ class Track:
             places = self.place(axis.column)[order]
             if (np.histogram(places, edges)[0] > 1)[shares > 0.06].any():
                 edges, heights = self._rebinned(places, axis.weights[order])
-        return self.density(label, edges, heights, axis.weights[-1] * axis.has_missing)
+        return self.density(label, edges, heights, axis.weights[-1] if axis.has_missing else 0.0)
 
     def _rebinned(self, places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bins that are drawn equally wide. Each point's weight is spread halfway to its neighbours."""
@@ -155,7 +155,8 @@ def level_track(
     elif effect is not None:
         height = dict(zip(_keys(columns[0]), np.nan_to_num(effect, nan=-np.inf), strict=True))
         shown.sort(key=lambda key: -height.get(key, -np.inf))
-    shown += [None] * (None in weight_of)
+    if None in weight_of:
+        shown.append(None)
     shown_weights = np.array([weight_of[key] for key in shown], float)
     notes = []
     if len(kept) < len(levels):
@@ -199,7 +200,7 @@ def scale_track(
         ranges.append(kept)
     low, high = extent(ranges)
     cut = [place_name(first.kind == "date", end) for end in extent([finite]) if not low <= end <= high]
-    notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] * bool(cut)
+    notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] if cut else []
     window = (low, high) if notes else (-np.inf, np.inf)
     if low == high:
         reach = 1.0 if first.kind == "date" else abs(low) / 10 or 1.0

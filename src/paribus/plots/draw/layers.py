@@ -83,7 +83,9 @@ def line_options(
         "linewidth": look.line_width * style.width / 2,
         "linestyle": pen.dash if line else "none",
         "marker": pen.marker if markers else "",
-        "markersize": look.marker_size * _MARKER_SIZES.get(str(pen.marker), 1) * (0.7 if line else 1),
+        "markersize": look.marker_size
+        * _MARKER_SIZES.get(str(pen.marker), 1)
+        * (0.7 if line else max(style.width / 2.4, 1)),
         "markeredgewidth": look.line_width / 2,
         "markeredgecolor": pen.colour,
         "label": "" if weak else style.label,

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.collections import PathCollection, PolyCollection
+from matplotlib.colors import to_hex
 from matplotlib.figure import FigureBase
 from matplotlib.legend import Legend
 from matplotlib.legend_handler import HandlerTuple
@@ -16,7 +17,7 @@ from matplotlib.transforms import Bbox
 
 from paribus.plots.draw.axes import Drawn, data_box, density_options
 from paribus.plots.draw.layers import HATCHED, coloured_cells, empty_colour, line_options, weak_points
-from paribus.plots.draw.look import Look, tint
+from paribus.plots.draw.look import Look
 from paribus.plots.draw.text import width, wrap
 from paribus.plots.palette import GREY, INK
 from paribus.plots.panels import Band, Bars, Cells, Dots, Layer, Line, Scatter, Sheet, Style, Texts, Traces
@@ -34,10 +35,12 @@ _CORNERS = ("upper right", "upper left", "lower right", "lower left")
 def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
     """Plain grey bars of the data have an entry only if `density` is true."""
     found = [entry for panel in sheet.panels for layer in panel.layers for entry in _handles(layer, look)]
-    for label in {label for _, label, form, _ in found if form == "band"}:
-        bands = [handle for _, own, form, handle in found if own == label and form == "band"]
-        if len({str(cast(Patch, band).get_facecolor()) for band in bands}) > 1:  # it serves several series
-            cast(Patch, bands[0]).set_facecolor(GREY)
+    # An entry that serves several series, such as that of their bands, has the colour of none.
+    for label in {label for _, label, _, _ in found}:
+        handles = [handle for _, own, _, handle in found if own == label]
+        if len(set(map(_colour, handles))) > 1 and label != _UNREALISTIC:
+            for handle in handles:
+                handle.set(color=GREY, **({"markeredgecolor": GREY} if isinstance(handle, Line2D) else {}))
     for panel in sheet.panels:
         if sheet.interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
             whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)
@@ -111,8 +114,11 @@ def make_legend(
 
 def signature(entries: Entries) -> str:
     """What a legend says, so that a later plot on the same figure need not repeat it."""
-    colours = [h.get_color() if isinstance(h, Line2D) else h.get_facecolor() for h, *_ in entries.values()]  # type: ignore[attr-defined]
-    return "\n".join(f"{label} {tint(colour, 1)}" for label, colour in zip(entries, colours, strict=True))
+    return "\n".join(f"{label} {_colour(handles[0])}" for label, handles in entries.items())
+
+
+def _colour(handle: Artist) -> str:
+    return to_hex(handle.get_color() if isinstance(handle, Line2D) else cast(Patch, handle).get_facecolor())
 
 
 def legend_inside(panels: Sequence[Drawn], entries: Entries, look: Look) -> Legend | None:
