@@ -93,7 +93,7 @@ def test_an_exact_grid_is_drawn_as_steps(X):
 def test_centred_curves_meet_at_the_median_and_slopes_are_per_unit(X):
     result = pb.ice(lambda X: 3 * X["a"] * X["d"], X, "a", curves=50)
     slopes = 3 * X["d"].to_numpy()[result["a"].row_indices]
-    traces, mean = panel(result, centered=True).layers
+    traces, mean = panel(result, centered=True, percentiles=False).layers
     (zero,) = mean.x[mean.y == 0]
     assert abs(zero - X["a"].median()) < np.diff(mean.x).max()
     assert_allclose(traces.y, slopes[:, None] * (traces.x - zero), atol=1e-12)
@@ -152,8 +152,8 @@ def test_classes_are_labelled_and_chosen_by_label(X):
 def test_standard_errors_are_a_band(X):
     effect = pb.partial_dependence(model, X, "a", sample=100)["a"]
     (band,) = layers(panel(effect), Band)
-    assert_allclose(band.upper - band.lower, 2 * 1.96 * effect.standard_error[0], rtol=1e-4)
-    assert band.style.label == "95% interval"
+    assert_array_equal([band.lower, band.upper], [effect.lower[0], effect.upper[0]])
+    assert band.style.label == effect.interval
 
 
 def test_unrealistic_stretches_are_weak_and_explained(X):

@@ -25,8 +25,9 @@ def test_importances_have_a_ranking_with_error_bars_for_each_score(X):
     for panel, score in zip(sheet(result, top=4).panels, result.scores.values(), strict=True):
         (bars,) = panel.layers
         assert_array_equal(bars.x, sorted(score.mean.values(), reverse=True)[:4])
-        assert_allclose(bars.upper - bars.x, [score.standard_error[name] for name in panel.y.names])
-        assert panel.title == score.scoring
+        assert_array_equal(bars.lower, [score.lower[name] for name in panel.y.names])
+        assert_array_equal(bars.upper, [score.upper[name] for name in panel.y.names])
+        assert panel.title == score.score_name
         assert "the top 4 of 8" in panel.notes
     assert panel.x.label == "rise in mean absolute error when shuffled"
 

@@ -148,11 +148,13 @@ def _overlay(
             _level(s, series[anchor], track) if ale else s for s, ale in zip(series, is_ale, strict=True)
         ]
     weight = weight_label(effects[0].provenance)
-    panel = curve_panel(track, [_pooled(series, track)] if folds else series, label, weight)
+    panel = curve_panel(
+        track, [_pooled(series, track)] if folds else series, label, weight, reference=reference
+    )
     densities = {one.style: _density(one, track, weight) for one in series}
     if not folds and not _same_data(effects, list(densities.values())):
         panel = with_densities(panel, densities)
-    return replace(panel, notes=(*notes, *panel.notes), reference=reference)
+    return replace(panel, notes=(*notes, *panel.notes))
 
 
 def _density(series: Series, track: Track, weight: str) -> Density:

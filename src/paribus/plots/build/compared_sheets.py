@@ -94,7 +94,7 @@ def compare_shap(
     sharey: bool = True,
     logx: bool | None = None,
 ) -> Sheet:
-    """One ranking by the mean size of the values; or, for a `kind`, `row` or named features, each one's plot."""
+    """One ranking by mean size; or, for a `kind`, a `row` or named features, each result's own plot."""
     places = common_features({n: {key: r.position(key) for key in r.feature_names} for n, r in named.items()})
     asked = [key for key in places if all(key in result.curves for result in named.values())]
     if kind is None and row is None and features is None and not asked:

@@ -59,9 +59,15 @@ def support_notes(effect: Effect, unsupported: bool) -> list[str]:
 
 
 def curve_panel(
-    track: Track, series: Sequence[Series], label: str, weight: str, *, log: bool = False
+    track: Track,
+    series: Sequence[Series],
+    label: str,
+    weight: str,
+    *,
+    log: bool = False,
+    reference: float | None = None,
 ) -> Panel:
-    """The series, back to front, over the distribution of the first mean's axis."""
+    """The series, back to front, over the distribution of the first mean's axis. The `reference` is in view."""
     means = [one for one in series if one.values.ndim == 1]
     rows = [one for one in series if one.values.ndim == 2]
     axis = means[0].axis
@@ -81,7 +87,8 @@ def curve_panel(
         present = axis.weights[:-1].sum() / (1 - axis.trimmed) if axis.trimmed < 1 else 0
         share = percent(axis.weights[-1] / (axis.weights[-1] + present))
         notes.append(f"{share} missing")
-    panel = along(track, value_ruler(label, reach, log=log), layers, notes)
+    reach += [] if reference is None else [np.array([reference])]
+    panel = replace(along(track, value_ruler(label, reach, log=log), layers, notes), reference=reference)
     if track.rows is None:
         return replace(panel, density=track.histogram(axis, weight))
     density, aside = track.level_density(weight)

@@ -14,7 +14,7 @@ def are_equal(one: Density, other: Density) -> bool:
 
 
 def with_densities(panel: Panel, densities: Mapping[Style, Density]) -> Panel:
-    """Each set in its series' style, as shares of its own total. Beside levels their bars stand side by side."""
+    """Each set in its series' style, as shares of its own total. A level has a bar for each."""
     scaled = []
     for number, (style, density) in enumerate(densities.items()):
         starts, ends = density.starts, density.ends

@@ -291,8 +291,6 @@ def _curves(
             effect, first, centred=bool(view.centered), alone=not rows and not groups
         )
         series[0] = replace(series[0], spreads=spreads)
-    panel = curve_panel(track, series, label, weight_label(provenance))
+    panel = curve_panel(track, series, label, weight_label(provenance), reference=reference)
     title = panel.title if len(outputs) > 1 else joined(panel.title, output_name(provenance, first))
-    return replace(
-        panel, title=title, notes=(*notes, *panel.notes), colours=colours, reference=reference
-    ), footer
+    return replace(panel, title=title, notes=(*notes, *panel.notes), colours=colours), footer

@@ -82,6 +82,8 @@ def _log_ruler(ruler: Ruler, panels: Sequence[Panel]) -> Ruler:
     """A ruler for the values that this one shows. Intervals may run off it, towards zero."""
     points, ends = [], []
     for panel in panels:
+        if panel.reference:
+            points.append(np.array([panel.reference]))
         for layer in panel.layers:
             if isinstance(layer, Cells):
                 points.append(layer.values)
