@@ -95,7 +95,7 @@ def test_results_of_different_kinds_or_scores_are_refused(X):
     scored = [pb.permutation_importance(model, X, model(X), scoring=s) for s in ("r2", "neg_max_error")]
     with pytest.raises(ValueError, match="no score in common"):
         pb.compare(scored)
-    with pytest.raises(TypeError, match="Importances and Effects; .* all of one kind"):
+    with pytest.raises(TypeError, match=r"Importances and Effects; .* all of one kind"):
         pb.compare([scored[0], pb.ale(model, X, "a")])
     with pytest.raises(TypeError, match="'centered'"):
         pb.compare([scored[0]], centered=True)

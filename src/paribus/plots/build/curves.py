@@ -67,7 +67,7 @@ def curve_panel(
     log: bool = False,
     reference: float | None = None,
 ) -> Panel:
-    """The series, back to front, over the distribution of the first mean's axis. The `reference` is in view."""
+    """The series, back to front, over the distribution of the first mean's axis, with `reference` in view."""
     means = [one for one in series if one.values.ndim == 1]
     rows = [one for one in series if one.values.ndim == 2]
     axis = means[0].axis
