@@ -95,7 +95,9 @@ class Track:
         starts, ends, tallest = edges[:-1], edges[1:], float(heights.max(initial=0) or missing)
         if edges[0] == edges[-1] or len(heights) <= 12:
             # A few whole numbers: slim bars at the values say more than a wall of wide ones.
-            middles = np.clip((starts + ends) / 2, *self.ruler.limits)
+            middles = (starts + ends) / 2
+            in_view = middles == np.clip(np.clip(middles, *self.ruler.limits), *self.ruler.span)
+            middles, heights = middles[in_view], heights[in_view]
             gaps = np.diff(self.ruler.forward(middles[heights > 0])) / self._length
             starts, ends = self.bars_at(middles, min(0.036, 0.8 * gaps[gaps > 0].min(initial=1)))
         starts, ends = np.clip(np.clip([starts, ends], *self.ruler.limits), *self.ruler.span)

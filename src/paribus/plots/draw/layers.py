@@ -67,6 +67,8 @@ def rectangles(left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayL
 
 def skyline(starts: np.ndarray, ends: np.ndarray, heights: np.ndarray) -> Path:
     """The outline of upright bars, with no line between those that touch."""
+    if not len(starts):
+        return Path(np.zeros((0, 2)))
     touching = np.isclose(starts[1:] - ends[:-1], 0, atol=1e-9 * np.ptp(np.append(starts, ends)))
     before, after = np.append(False, touching), np.append(touching, False)
     x = np.column_stack([starts, starts, ends, ends])
