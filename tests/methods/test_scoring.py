@@ -234,3 +234,13 @@ def test_hard_labels_and_clusters():
     assert_falls(clusters, y, lambda t: metrics.adjusted_rand_score(y, clusters.predict(t)))
     with pytest.raises(ValueError, match="pass scoring="):
         pb.permutation_importance(clusters, X, AMOUNTS)
+
+
+@pytest.mark.parametrize(
+    "scoring", ["roc_auc_ovr", "neg_log_loss", "f1_macro", metrics.get_scorer("neg_log_loss")]
+)
+@pytest.mark.parametrize("y", [EVENTS, CLASSES])
+def test_classes_need_not_be_sorted(y, scoring):
+    model = LogisticRegression().fit(X, y)
+    backwards = pb.declare(lambda t: model.predict_proba(t)[:, ::-1], classes=model.classes_[::-1])
+    assert_falls(backwards, y, lambda t: metrics.get_scorer(scoring)(model, t, y), scoring=scoring)

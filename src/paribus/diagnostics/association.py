@@ -13,6 +13,7 @@ from paribus.diagnostics.regression import fit_index
 
 _STRONG = 0.7  # a correlation, or what tells as much
 _NEARLY_LINEAR = 0.9  # a share of a column's variance that several others explain together
+_LEAST_PART = 0.08  # of that variance, for one of them to count
 _FEWEST_TELLING_ROWS = 20
 
 
@@ -72,7 +73,7 @@ def _narrowed(predictor: Predictor, width: int) -> np.ndarray:
 
 def _linear_links(training: TrainingSet) -> list[tuple[int, int]]:
     """From a total to its parts, or among dummies, where no single pair is strong."""
-    place_of = {predictor.feature.label: place for place, predictor in enumerate(training.predictors)}
+    place_of = {predictor: place for place, predictor in enumerate(training.predictors)}
     links = []
     for place, predictor in enumerate(training.predictors):
         if predictor.unordered or not len(predictor.terms):
@@ -80,7 +81,7 @@ def _linear_links(training: TrainingSet) -> list[tuple[int, int]]:
         y = predictor.terms[0].astype(float)
         index = fit_index(training.without(predictor.feature.positions), y)
         if index is not None and index.residuals.var() < (1 - _NEARLY_LINEAR) * y.var():
-            links += [(place, place_of[label]) for label, share in index.shares.items() if share > 0.08]
+            links += [(place, place_of[other]) for other, part in index.parts if part.var() > _LEAST_PART]
     return links
 
 

@@ -79,8 +79,11 @@ def _outside(index: LinearIndex, bounds: np.ndarray, cases: Cases) -> np.ndarray
 
 def _numbers(training: TrainingSet, values: np.ndarray, points: np.ndarray, axis: Axis) -> Rule:
     count = len(values)
+    is_continuous = quantile_bins(values, BINS).max() >= BINS // 2
     for scaled in _scalings(np.append(values, points), count):
         index = fit_index(training, scaled[:count])
+        if not is_continuous:  # its residuals have no one distribution
+            break
         if index is not None and (band := _band(training, scaled[:count], index)) is not None:
             return partial(_outside, index, scaled[count:] - np.where(np.isnan(points), np.nan, band))
     partition = fit_partition(training, values, index, levels=False)
@@ -108,10 +111,6 @@ def _numbers(training: TrainingSet, values: np.ndarray, points: np.ndarray, axis
 def _band(training: TrainingSet, y: np.ndarray, index: LinearIndex) -> np.ndarray | None:
     """(2, 1): the central range of the residuals, if it is the same for all rows."""
     residuals, weights = index.residuals, training.weights
-    if quantile_bins(y, BINS).max() < BINS // 2:
-        return None
-    if fit_partition(training, residuals, index, levels=False, depth=1).tree is not None:
-        return None
     size = max(float(np.sqrt(weights @ residuals**2)), 1e-6)
     unexplained = size**2 / (weights @ (y - weights @ y) ** 2)
     standard, rows = residuals / size, effective_rows(weights)
@@ -123,6 +122,8 @@ def _band(training: TrainingSet, y: np.ndarray, index: LinearIndex) -> np.ndarra
     elif unexplained < 0.5:
         band = np.quantile(residuals, [TAIL, 1 - TAIL], weights=weights, method="inverted_cdf")
     else:
+        return None
+    if fit_partition(training, residuals, index, levels=False, depth=1).tree is not None:
         return None
     for label, share in index.shares.items():
         training.information[label] -= share * np.log(unexplained) / 2

@@ -144,12 +144,11 @@ def associated(training: TrainingSet, classes: np.ndarray) -> dict[Predictor, np
 
     shares, predictors = np.bincount(classes) / len(classes), training.predictors
     statistics, freedom = np.zeros((2, len(predictors)))
-    tables = []
+    is_whole = training.rows[-1] + 1 == len(training.rows)
+    rows, tables = slice(len(classes)) if is_whole else training.rows, []  # a slice is quicker
     for place, predictor in enumerate(predictors):
-        cells = predictor.coarse[training.rows] * len(shares) + classes
-        table = np.bincount(cells, minlength=(predictor.coarse.max() + 1) * len(shares)).reshape(
-            -1, len(shares)
-        )
+        cells = predictor.coarse[rows] * len(shares) + classes
+        table = np.bincount(cells, minlength=predictor.n_coarse * len(shares)).reshape(-1, len(shares))
         sizes = table.sum(axis=1)
         statistics[place] = (table**2 @ (1 / shares)) @ (1 / np.maximum(sizes, 1)) - len(classes)
         freedom[place] = max(int(np.count_nonzero(sizes) - 1) * (len(shares) - 1), 1)

@@ -27,6 +27,7 @@ class Predictor:
     feature: Feature
     bins: np.ndarray  # (entries,): rising, unless `unordered`
     coarse: np.ndarray  # (entries,): fewer bins, for a test of independence
+    n_coarse: int
     terms: np.ndarray  # (terms, entries), standardised, for a linear fit
     unordered: bool
 
@@ -53,6 +54,7 @@ def encode(feature: Feature, column: Column, n_rows: int) -> Predictor:
         feature=feature,
         bins=bins.astype(np.int16),
         coarse=coarse.astype(np.int16),
+        n_coarse=int(coarse.max()) + 1,
         terms=standardised(terms, n_rows),
         unordered=is_unordered,
     )

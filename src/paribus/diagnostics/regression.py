@@ -6,8 +6,8 @@ import numpy as np
 
 from paribus.diagnostics.predictors import FALSE_ALARM, Cases, Predictor, TrainingSet, effective_rows
 
-_MOST_TERMS = 200  # those most correlated with the feature take part
-_RANKED_TERMS = 24  # models of up to this many are tried, and that of all
+_MOST_TERMS, _SCREENED_TERMS = 200, 80  # of more than the first number, those most correlated take part
+_RANKED_TERMS = 12  # put in order one by one; the others follow by their correlation
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,7 +63,8 @@ def _select(
 
     n_rows, n_terms, spread = effective_rows(weights), len(terms), np.sqrt(weights @ y**2)
     strength = np.abs(terms @ (weights * y / spread).astype(np.float32))
-    screened = np.argsort(-strength, kind="stable")[: min(_MOST_TERMS, int(n_rows / 4))]
+    most = n_terms if n_terms <= _MOST_TERMS else _SCREENED_TERMS
+    screened = np.argsort(-strength, kind="stable")[: min(most, int(n_rows / 4))]
     design = terms[screened].astype(float)
     design -= (design @ weights)[:, None]
     design *= np.sqrt(weights)

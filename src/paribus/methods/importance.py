@@ -1,6 +1,6 @@
 """Permutation importance."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -21,13 +21,16 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
+from paribus.methods.replicates import count_replicates, replicated, uncertainty_of
 from paribus.methods.scoring import Scoring, default_scoring, start_scorers
 from paribus.methods.shuffles import ConditionalShuffles, MarginalShuffles, Shuffles
 from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.importances import Importances
+from paribus.results.uncertainty import Uncertainty
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
+from paribus.runtime.progress import stages
 from paribus.runtime.workers import count_threads
 
 _MATCHED_CELLS, _FEWEST_MATCHED_ROWS = 20_000_000, 2_000  # of X, for conditional importance
@@ -153,13 +156,19 @@ def importance_of(
     limits.check_result(n_repeats * max(study.rows.n_rows, len(shuffled)), "pass fewer n_repeats")
     scoring = default_scoring(study) if scoring is None else scoring
 
-    def measure(study: Study) -> tuple[dict[str, Falls], Provenance]:
+    def measure(study: Study, errors: bool = False) -> tuple[dict[str, Falls], Provenance]:
         scorers, provenance = start_scorers(study, scoring, study.own_sweeps([f.positions for f in shuffled]))
-        return measure_falls(
-            scorers, _shuffles(study, shuffled, n_repeats, conditional), errors=True
-        ), provenance
+        shuffles = _shuffles(study, shuffled, n_repeats, conditional)
+        return measure_falls(scorers, shuffles, errors=errors), provenance
 
-    found, provenance = measure(study)
+    def means(study: Study) -> np.ndarray:
+        return np.array([falls.repeats.mean(axis=1) for falls in measure(study)[0].values()])
+
+    with stages(1, count_replicates(study)) as next_stage:
+        found, provenance = measure(study, errors=True)
+        next_stage()
+        band = _band(study, list(found.values()), means)
+    assert band.standard_error is not None
     names = study.context.table.names
     together = {
         key: tuple(names[position] for position in feature.positions)
@@ -170,26 +179,48 @@ def importance_of(
     def by_feature(values: np.ndarray) -> ByFeature[float]:
         return ByFeature(dict(zip(entries, values.tolist(), strict=True)))
 
-    results = []
-    for label, falls in found.items():
-        assert falls.standard_error is not None
-        means = falls.repeats.mean(axis=1)
-        results.append(
-            Importances(
-                scoring=label,
-                baseline=falls.baseline,
-                repeats=ByFeature(dict(zip(entries, falls.repeats, strict=True))),
-                standard_error=by_feature(falls.standard_error),
-                lower=by_feature(means - 1.96 * falls.standard_error),
-                upper=by_feature(means + 1.96 * falls.standard_error),
-                interval=_INTERVAL,
-                labels={key: feature.label for key, feature in entries.items()},
-                provenance=provenance,
-                conditional=bool(conditional),
-                groups=together,
-            )
+    first, *others = (
+        Importances(
+            scoring=label,
+            baseline=falls.baseline,
+            repeats=ByFeature(dict(zip(entries, falls.repeats, strict=True))),
+            standard_error=by_feature(band.standard_error[number]),
+            lower=by_feature(band.lower[number]),
+            upper=by_feature(band.upper[number]),
+            interval=band.interval,
+            labels={key: feature.label for key, feature in entries.items()},
+            provenance=provenance,
+            conditional=bool(conditional),
+            groups=together,
         )
-    return replace(results[0], others=tuple(results[1:]))
+        for number, (label, falls) in enumerate(found.items())
+    )
+    return replace(first, others=tuple(others))
+
+
+def _band(study: Study, found: Sequence[Falls], means: Callable[[Study], np.ndarray]) -> Uncertainty:
+    """Of the mean falls (scores, features), which `means` gives for a replicate's study."""
+    estimate = np.array([falls.repeats.mean(axis=1) for falls in found])
+    row_error = np.array([falls.standard_error for falls in found])
+    replicates = study.model.replicates
+    if replicates is None:
+        return Uncertainty.of_error(estimate, row_error, interval=_INTERVAL)
+    if replicates.kind != "halves":
+        band = uncertainty_of(study, estimate, np.array(replicated(study, means)))
+        return replace(band, standard_error=row_error) if band.standard_error is None else band
+    with stages(1, 1) as next_stage:
+        held_out = np.array(replicated(study, means, rows="other"))
+        next_stage()
+        in_sample = np.array(replicated(study, means, rows="own"))
+    # Each held-out figure rests on both halves, one for its fit and one for its rows, so those of a pair
+    # are more alike than two samples would be. The figures on a half's own rows are independent.
+    crossed, independent = (uncertainty_of(study, estimate, each) for each in (held_out, in_sample))
+    error = np.fmax.reduce(np.array([crossed.standard_error, independent.standard_error, row_error]))
+    # On the rows that it was fitted to, a model credits features with the noise that it has learned. So the
+    # band reaches from its own figure to that of the held-out rows.
+    ends = np.sort([estimate, held_out.mean(axis=0)], axis=0)
+    around = Uncertainty.of_error(ends, error, degrees_of_freedom=crossed.degrees_of_freedom)
+    return replace(crossed, lower=around.lower[0], upper=around.upper[1], standard_error=error)
 
 
 def _shuffles(study: Study, features: Sequence[Feature], n_repeats: int, conditional: bool) -> Shuffles:

@@ -103,14 +103,19 @@ class _Classifier(ClassifierMixin, BaseEstimator):
 
     def __init__(self, model: Model, method: str) -> None:
         self.model, self.method = model, method
-        self.classes_ = np.array(model.classes)
+        # scikit-learn's metrics take the classes to be in sorted order, which a model's own need not be.
+        classes = np.array(model.classes)
+        order = np.argsort(classes)
+        self.classes_ = classes[order]
 
         def answer(predictions: np.ndarray) -> np.ndarray:
             if method == "predict" and model.decide is not None:
-                return self.classes_[model.decide(predictions)]
-            if method == "predict_proba" and len(predictions) == 1:
-                return np.column_stack([1 - predictions[0], predictions[0]])
-            return _Regressor().predict(predictions)
+                return classes[model.decide(predictions)]
+            if len(predictions) == 1 and method == "predict_proba":
+                return np.column_stack([1 - predictions[0], predictions[0]])[:, order]
+            if len(predictions) == 1:
+                return predictions[0] if order[0] == 0 else -predictions[0]
+            return predictions[order].T if len(predictions) == len(order) else predictions.T
 
         answer.__name__ = method  # by which scikit-learn tells what it was given
         setattr(self, method, answer)
