@@ -1,6 +1,6 @@
 """How often importance's 95% band covers the truth, and how often it calls a useless feature important.
 
-Run ``python -m benchmarks.importance_coverage [runs]``.
+Run ``python -m benchmarks.importance_coverage [times]``, where `times` multiplies the runs.
 """
 
 import sys
@@ -60,6 +60,7 @@ class Case:
     learner: Any
     rows: int
     options: dict = field(default_factory=dict)
+    runs: int = 400
 
 
 CASES = [
@@ -70,13 +71,13 @@ CASES = [
     Case("Claims with weights, deviance", claims, lambda: PoissonRegressor(alpha=0), 500),
     Case("5% events, log loss", rare_events, LogisticRegression, 500),
     Case("5% events, ROC AUC", rare_events, LogisticRegression, 500, {"scoring": "roc_auc"}),
-    Case("F1, from batches", events, LogisticRegression, 300, {"scoring": "f1"}),
+    Case("F1, from batches", events, LogisticRegression, 300, {"scoring": "f1"}, runs=100),
     Case("Conditional", correlated, LinearRegression, 500, {"conditional": True}),
 ]
 REFIT_CASES = [
-    Case("Refits, linear", normal, LinearRegression, 300),
-    Case("Refits, LightGBM", normal, boosted, 300),
-    Case("Refits, forest", normal, lambda: RandomForestRegressor(8, min_samples_leaf=5, random_state=0), 300),
+    Case("Refits, linear", normal, LinearRegression, 300, runs=100),
+    Case("Refits, LightGBM", normal, boosted, 300, runs=30),
+    Case("Refits, forest", normal, lambda: RandomForestRegressor(8, min_samples_leaf=5, random_state=0), 300, runs=30),
 ]
 
 
@@ -118,11 +119,12 @@ def refitted(case, runs, pairs=10):
     return np.mean([_outcome(each, np.mean(truths, axis=0)) for each in found], axis=0)
 
 
-def main(runs=200):
+def main(times=1):
     print("| Case | Rows | Runs | Covers a strong feature | A weak one | Finds the weak one | Flags a null |")
     print("| --- | --: | --: | --: | --: | --: | --: |")
-    for simulate, cases, count in ((fixed_model, CASES, runs), (refitted, REFIT_CASES, runs // 5)):
+    for simulate, cases in ((fixed_model, CASES), (refitted, REFIT_CASES)):
         for case in cases:
+            count = case.runs * times
             shares = " | ".join(f"{share:.0%}" for share in simulate(case, count))
             print(f"| {case.name} | {case.rows} | {count} | {shares} |", flush=True)
 

@@ -94,6 +94,7 @@ class _RowTally:
         )
         # (features, buckets), summed over repeats: the falls credited, and the weight of the donors' takers.
         self._credits, self._given = np.zeros((2, n_features, self._n_buckets))
+        self._moments = np.zeros((n_features, 2))  # the weighted falls times themselves, and times the weights
 
     def start(self, rows: slice, predictions: np.ndarray | None) -> None:
         assert predictions is not None
@@ -119,6 +120,7 @@ class _RowTally:
                 given = self._pool(of_donors, shares)
             self._credits[number] += self._pool(self._buckets[rows], falls) + self._pool(of_donors, falls)
             self._given[number] += given
+            self._moments[number] += np.vecdot(falls, falls), np.vecdot(falls, shares)
 
     def _pool(self, buckets: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.bincount(buckets, values, self._n_buckets)
@@ -135,9 +137,13 @@ class _RowTally:
         # A row that adds to the score's divisor, as to the variance of y in R², takes from every fall.
         divisor = 1 if self.metric.divisor is None else self.metric.divisor
         own = self._pool(self._buckets, self._shares * divisor)
-        n_repeats, means = self._repeats.shape[1], self._repeats.mean(axis=1, keepdims=True)
-        influences = self._credits / n_repeats - means * (own + self._given / n_repeats)
-        return np.sqrt(np.vecdot(influences, influences) * self._n_buckets / (self._n_buckets - 1))
+        n_repeats, means = self._repeats.shape[1], self._repeats.mean(axis=1)
+        influences = self._credits / n_repeats - means[:, None] * (own + self._given / n_repeats)
+        variances = np.vecdot(influences, influences) * self._n_buckets / (self._n_buckets - 1)
+        # Each fall's own square is in there twice, once for each of its rows, and belongs there once.
+        squares, products = self._moments.T / n_repeats
+        doubled = (squares - 2 * means * products + means**2 * (self._shares @ self._shares)) / n_repeats
+        return np.sqrt(np.clip(variances - doubled, variances / 2, variances))
 
 
 class _WholeTally:
