@@ -20,7 +20,9 @@ def main():
     model = lightgbm.LGBMRegressor(n_estimators=300, verbose=-1).fit(train, train_y)
     plain, _ = warm(lambda: pb.permutation_importance(model, X, y))
     ours, _ = warm(lambda: pb.permutation_importance(model, X, y, conditional=True))
-    theirs, _ = warm(lambda: CFI(model, n_permutations=5, random_state=0).fit(train, train_y).importance(X, y))
+    theirs, _ = warm(
+        lambda: CFI(model, n_permutations=5, random_state=0).fit(train, train_y).importance(X, y)
+    )
     print(describe_machine())
     print("| Work | Seconds | Beside |\n| --- | --: | --- |")
     print(

@@ -77,7 +77,13 @@ CASES = [
 REFIT_CASES = [
     Case("Refits, linear", normal, LinearRegression, 300, runs=100),
     Case("Refits, LightGBM", normal, boosted, 300, runs=30),
-    Case("Refits, forest", normal, lambda: RandomForestRegressor(8, min_samples_leaf=5, random_state=0), 300, runs=30),
+    Case(
+        "Refits, forest",
+        normal,
+        lambda: RandomForestRegressor(8, min_samples_leaf=5, random_state=0),
+        300,
+        runs=30,
+    ),
 ]
 
 

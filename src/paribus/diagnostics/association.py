@@ -32,8 +32,10 @@ def dependent_groups(block: Block, features: Sequence[Feature]) -> list[list[Fea
     ends = np.array([owner[predictor.feature.positions[0]] for predictor in predictors])[links]
     graph = coo_array((np.ones(len(ends)), ends.T), shape=(len(features),) * 2)
     components = connected_components(graph, directed=False)[1]
-    groups = ([features[number] for number in np.flatnonzero(components == c)] for c in np.unique(components))
-    return [group for group in groups if len(group) > 1]
+    groups: dict[int, list[Feature]] = {}
+    for feature, component in zip(features, components, strict=True):
+        groups.setdefault(component, []).append(feature)
+    return [group for group in groups.values() if len(group) > 1]
 
 
 def _pairwise_links(training: TrainingSet) -> list[tuple[int, int]]:

@@ -39,7 +39,8 @@ def fit_index(training: TrainingSet, y: np.ndarray) -> LinearIndex | None:
     if products.sum() <= 3 * np.sqrt(products @ products):
         return None
     owners = np.repeat(np.arange(len(sizes)), sizes)[chosen]
-    parts, shares = [], {}
+    parts: list[tuple[Predictor, np.ndarray]] = []
+    shares: dict[str, float] = {}
     for place in np.unique(owners):
         predictor, its = training.predictors[place], owners == place
         parts.append((predictor, slopes[its] @ predictor.terms[chosen[its] - sum(sizes[:place])]))

@@ -94,7 +94,9 @@ class _RowTally:
         )
         # (features, buckets), summed over repeats: the falls credited, and the weight of the donors' takers.
         self._credits, self._given = np.zeros((2, n_features, self._n_buckets))
-        self._moments = np.zeros((n_features, 2))  # the weighted falls times themselves, and times the weights
+        self._moments = np.zeros(
+            (n_features, 2)
+        )  # the weighted falls times themselves, and times the weights
 
     def start(self, rows: slice, predictions: np.ndarray | None) -> None:
         assert predictions is not None
@@ -190,7 +192,7 @@ class _WholeTally:
                 with warnings.catch_warnings(action="ignore"), suppress(ValueError, ZeroDivisionError):
                     for label, values in self._falls_in(batches == batch, drawn).items():
                         falls[label][features, batch] = values
-        share = np.mean(batches >= 0)
+        share = float(np.mean(batches >= 0))
         return {label: _error_from_batches(falls[label], share, self._repeats[label]) for label in falls}
 
     def _falls_in(self, batch: np.ndarray, drawn: Sequence[Shuffle]) -> dict[str, np.ndarray]:

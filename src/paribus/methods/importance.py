@@ -204,7 +204,9 @@ def _band(study: Study, found: Sequence[Falls], means: Callable[[Study], np.ndar
     row_error = np.array([falls.standard_error for falls in found])
     replicates = study.model.replicates
     if replicates is None:
-        return Uncertainty.of_error(estimate, row_error, interval=_INTERVAL, degrees_of_freedom=max(study.rows.n_rows - 1, 1))
+        return Uncertainty.of_error(
+            estimate, row_error, interval=_INTERVAL, degrees_of_freedom=max(study.rows.n_rows - 1, 1)
+        )
     if replicates.kind != "halves":
         band = uncertainty_of(study, estimate, np.array(replicated(study, means)))
         return replace(band, standard_error=row_error) if band.standard_error is None else band

@@ -196,7 +196,7 @@ def start_scorers(
 ) -> tuple[list[Scorer], Provenance]:
     """Each scorer with its engine, checked along these sweeps, and the record of how they are served."""
     named = named_scorers(default_scoring(study) if scoring is None else scoring)
-    engine, provenance = study.start(sweeps, uses=("swapped",))
+    engine, provenance = study.start(sweeps, uses=["swapped"])
     scorers = [
         _route(Scorer(label, scorer, study.model, engine, n_outputs=len(provenance.outputs)), study, sweeps)
         for label, scorer in named.items()
@@ -212,7 +212,8 @@ def start_scorers(
 
 def evaluate(study: Study, scoring: Scoring | None = None) -> Scores:
     """The model's scores on the study's rows, or on a sample of those that are not in memory."""
-    block, scores = study.rows.in_memory or study.rows.sample, {}
+    block = study.rows.in_memory or study.rows.sample
+    scores: Scores = {}
     for scorer in start_scorers(study, scoring)[0]:
         scores |= score_of(scorer, block)
     return scores
@@ -268,7 +269,7 @@ def _of_classifier(scorer: Scorer, methods: Sequence[str], study: Study, sweeps:
     if method == ("decision_function" if is_decision else "predict_proba"):
         return scorer
     if method == "decision_function" and _is_its_margin(model, targets.checked_rows(study)):
-        return replace(scorer, engine=study.on_scale("link").start(sweeps, uses=("swapped",))[0])
+        return replace(scorer, engine=study.on_scale("link").start(sweeps, uses=["swapped"])[0])
     return replace(scorer, engine=None)
 
 
@@ -283,9 +284,8 @@ def _is_its_margin(model: Model, block: Block) -> bool:
 
 def _of_outputs(scorer: Scorer, methods: Sequence[str], study: Study, subject: str) -> Scorer:
     """For any other model: its outputs are numbers, unless it is known, or the scorer says, otherwise."""
-    assert scorer.engine is not None
-    model, sample = scorer.model, study.data.sample
-    model = replace(model, classes=targets.classes_of(model))
+    engine, sample = study.start()[0], study.data.sample
+    model = replace(scorer.model, classes=targets.classes_of(scorer.model))
     if targets.holds_proportions(model, sample.targets) or (
         subject == "regression" and model.quantity != "share"
     ):
@@ -295,7 +295,7 @@ def _of_outputs(scorer: Scorer, methods: Sequence[str], study: Study, subject: s
     may_classify = targets.is_undeclared(model) or model.quantity == "probability"
     if model.classes is None and ("predict" not in methods or (may_classify and subject == "classification")):
         rows = targets.checked_rows(study)
-        found = targets.as_classifier(model, sample, rows, scorer.engine.predict(rows))
+        found = targets.as_classifier(model, sample, rows, engine.predict(rows))
         if found is not None and (found.quantity == "probability" or "decision_function" in methods):
             model = found
     if model.classes is None:

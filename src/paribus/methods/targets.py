@@ -44,7 +44,7 @@ def holds_proportions(model: Model, targets: Sequence[Column]) -> bool:
     if model.quantity != "probability" or len(model.classes or ()) != 2 or len(targets) != 1:
         return False
     values = targets[0].data
-    if targets[0].kind != "number" or np.isin(values, model.classes).all():
+    if targets[0].kind != "number" or np.isin(values, np.array(model.classes)).all():
         return False
     return bool(values.min() >= 0 and values.max() <= 1 and (values % 1).any())
 
