@@ -1,11 +1,10 @@
 """Tiny fitted models, each built around one way of misreading a tree ensemble.
 
 ``ZOO[name]()`` fits a model and returns a :class:`Case`. A reader must either
-reproduce ``case.predict(case.X)`` or decline the model. Notes that start with
-"Fallback:" mark models that are not a link applied to a sum of constant leaves.
+reproduce ``case.predict(case.X)`` or decline the model. Notes that start with "Composed:" mark
+sums of trees within something more, and "Fallback:" models that are no sum of constant leaves at all.
 
-Model libraries and pandas
-are imported inside the builders; the prefix of a name says which library it needs.
+Model libraries and pandas are imported inside the builders; the prefix of a name says which library it needs.
 """
 
 from __future__ import annotations
@@ -295,7 +294,7 @@ def sk_gb_linear_init() -> Case:
 
     X, y = _numeric()
     model = GradientBoostingRegressor(init=LinearRegression(), **_GB).fit(X, y)
-    note = "Fallback: the initial score depends on the row."
+    note = "Composed: the initial score depends on the row."
     return _case(model, X, [0, 1], note, raw=model.predict)
 
 
@@ -429,7 +428,7 @@ def sk_calibrated() -> Case:
 
     X, y = _numeric()
     model = CalibratedClassifierCV(RandomForestClassifier(**_FOREST), cv=2)
-    note = "Fallback: the mean of one separately calibrated forest per fold."
+    note = "Composed: the mean of one separately calibrated forest per fold."
     return _case(model.fit(X, _binary(y)), X, [0, 1], note)
 
 
@@ -777,7 +776,8 @@ def lgb_random_forest() -> Case:
     X, y = _numeric()
     model = LGBMClassifier(boosting_type="rf", subsample=0.7, subsample_freq=1, **_LGB)
     note = "The link takes the mean over rounds, but raw_score=True returns the sum."
-    return _lgb_case(model.fit(X, _binary(y)), X, [0, 1], note)
+    model.fit(X, _binary(y))
+    return _case(model, X, [0, 1], note, raw=lambda X: model.predict(X, raw_score=True) / model.n_estimators)
 
 
 @_register
@@ -949,5 +949,5 @@ def cb_one_hot() -> Case:
 
 @_register
 def cb_ctr() -> Case:
-    note = "Fallback: by default, splits test target statistics of hashed levels."
+    note = "By default, splits test target statistics of hashed levels."
     return _cb_categorical_case(note)

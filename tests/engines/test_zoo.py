@@ -8,6 +8,7 @@ import xgboost
 
 import paribus as pb
 from paribus.engines.trees import engine as tree_engine
+from paribus.models import view
 from tests import oracle
 from tests.zoo import ZOO
 
@@ -21,7 +22,7 @@ def case_of(name):
     )
     unreadable = case.note.startswith("Fallback") or ("non_ascii" in name and xgboost.__version__ < "3.4")
     predict = (lambda X: case.predict(X)[:, 1:]) if binary else case.predict
-    return case, predict, "predict" if unreadable else "trees", 1e-5 if name.startswith("xgb") else 1e-9
+    return case, predict, "predict" if unreadable else "trees", view(case.model).precision
 
 
 @pytest.fixture(params=["bitsets", "lists"])

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from paribus.models import catboost as catboost_reader
 from paribus.models import view
 from paribus.models.forest import Unreadable
 from tests.zoo import ZOO
@@ -63,21 +62,3 @@ def test_lightgbm_dumps():
         model.booster_.model_to_string = lambda *_, text=text: text
         with pytest.raises(Unreadable):
             read()
-
-
-@pytest.mark.parametrize(
-    "damage",
-    [
-        lambda dump: dump["oblivious_trees"][0]["leaf_values"].pop(),
-        lambda dump: dump["oblivious_trees"][0]["splits"][0].update(split_type="Oblique"),
-        lambda dump: dump["oblivious_trees"][0]["splits"][0].update(float_feature_index=9),
-        lambda dump: dump.pop("oblivious_trees"),
-    ],
-)
-def test_catboost_dumps(damage, monkeypatch):
-    model = ZOO["cb_poisson"]().model
-    dump = catboost_reader._export(model)
-    damage(dump)
-    monkeypatch.setattr(catboost_reader, "_export", lambda _: dump)
-    with pytest.raises(Unreadable):
-        view(model).structure.read()

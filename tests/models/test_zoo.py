@@ -17,7 +17,9 @@ DAMAGES_NAMES = tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 4)
 @pytest.mark.parametrize("name", ZOO)
 def test_case(name):
     case = ZOO[name]()
-    readable = not case.note.startswith("Fallback") and not (DAMAGES_NAMES and "non_ascii" in name)
+    readable = not case.note.startswith(("Fallback", "Composed")) and not (
+        DAMAGES_NAMES and "non_ascii" in name
+    )
     X, found = case.X, view(case.model)
     if isinstance(X, pd.DataFrame):
         X = X.iloc[:, np.argsort([found.columns.index((found.spell or str)(column)) for column in X])]

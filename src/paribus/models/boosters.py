@@ -27,7 +27,8 @@ def with_classes(found: Model, classes: tuple[Hashable, ...], n_margins: int) ->
         link, weights = Link("sigmoid", link.factor), np.array([-1.0, 1.0])
     margin = partial(_merged_margins, found.margin, weights)
     trees = Trees(partial(_merged_trees, found.structure.read, weights))
-    return replace(found, margin=margin, link=link, structure=trees)
+    base_score = found.base_score and partial(_merged_base_score, found.base_score, weights)
+    return replace(found, margin=margin, link=link, structure=trees, base_score=base_score)
 
 
 def taking_text(found: Model) -> Model:
@@ -79,6 +80,10 @@ def as_csr(table: Any) -> Any:
 
 def _merged_margins(margin: Predict, weights: np.ndarray, table: Any) -> np.ndarray:
     return weights[None] @ margin(table)
+
+
+def _merged_base_score(base_score: Callable[[], np.ndarray], weights: np.ndarray) -> np.ndarray:
+    return weights[None] @ base_score()
 
 
 def _merged_trees(read_trees: Callable[[], Forest], weights: np.ndarray) -> Forest:

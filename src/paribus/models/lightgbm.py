@@ -76,7 +76,7 @@ def _outputs(model: Any, booster: Any, header: dict[str, str]) -> Model:
     slope = next((float(option[8:]) for option in options if option.startswith("sigmoid:")), 1.0)
     link = Link("custom", function=_signed_square) if "sqrt" in options else _LINKS.get(objective)
     if link is not None:
-        link = replace(link, factor=slope / rounds if "average_output" in header else slope)
+        link = replace(link, factor=slope)
     refusal = None if link else f"the LightGBM objective {objective} is unknown"
     if model is not booster and model.get_params().get("pred_early_stop"):
         refusal = "with pred_early_stop, the trees that LightGBM uses depend on the row"
@@ -84,7 +84,7 @@ def _outputs(model: Any, booster: Any, header: dict[str, str]) -> Model:
     classes = getattr(model, "classes_", None)
     if classes is None and objective in ("binary", "multiclass", "multiclassova"):
         classes = range(max(n_margins, 2))
-    margin = partial(_predict, model.predict, raw_score=True)
+    margin = partial(_raw_score, model.predict, _divisor(header, rounds))
     response = partial(_predict, getattr(model, "predict_proba", model.predict))
     quantity: Quantity = "prediction" if classes is None else "probability"
     if classes is not None and objective == "custom":  # `predict_proba` would warn, and give margins
@@ -104,6 +104,15 @@ def _outputs(model: Any, booster: Any, header: dict[str, str]) -> Model:
 
 def _predict(method: Callable[..., Any], table: Any, **options: Any) -> Any:
     return method(as_csr(table), **options)
+
+
+def _divisor(header: dict[str, str], rounds: int) -> int:
+    """A random forest's margin is the mean of its trees, though its leaves and raw score are not divided."""
+    return rounds if "average_output" in header else 1
+
+
+def _raw_score(predict: Callable[..., Any], divisor: int, table: Any) -> Any:
+    return _predict(predict, table, raw_score=True) / divisor
 
 
 def _levels(
@@ -184,7 +193,7 @@ def _read(booster: Any, rounds: int, round_bytes: int, wrapped: bool, refusal: s
 
     value, leaves = np.zeros((len(is_split), 1)), field("leaf_value", np.float64)
     expect(len(leaves) == n_leaves.sum(), "some leaves are absent")
-    value[~is_split, 0] = leaves
+    value[~is_split, 0] = leaves / _divisor(header, rounds)
     n_codes = 32 * bits.shape[1]
     return Forest(
         column=spread(column, -1),

@@ -22,6 +22,8 @@ from paribus.models.predictions import Checked
 from paribus.models.structure import Trees
 
 _VERSION = tuple(int(part) for part in xgboost.__version__.split(".")[:2])
+# UBJSON has no wide unsigned integers, so XGBoost writes such levels as signed, beside a code for their type.
+_UNSIGNED = {12: np.uint16, 14: np.uint32, 16: np.uint64}
 _SOFTMAX = Link("softmax")
 
 
@@ -71,6 +73,7 @@ def view(model: Any) -> Model:
         categorical=frozenset(j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"),
         levels=partial(_levels, booster),
         absent_is_missing=True,
+        missing_code=None if np.isnan(missing := _missing(model)) else missing,
         precision=1e-5,
     )
     return taking_text(found) if found.categorical else found
@@ -78,6 +81,11 @@ def view(model: Any) -> Model:
 
 def _spell(name: Hashable) -> str:
     return " ".join(map(str, name)) if isinstance(name, tuple) else str(name)
+
+
+def _missing(model: Any) -> float:
+    code = getattr(model, "missing", None)  # a Booster has none
+    return np.nan if code is None else float(code)
 
 
 def _outputs(model: Any, booster: Any) -> Model:
@@ -91,12 +99,11 @@ def _outputs(model: Any, booster: Any) -> Model:
     if model is booster:
         linear = learner["gradient_booster"]["name"] == "gblinear"
         margin, response = (partial(_predict_bare, booster, linear, raw) for raw in (True, False))
-        rounds, missing = None, np.nan
+        rounds = None
     else:
         margin = partial(_predict, model.predict, output_margin=True)
         response = partial(_predict, getattr(model, "predict_proba", model.predict))
         rounds = model.best_iteration + 1 if hasattr(model, "best_iteration") else None
-        missing = np.nan if model.missing is None else model.missing
     if objective == "multi:softmax":  # `predict` would give the winning class
         response = partial(_softmax, margin)
     quantity: Quantity = "prediction"
@@ -109,7 +116,7 @@ def _outputs(model: Any, booster: Any) -> Model:
         Checked(margin),
         link,
         base_score=partial(_base_score, booster),
-        structure=Trees(partial(_read, booster, rounds, missing)),
+        structure=Trees(partial(_read, booster, rounds, _missing(model))),
     )
     if not single_target:
         return found
@@ -152,7 +159,13 @@ def _start(learner: dict[str, Any]) -> np.ndarray:
 
 
 def _base_score(booster: Any) -> np.ndarray:
-    return _start(json.loads(booster.save_config())["learner"])
+    learner = json.loads(booster.save_config())["learner"]
+    if (objective := learner["objective"]["name"]) not in _OBJECTIVES:
+        raise ValueError(
+            f"The XGBoost objective {objective} is unknown, and so is the margin of its base_score. "
+            "An offset can only be added to it, with declare(model, base_margin=False)."
+        )
+    return _start(learner)
 
 
 def _levels(booster: Any) -> dict[int, tuple[Hashable, ...]]:
@@ -167,6 +180,8 @@ def _stored_levels(ensemble: dict[str, Any]) -> dict[int, tuple[Hashable, ...]]:
     for position, stored in enumerate(ensemble.get("cats", {}).get("enc", ())):
         values = np.asarray(stored["values"])
         if "offsets" not in stored:
+            if stored.get("type") in _UNSIGNED:
+                values = values.astype(_UNSIGNED[stored["type"]])
             levels[position] = tuple(values.tolist())
         elif len(stored["offsets"]):
             text = values.astype(np.int8).tobytes()

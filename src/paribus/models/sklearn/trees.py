@@ -38,8 +38,7 @@ def read_average(model: Any) -> Forest:
 
 @parsing()
 def read_gradient_boosting(model: Any) -> Forest:
-    if model.init not in (None, "zero") and not _is_constant(model.init_):
-        raise Unreadable("the start of a GradientBoosting model with its own `init` depends on the row")
+    """Of a model whose start does not depend on the row."""
     states = _states(model.estimators_.ravel())
     value = np.concatenate([state["values"] for state in states])[:, 0] * model.learning_rate
     n_margins = model.estimators_.shape[1]
@@ -135,9 +134,13 @@ def native_levels(model: Any) -> dict[int, list[Hashable]]:
     return {j: levels.tolist() for j, levels in zip(positions, encoder.categories_, strict=True)}
 
 
-def _is_constant(start: Any) -> bool:
+def is_constant(start: Any) -> bool:
+    """Whether the `init_` of a GradientBoosting model gives every row the same."""
     name = stock_name(start, "sklearn")
     return name == "DummyRegressor" or (name == "DummyClassifier" and start.strategy == "prior")
+
+
+_is_constant = is_constant
 
 
 def _states(members: Sequence[Any]) -> list[dict[str, Any]]:
