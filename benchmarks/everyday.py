@@ -1,6 +1,6 @@
 """All curves of the models that people deploy, in predicts, beside scikit-learn's exact method.
 
-Run `python -m benchmarks.everyday [names]`. With `--methods` it also times ICE, ALE, importance and the report.
+Run `python -m benchmarks.everyday [names]`. `--methods` adds ICE, ALE, importance and the report.
 """
 
 import sys

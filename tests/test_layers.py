@@ -10,6 +10,7 @@ LAYERS = [
     "cli",
     "sklearn",
     "reporting",
+    "storage",
     "plots",
     "methods",
     "results",

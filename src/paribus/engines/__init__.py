@@ -60,7 +60,7 @@ class Choice:
                 raise error from error.__cause__
         return model
 
-    def check(self, sweeps: Sequence[Sweep], uses: Collection[Operation]) -> np.ndarray:
+    def check(self, sweeps: Sequence[Sweep], uses: Sequence[Operation]) -> np.ndarray:
         """Check what has not been checked along these features; return the model's own (outputs, rows)."""
         wanted = {
             (operation, tuple(setting.positions for setting in sweep))

@@ -15,7 +15,7 @@ from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Trees
 from paribus.models.terms import Terms
 
 # For each kind that predicts, its engine's module and class. They load on first use, as they need numba.
-_ENGINE_OF = {
+ENGINE_OF = {
     Trees: ("trees.engine", "TreeEngine"),
     Terms: ("terms", "TermsEngine"),
     Kernel: ("kernel", "KernelEngine"),
@@ -65,7 +65,7 @@ class Builder:
             raise Unreadable("its link is not known")
         if isinstance(structure, Combined):
             return self._combined(model, structure)
-        module, name = _ENGINE_OF[type(structure)]
+        module, name = ENGINE_OF[type(structure)]
         engine: Engine = getattr(import_module(f"paribus.engines.{module}"), name)(
             model, self.scale, self.n_jobs, structure
         )

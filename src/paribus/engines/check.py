@@ -1,6 +1,6 @@
 """Comparing what an engine will be asked with the model's own predictions. A check can only refute."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from functools import reduce as fold
@@ -33,7 +33,7 @@ class Probe:
 
     rows: Block
     all_sweeps: Sequence[Sweep]
-    uses: Collection[Operation]
+    uses: Sequence[Operation]
 
     @cached_property
     def swaps(self) -> list[Swap]:

@@ -1,6 +1,6 @@
 """A model with its data and options: what every method works on."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -102,7 +102,7 @@ class Study:
         return self._choices[key]
 
     def start(
-        self, sweeps: Sequence[Sweep] = (), *, uses: Collection[Operation] = ()
+        self, sweeps: Sequence[Sweep] = (), *, uses: Sequence[Operation] = ()
     ) -> tuple[Engine, Provenance]:
         """The engine, with what the caller `uses` of it checked along these sweeps, and the record of it."""
         choice, model = self._choice, self.model

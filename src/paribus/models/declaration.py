@@ -12,7 +12,7 @@ from paribus.models.combination import average
 from paribus.models.composed import ComposedModel, columns_for
 from paribus.models.forest import Forest
 from paribus.models.links import IDENTITY, LINKS, Link
-from paribus.models.model import Model, ModelLike, Predict
+from paribus.models.model import Model, ModelLike, Predict, Quantity
 from paribus.models.objectives import top_class
 from paribus.models.predictions import Checked, as_response, holds_text, label_indicators
 from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Step, Trees, TwoScales
@@ -195,7 +195,7 @@ def _from_margins(model: Model, link: Link, classes: Labels | None) -> Model:
         raise ValueError(
             f"returns='margin': {model.name} applies a link, so it returns its response. Leave it out."
         )
-    quantity = "probability" if link.kind in ("sigmoid", "softmax") else "prediction"
+    quantity: Quantity = "probability" if link.kind in ("sigmoid", "softmax") else "prediction"
     if link.kind == "softmax" and len(classes or model.classes or ()) == 2:
         found = replace(_then(model, _log_odds_of_second, LINKS["logit"]), name_outputs=None)
     elif link.kind == "softmax":

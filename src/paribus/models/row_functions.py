@@ -13,7 +13,7 @@ def stack(*responses: np.ndarray) -> np.ndarray:
     return responses[0] if len(responses) == 1 else np.vstack(responses)
 
 
-def weighted_sum(weights: Sequence[float], *responses: np.ndarray) -> np.ndarray:
+def weighted_sum(weights: np.ndarray | Sequence[float], *responses: np.ndarray) -> np.ndarray:
     if len({len(response) for response in responses}) > 1:
         counts = [len(response) for response in responses]
         raise ValueError(f"The models have {counts} outputs. To be averaged, they must all have the same.")
@@ -28,8 +28,8 @@ def affine(weights: np.ndarray, intercept: np.ndarray, *responses: np.ndarray) -
     return weights @ stack(*responses) + intercept[:, None]
 
 
-def pick(outputs: Sequence[int], *responses: np.ndarray) -> np.ndarray:
-    return stack(*responses)[list(outputs)]
+def pick(outputs: np.ndarray, *responses: np.ndarray) -> np.ndarray:
+    return stack(*responses)[outputs]
 
 
 def both_classes(positive: np.ndarray) -> np.ndarray:
@@ -46,6 +46,13 @@ def normalised(*chances: np.ndarray) -> np.ndarray:
 def indicators(decide: Decision, shown: np.ndarray, response: np.ndarray) -> np.ndarray:
     """1 where a row is given each of the classes numbered in `shown`."""
     return (decide(response) == shown[:, None]).astype(np.float64)
+
+
+def majority(weights: np.ndarray, *votes: np.ndarray) -> np.ndarray:
+    """From a vote for each class to 1 for the winner, the first of any that tie. Of two, the second alone."""
+    counts = weighted_sum(weights, *votes)
+    shown = np.arange(len(counts)) if len(counts) > 2 else np.array([1])
+    return (counts.argmax(axis=0) == shown[:, None]).astype(np.float64)
 
 
 def log_odds_of_mean(*log_odds: np.ndarray) -> np.ndarray:

@@ -46,12 +46,12 @@ def _view_fold(fold: Any) -> Model:
         (sigmoid,) = fold.calibrators
         line = partial(row_functions.affine, -np.array([[sigmoid.a_]], float), -np.array([sigmoid.b_], float))
         if method == "predict_proba" and _SIGMOID_TAKES_LOG_ODDS:
-            curve = partial(compose.in_turn, [partial(_clipped_log_odds, np.finfo(dtype).eps), line])
+            curve = partial(compose.in_turn, [partial(_clipped_log_odds, float(np.finfo(dtype).eps)), line])
             return compose.combined(scores.name, Combined((scores,), curve), LINKS["logit"])
         return compose.combined(scores.name, Combined((scores,), line, affine=True), LINKS["logit"])
     if len(fold.classes) == 2 and fold.method == "isotonic":
         (isotonic,) = fold.calibrators
-        function: Callable[..., np.ndarray] = partial(
+        function: Callable[..., Any] = partial(
             np.interp, xp=isotonic.X_thresholds_.astype(float), fp=isotonic.y_thresholds_.astype(float)
         )
     else:
@@ -62,7 +62,7 @@ def _view_fold(fold: Any) -> Model:
 
 
 def _clipped_log_odds(least: float, probabilities: np.ndarray) -> np.ndarray:
-    return row_functions.margins_of(LINKS["logit"], probabilities.clip(least, 1 - float(least)))
+    return row_functions.margins_of(LINKS["logit"], probabilities.clip(least, 1 - least))
 
 
 class _GivenScores(ClassifierMixin, BaseEstimator):

@@ -48,18 +48,8 @@ def view_voting(model: Any) -> Model:
         members = [view_method(estimator, method) for estimator in model.estimators_]
         return _with_shared_objective(_whole(model, compose.mean_of(members, weights)), members)
     votes = [compose.with_every_class(view_method(estimator, "predict")) for estimator in model.estimators_]
-    n_classes = len(model.classes_)
-    count = partial(row_functions.weighted_sum, np.ones(len(votes)) if weights is None else weights)
-    winner = partial(
-        row_functions.indicators, partial(np.argmax, axis=0), np.arange(n_classes)[n_classes == 2 :]
-    )
-    return _whole(model, Combined(tuple(votes), partial(_of_result, winner, count)))
-
-
-def _of_result(
-    outer: Callable[..., np.ndarray], inner: Callable[..., np.ndarray], *values: Any
-) -> np.ndarray:
-    return outer(inner(*values))
+    weights = np.ones(len(votes)) if weights is None else weights
+    return _whole(model, Combined(tuple(votes), partial(row_functions.majority, weights)))
 
 
 def view_stacking(model: Any) -> Model:
@@ -93,8 +83,9 @@ def _feeding(stacking: Any, members: tuple[Model, ...], final: Model) -> Combine
     """The response of a model whose columns are the members' outputs, and then perhaps the table's own."""
     linear = final.structure.as_linear() if isinstance(final.structure, Terms) else None
     if linear is None or not compose.is_identity(final.link):
-        passthrough = "after" if stacking.passthrough else None
-        return Combined(members, final, jumps=_may_jump(final), passthrough=passthrough)
+        return Combined(
+            members, final, jumps=_may_jump(final), passthrough="after" if stacking.passthrough else None
+        )
     weights, intercept = linear
     if stacking.passthrough:  # the final model's terms in the table's own columns are one more member
         weights, direct = np.hsplit(weights, [-stacking.n_features_in_])

@@ -198,7 +198,8 @@ def _side_by_side(parts: Sequence[tuple[Reading, Sequence[int]]], weights: Any =
     """Each part with the positions of the columns that it takes."""
     encoded = {inputs[j]: levels for part, inputs in parts for j, levels in part.encoded.items()}
     foreign = any(part.foreign for part, _ in parts)
-    placed, intact = [], {}
+    placed: list[Dependencies] = []
+    intact: dict[int, int] = {}
     for part, inputs in parts:
         if part.dependencies is None:
             return Reading(None, encoded=encoded, foreign=foreign)

@@ -1,0 +1,78 @@
+"""A new kind of model, added as the architecture page says, gets every method and every wrapper."""
+
+import sys
+from dataclasses import dataclass, replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import paribus as pb
+from paribus import models
+from paribus.engines import building
+from paribus.engines.base import Engine, at_points, columns_of, shape_of, size_of
+from paribus.models import opaque
+from tests import oracle
+from tests.composition.samples import check_all
+
+
+class PowerLaw:
+    __module__ = "powerlaw"
+    exponents_ = np.array([2.0, -1.0, 1.0])
+
+    def predict(self, table):
+        return np.prod(np.asarray(table) ** self.exponents_, axis=1)
+
+
+@dataclass(frozen=True)
+class Product:
+    exponents: np.ndarray
+
+
+class ProductEngine(Engine):
+    name = "product"
+
+    def __init__(self, model, scale, n_jobs, structure):
+        super().__init__(model, scale, n_jobs)
+        self.exponents = structure.exponents
+
+    def _with(self, block, columns):
+        values = (
+            columns.get(j, block.table.column(j)).floats() ** power for j, power in enumerate(self.exponents)
+        )
+        return np.prod(list(values), axis=0)[None]
+
+    def swapped(self, block, swaps):
+        return np.array([self._with(block, columns_of(swap)) for swap in swaps])
+
+    def curves(self, block, sweeps):
+        def along(sweep):
+            points = (at_points(sweep, np.full(len(block), point)) for point in range(size_of(sweep)))
+            return np.stack([self._with(block, point) for point in points], -1).reshape(
+                1, -1, *shape_of(sweep)
+            )
+
+        return list(map(along, sweeps))
+
+    def sums(self, block, sweeps):
+        return list(map(block.weigh, self.curves(block, sweeps)))
+
+
+@pytest.fixture
+def registered(monkeypatch):
+    reader = SimpleNamespace(
+        view=lambda model: replace(opaque.view(model), structure=Product(model.exponents_))
+    )
+    monkeypatch.setitem(sys.modules, "paribus.models.powerlaw", reader)
+    monkeypatch.setattr(models, "LIBRARIES", (*models.LIBRARIES, "powerlaw"))
+    monkeypatch.setitem(sys.modules, "paribus.engines.product", SimpleNamespace(ProductEngine=ProductEngine))
+    monkeypatch.setitem(building.ENGINE_OF, Product, ("product", "ProductEngine"))
+
+
+def test_it_serves_alone_and_inside_other_parts(registered):
+    model = PowerLaw()
+    assert check_all(model, oracle.predictor(model)).engine == "product"
+    inner = pb.declare(model, prepare=lambda table: table.assign(b=table["b"] + table["c"]))
+    check_all(
+        pb.combine(np.sqrt, inner), lambda t: np.sqrt(model.predict(t.assign(b=t["b"] + t["c"])))[:, None]
+    )
