@@ -34,6 +34,7 @@ from paribus.runtime.progress import progress
 
 Directions = Mapping[ColumnKey, int] | Sequence[int]
 _ROWS_FOR_SIZE = 256
+_ROWS_A_PIECE = 4_096
 
 
 @documented
@@ -207,16 +208,23 @@ class _Findings:
 
 
 def _search(search: _Search, engine: Engine, block: Block) -> list[_Findings]:
-    """All features at once, in pieces of rows whose curves fit in memory."""
-    width = len(search.sizes) * sum(map(len, search.axes))
-    sweeps = [(axis.setting,) for axis in search.axes]
+    """Several features at a time, in pieces of rows whose curves fit in memory."""
+    most_cells = 4 * WORKING_CELLS
+    widths = len(search.sizes) * np.array([len(axis) for axis in search.axes])
+    # Engines plan each piece anew, so few features with many rows are quicker than all with few.
+    batch_of = np.cumsum(widths) * min(len(block), _ROWS_A_PIECE) // most_cells
+    batches = [np.flatnonzero(batch_of == batch) for batch in np.unique(batch_of)]
 
-    def of_piece(rows: slice) -> list[_Findings]:
+    def of_piece(members: np.ndarray, rows: slice) -> list[_Findings]:
         piece = block.take(rows)
-        found = zip(search.signs, engine.curves(piece, sweeps), strict=True)
-        return [_findings(search, sign, piece, curves) for sign, curves in found]
+        found = zip(members, engine.curves(piece, [(search.axes[k].setting,) for k in members]), strict=True)
+        return [_findings(search, search.signs[k], piece, curves) for k, curves in found]
 
-    return fold(add, map(of_piece, progress(even_slices(len(block), max(4 * WORKING_CELLS // width, 16)))))
+    findings = []
+    for members in progress(batches, [widths[members].sum() for members in batches]):
+        pieces = even_slices(len(block), max(most_cells // widths[members].sum(), 16))
+        findings += fold(add, map(partial(of_piece, members), progress(pieces)))
+    return findings
 
 
 def _findings(search: _Search, sign: int, rows: Block, curves: np.ndarray) -> _Findings:

@@ -20,7 +20,7 @@ from paribus.plots.build.choices import (
 from paribus.plots.build.curves import Series, curve_panel
 from paribus.plots.build.rulers import extent, level_ruler, share_values
 from paribus.plots.build.tracks import Track, scale_track, track_of
-from paribus.plots.build.words import amount, joined, output_name, own_notes, weight_label
+from paribus.plots.build.words import amount, joined, output_name, own_notes, series_of, weight_label
 from paribus.plots.palette import BLUE, DIVERGING, GREY, INK, ORANGE
 from paribus.plots.panels import Cells, ColourScale, Density, Line, Panel, Ruler, Sheet, Style
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
@@ -163,6 +163,9 @@ def _laid_out(
     slack = np.ptp(points) / 2 or np.inf
     near = np.abs(ends.floats() - np.clip(ends.floats(), points.min(), points.max())) < slack
     track = scale_track(axis.label, [axis.column, ends.take(near)], logx=bool(logx))
+    if not near.all():
+        far = series_of(spell_apart(ends.take(~near).values()))
+        track = replace(track, notes=(*track.notes, f"the bins run on to {far}"))
     places = track.place(ends)
     places[[0, -1]] = np.where(np.isnan(places[[0, -1]]), [-np.inf, np.inf], places[[0, -1]])
     return axis, track, places
@@ -184,7 +187,9 @@ def _evenly_spaced(axis: Axis, edges: np.ndarray | None) -> _Layout:
     values = axis.values[present] if edges is None else edges
     places = np.arange(len(values)) - (0.0 if edges is None else 0.5)
     track = scale_track(f"{axis.label} (bins evenly spaced)", [column, column.holding(places)])
-    marks = zip(places.tolist(), spell_apart(values), strict=True)
+    # A first bin of one value has two equal edges, and shows the second.
+    place_of = dict(zip(spell_apart(values), places.tolist(), strict=True))
+    marks = [(place, text) for text, place in place_of.items()]
     ruler = replace(track.ruler, marks=(*marks, *track.ruler.marks), span=(0.0, 0.0))
     return (
         replace(axis, column=column, histogram=None),

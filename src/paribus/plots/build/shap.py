@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
+from scipy.optimize import isotonic_regression
 
 from paribus.data.axes import Feature
 from paribus.data.columns import Column
@@ -23,6 +24,7 @@ from paribus.runtime.checks import check_choice
 
 _MOST_POINTS, _MOST_SUMMARY_POINTS = 5_000, 2_000  # of one feature
 _SUMMARY_ROWS, _WATERFALL_BARS, _NAMED_LEVELS = 20, 10, 4
+_LETTERS_ACROSS = 85  # of small text, in a summary of the default size
 _POINTS = Style("", BLUE)
 _CURVE = Style("partial dependence, less the base value", INK)
 
@@ -216,13 +218,13 @@ def _summary(result: ShapValues, places: list[int], output: int, rows: np.ndarra
     size = result.importance[output]
     places = sorted(places, key=lambda place: -size[place])
     values = result.values[output][np.ix_(rows, np.array(places))].T
-    length = float(np.ptp(values))
+    length, ruler = float(np.ptp(values)), value_ruler(_label(result, output), [values])
     x, y, shades, by_level = [], [], [], []
     for line, (place, own) in enumerate(zip(places, values, strict=True)):
         column, heights = result.data[place].take(rows), line + _swarm(own, length)
         ranks, plain = _ranks(column, result.features[place].as_levels), np.ones(len(rows), bool)
         if np.isnan(ranks).all():
-            layers, plain = _named_levels(column, own, line, heights)
+            layers, plain = _named_levels(column, own, line, heights, ruler.limits)
             heights = _below_names(line, heights)
             by_level += layers
         x.append(own[plain])
@@ -233,7 +235,7 @@ def _summary(result: ShapValues, places: list[int], output: int, rows: np.ndarra
         label += " (grey: missing, other levels)"
     points = Scatter(_POINTS, np.concatenate(x), np.concatenate(y), np.concatenate(shades))
     return Panel(
-        value_ruler(_label(result, output), [values]),
+        ruler,
         level_ruler("", [result.features[place].label for place in places]),
         (points, *sorted(by_level, key=lambda layer: isinstance(layer, Texts))),
         colours=ColourScale(Ruler(label, (0.0, 100.0)), MARKS),
@@ -243,20 +245,31 @@ def _summary(result: ShapValues, places: list[int], output: int, rows: np.ndarra
 
 
 def _named_levels(
-    column: Column, values: np.ndarray, line: int, heights: np.ndarray
+    column: Column, values: np.ndarray, line: int, heights: np.ndarray, limits: tuple[float, float]
 ) -> tuple[list[Layer], np.ndarray]:
     """Points and a name, in a colour of its own, for each level that weighs most; and the other rows."""
     levels, pulls = tally(column, np.abs(values))
-    layers: list[Layer] = []
-    others = np.ones(len(column), bool)
     named = [level for level in np.argsort(-pulls, kind="stable") if not levels.missing[level]]
-    for level, colour in zip(named[:_NAMED_LEVELS], DISTINCT, strict=False):
-        own, style = column.data == levels.data[level], Style("", colour)
-        name = level_name(levels.values()[level])
+    members = {level_name(levels.values()[k]): column.data == levels.data[k] for k in named[:_NAMED_LEVELS]}
+    middles = {name: np.median(values[own]) for name, own in members.items()}
+    names = sorted(members, key=middles.__getitem__)
+    places = _side_by_side(names, np.array([middles[name] for name in names]), limits)
+    layers: list[Layer] = []
+    for name, place, colour in zip(names, places, DISTINCT, strict=False):
+        own, style = members[name], Style("", colour)
         layers.append(Scatter(style, values[own], _below_names(line, heights[own])))
-        layers.append(Texts(style, np.median(values[own], keepdims=True), np.array([line - 0.3]), (name,)))
-        others &= ~own
-    return layers, others
+        layers.append(Texts(style, np.array([place]), np.array([line - 0.3]), (name,)))
+    return layers, ~np.any([np.zeros(len(column), bool), *members.values()], axis=0)
+
+
+def _side_by_side(names: list[str], wanted: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
+    """Rising places for the names, as near to those wanted as they can be without touching."""
+    if not names:
+        return wanted
+    widths = np.array([len(name) + 2 for name in names]) / _LETTERS_ACROSS * (limits[1] - limits[0])
+    packed = np.cumsum(widths) - widths / 2
+    shifts = isotonic_regression(wanted - packed).x
+    return packed + np.maximum(np.minimum(shifts, limits[1] - widths.sum()), limits[0])
 
 
 def _below_names(line: int, heights: np.ndarray) -> np.ndarray:
