@@ -5,6 +5,7 @@ from typing import Final
 from paribus.plots.panels import Style
 
 INK, GREY, DENSITY, EMPTY = "#1a1a1a", "#8c8c8c", "#c4c4c4", "#e6e6e6"
+SLATE = "#5f8aa8"  # behind other colours, where grey would be taken for the data
 # Okabe and Ito's set without its yellow, which is lost on white, and with brown for its black.
 DISTINCT = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#8c510a")
 BLUE, ORANGE = DISTINCT[0], DISTINCT[4]

@@ -16,7 +16,7 @@ from paribus.results.effects import Effect
 _FEW_POINTS = 16  # a line with no more than this shows where it was computed
 _MUCH_UNSUPPORTED = 0.25  # of all the rows behind a curve; from here ALE is suggested
 _LONG_STRETCH = 0.15  # of the points; from here the causes of a weak stretch are named
-_TAIL = 0.05  # of the weight: a weak end that holds less does not set the range of the values
+_TAIL = 0.02  # of the weight: a weak end that holds less does not set the range of the values
 _OWN_VALUE = "the row's own value"
 
 
@@ -149,7 +149,7 @@ def _reach(
         tails = [None] * len(means)
     reach = [shown(one, one.values, tail) for one, tail in zip(means, tails, strict=True)]
     whole = [shown(one, one.values, None) for one in means]
-    if np.ptp(extent(whole)) <= 1.3 * np.ptp(extent(reach)) or not np.ptp(extent(reach)):
+    if np.ptp(extent(whole)) <= 1.5 * np.ptp(extent(reach)) or not np.ptp(extent(reach)):
         reach, tails = whole, [None] * len(means)
     for one, tail in zip(means, tails, strict=True):
         reach += [shown(one, spread.ends, tail) for spread in one.spreads]

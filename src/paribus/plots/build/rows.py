@@ -10,7 +10,7 @@ from paribus.data.rows import sample_positions
 from paribus.plots.build.choices import label_of
 from paribus.plots.build.series import Series, Spread
 from paribus.plots.build.tracks import Track, shading
-from paribus.plots.palette import BLUE, DISTINCT, GREY, nth_style
+from paribus.plots.palette import BLUE, DISTINCT, SLATE, nth_style
 from paribus.plots.panels import ColourScale, Style
 from paribus.results.effects import Effect
 
@@ -54,14 +54,14 @@ def row_series(
 
 
 def percentile_spreads(effect: Effect, output: int, *, centred: bool, alone: bool) -> tuple[Spread, ...]:
-    """From the lowest percentile to the highest, and so on inwards. Under curves they are grey."""
+    """From the lowest percentile to the highest, and so on inwards."""
     if effect.percentiles is None:
         return ()
     levels = effect.percentiles.levels
     values = (effect.percentiles.centred if centred else effect.percentiles.values)[:, output]
     return tuple(
         Spread(
-            Style(f"middle {levels[-1 - n] - levels[n]}% of all rows", BLUE if alone else GREY),
+            Style(f"middle {levels[-1 - n] - levels[n]}% of all rows", BLUE if alone else SLATE),
             values[[n, -1 - n]],
             opacity=0.15 * (n + 1),
         )

@@ -40,6 +40,7 @@ def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
         ax.set_title(
             wrap(panel.title, look.title, wide + look.em, 2),
             loc="left" if look.own_frame else None,
+            y=rcParams["axes.titley"] or 1.0,  # the pad clears the notes, so no search for a place is needed
             pad=notes_height + (0.6 * look.em if look.sizes_are_ours else rcParams["axes.titlepad"]),
             fontproperties=look.title.copy(),
             fontsize=look.title.get_size(),

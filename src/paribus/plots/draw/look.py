@@ -21,7 +21,7 @@ from matplotlib.colors import (
 from matplotlib.font_manager import FontProperties
 
 from paribus.plots.draw.text import fallback_families
-from paribus.plots.palette import DIVERGING, GREY, INK
+from paribus.plots.palette import DIVERGING, GREY, INK, SLATE
 from paribus.plots.panels import Cells, ColourScale, Line, Sheet, Style
 
 Colour = Any  # whatever matplotlib takes for one
@@ -180,7 +180,7 @@ def _colours(sheet: Sheet, color: Any) -> tuple[dict[tuple[str, str], Pen], Colo
     styles = [la.style for panel in sheet.panels for la in panel.layers if not isinstance(la, Cells)]
     scales = [panel.colours for panel in sheet.panels if panel.colours is not None]
     styles += [Style("", one) for scale in scales if scale.ruler.kind == "level" for one in scale.colours]
-    series = list(dict.fromkeys((s.colour, s.dash) for s in styles if s.colour not in (INK, GREY)))
+    series = list(dict.fromkeys((s.colour, s.dash) for s in styles if s.colour not in (INK, GREY, SLATE)))
     colour_map = None if untouched("image.cmap") else colormaps.get_cmap(rcParams["image.cmap"])
     if isinstance(color, Mapping):
         return _named_pens(styles, color), colour_map, False
@@ -212,7 +212,7 @@ def _colours(sheet: Sheet, color: Any) -> tuple[dict[tuple[str, str], Pen], Colo
         (la.style.colour, la.style.dash) for p in sheet.panels for la in p.layers if isinstance(la, Line)
     }
     first = int(pooled and bool(lines & set(series)) and np.max(to_rgb(colours[0])) < 0.2)
-    pens = {}
+    pens = {(SLATE, "solid"): Pen(GREY, "solid")}
     for number, key in enumerate(series, first):
         turn = number // len(colours)
         dash = dashes[number] if number < len(dashes) else _DASHES[turn % len(_DASHES)]
