@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from paribus.methods.difference import difference as difference
     from paribus.methods.importance import permutation_importance as permutation_importance
     from paribus.methods.interactions import h_statistic as h_statistic
+    from paribus.methods.monotonicity import monotonicity as monotonicity
     from paribus.methods.observed import observed_vs_predicted as observed_vs_predicted
     from paribus.methods.refits import Refits as Refits
     from paribus.methods.refits import refits as refits
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
     from paribus.results.observed import ObservedBins as ObservedBins
     from paribus.results.observed import ObservedVsPredicted as ObservedVsPredicted
     from paribus.results.regions import Regions as Regions
+    from paribus.results.regions import Split as Split
     from paribus.results.shap import ShapValues as ShapValues
     from paribus.results.uncertainty import Uncertainty as Uncertainty
 
@@ -51,6 +53,7 @@ _HOMES = {
     "observed_vs_predicted": "methods.observed",
     "permutation_importance": "methods.importance",
     "shap_dependence": "methods.shap",
+    "monotonicity": "methods.monotonicity",
     "difference": "methods.difference",
     "refits": "methods.refits",
     "Refits": "methods.refits",
@@ -72,6 +75,7 @@ _HOMES = {
     "ObservedBins": "results.observed",
     "ObservedVsPredicted": "results.observed",
     "Regions": "results.regions",
+    "Split": "results.regions",
     "ShapValues": "results.shap",
     "Uncertainty": "results.uncertainty",
     "Pattern": "diagnostics.pattern",

@@ -1,6 +1,6 @@
 """Engines, and the choice of the fastest one that agrees with the model."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, Literal, get_args
 

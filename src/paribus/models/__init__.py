@@ -5,7 +5,7 @@ from dataclasses import replace
 from importlib import import_module
 from typing import Any
 
-from paribus.models import opaque
+from paribus.models import dask_estimators, opaque
 from paribus.models.model import Composed, Model
 from paribus.models.objectives import read_decision, read_objective
 from paribus.models.structure import Opaque, children
@@ -38,6 +38,7 @@ def view(model: Any) -> Model:
         return import_module("paribus.models.combination").average([view(member) for member in model])
     if inspect.ismethod(model) and (found := import_module("paribus.models.methods").view_bound(model)):
         return found
+    model = dask_estimators.in_memory(model)
     found = _read(model)
     if found.estimator is not None or children(found.structure):  # a wrapper, which has all from its parts
         return replace(found, estimator=model)

@@ -65,7 +65,7 @@ def view_bound(method: Any) -> Model | None:
     found = view_method(whole.estimator, name)
     if name == "predict_proba":
         found = replace(compose.with_every_class(found), objective=whole.objective)
-    return replace(found, name=f"{whole.name}.{name}", estimator=estimator)
+    return replace(found, name=f"{whole.name}.{name}", estimator=whole.estimator)
 
 
 def _is_sole_method(estimator: Any, name: str) -> bool:

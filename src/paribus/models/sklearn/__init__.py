@@ -63,4 +63,4 @@ def _is_plain_tree(member: Any) -> bool:
 
 
 def _starts_from_constant(boosting: Any) -> bool:
-    return boosting.init in (None, "zero") or trees._is_constant(boosting.init_)
+    return boosting.init in (None, "zero") or trees.is_constant(boosting.init_)

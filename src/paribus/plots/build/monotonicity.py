@@ -72,4 +72,11 @@ def _violations(check: MonotonicityCheck, track: Track) -> Density:
     places, wrong = track.place(check.axis.column), check.step_shares > 0
     starts = track.bars_at((places[1:] if check.axis.steps else places[:-1])[wrong], 0.006)[0]
     ends, heights = track.bars_at(places[1:][wrong], 0.006)[1], 100 * check.step_shares[wrong]
-    return Density("% of rows that fail at a step", starts, ends, heights, float(heights.max(initial=0)) or 100.0, scaled=True)
+    return Density(
+        "% of rows that fail at a step",
+        starts,
+        ends,
+        heights,
+        float(heights.max(initial=0)) or 100.0,
+        scaled=True,
+    )
