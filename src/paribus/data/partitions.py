@@ -184,9 +184,13 @@ class PartitionedDataset(Dataset):
         held = np.searchsorted(self._sample.index, positions).clip(max=len(self._sample) - 1)
         if np.array_equal(self._sample.index[held], positions):
             return self._sample.take(held)
-        wanted = zip(self._parts, self._lengths, _by_partition(positions, self._lengths), strict=True)
-        tasks = [(_take, part, length, rows) for part, length, rows in wanted if len(rows)]
-        return self._joined(self._cluster.gather(tasks), positions)
+        return self._joined(self._collect(self._parts, self._lengths, positions), positions)
+
+    def _collect(self, parts: Sequence[Any], lengths: Sequence[int], positions: np.ndarray) -> list[Any]:
+        """The rows at these rising positions, as a frame from each partition that has any."""
+        starts = np.cumsum([0, *lengths[:-1]]).tolist()
+        wanted = zip(parts, lengths, starts, _by_partition(positions, lengths), strict=True)
+        return self._cluster.gather([(_take, *task) for task in wanted if len(task[-1])])
 
     def with_unused(self, block: Block) -> Block:
         names = [self._roles.names[place] for place in self._roles.unused]
@@ -196,8 +200,7 @@ class PartitionedDataset(Dataset):
         parts = _partitions(self._whole[names])
         lengths = self._cluster.gather([(len, part) for part in parts])
         positions, order = np.unique(block.index, return_inverse=True)
-        wanted = zip(parts, lengths, _by_partition(positions, lengths), strict=True)
-        pieces = self._cluster.gather([(_take, *task) for task in wanted if len(task[-1])])
+        pieces = self._collect(parts, lengths, positions)
         dtypes = common_dtypes(names, [describe(piece) for piece in pieces])
         table = as_table(pd.concat([cast(piece, dtypes) for piece in pieces]).take(order))
         return replace(block, unused=readable_columns(table, range(len(names))))
@@ -249,7 +252,7 @@ def _inspect(
 ) -> _FirstPass:
     if len(frame) != length or not length:
         return _FirstPass([len(frame)], [], [], None)
-    described = describe(frame)
+    frame, described = _labelled(frame, first), describe(frame)
     alone = replace(layout, dtypes=common_dtypes(frame.columns.tolist(), [described]))
     block = alone.block(frame, arrays, first)
     return _FirstPass(
@@ -270,8 +273,18 @@ def _unchanged(frame: pd.DataFrame, length: int) -> pd.DataFrame:
     return frame
 
 
-def _take(frame: pd.DataFrame, length: int, rows: np.ndarray) -> pd.DataFrame:
-    return _unchanged(frame, length).take(rows)
+def _labelled(frame: pd.DataFrame, first_row: int) -> pd.DataFrame:
+    """Files without an index each count their rows from 0. Read as one, they would count on."""
+    index = frame.index
+    if not isinstance(index, pd.RangeIndex) or (index.start, index.step, index.name) != (0, 1, None):
+        return frame
+    frame = frame.copy(deep=False)
+    frame.index = index + first_row
+    return frame
+
+
+def _take(frame: pd.DataFrame, length: int, first_row: int, rows: np.ndarray) -> pd.DataFrame:
+    return _labelled(_unchanged(frame, length), first_row).take(rows)
 
 
 def _summarise(
@@ -283,4 +296,4 @@ def _summarise(
     first_row: int,
     arrays: Arrays,
 ) -> Summary:
-    return summarise(shared, layout.block(_unchanged(frame, length), arrays, first_row))
+    return summarise(shared, layout.block(_labelled(_unchanged(frame, length), first_row), arrays, first_row))
