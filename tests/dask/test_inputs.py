@@ -30,7 +30,7 @@ def opened(X, arguments=None, **schema):
 @pytest.mark.parametrize("index", [DAYS, pd.Index(DAYS.day_of_week), pd.RangeIndex(300)])
 def test_every_row_keeps_its_label(index, short_sample):
     def model(X):
-        return X["a"].to_numpy() * np.asarray(getattr(X.index, "day_of_week", X.index % 7))
+        return X["a"].to_numpy() * np.asarray(getattr(X.index, "day_of_week", X.index))
 
     frame = table(300)[["a", "count"]].set_axis(index)
     X, slope = cut(frame, 7, 200), model(frame.assign(a=1.0))

@@ -65,8 +65,11 @@ def _beside(frame: pd.DataFrame, values: pd.Series | pd.DataFrame, role: str) ->
             f"{role} is not aligned with X: a partition of it has other rows, or another index;"
             " make it a column of X, and pass its name."
         )
-    columns = enumerate(pd.DataFrame(values).items())
-    return frame.assign(**{f"paribus {role} {number}": column for number, (_, column) in columns})
+    frame, depth = frame.copy(deep=False), frame.columns.nlevels
+    for number, (_, column) in enumerate(pd.DataFrame(values).items()):
+        name = f"paribus {role} {number}"
+        frame[name if depth == 1 else (name,) * depth] = column
+    return frame
 
 
 @dataclass(frozen=True, eq=False)
