@@ -21,18 +21,18 @@ from paribus.engines.base import (
     Sweep,
     join_curves,
     join_rows,
-    shape_of,
     size_of,
     swap_chunks,
 )
 from paribus.engines.compiled import gaussian
 from paribus.engines.linking import link_in_place
 from paribus.engines.terms.design import positions_of
-from paribus.engines.terms.sweeps import points_of
+from paribus.engines.terms.sweeps import in_grid_shapes, points_of
 from paribus.models.kernel import Kernel
 from paribus.models.model import Model
 from paribus.models.terms import as_numbers
-from paribus.runtime.workers import calling_from_threads, progress, run
+from paribus.runtime.progress import progress
+from paribus.runtime.workers import calling_from_threads, run
 
 _TILE_CELLS = 65_536  # pairs of a row and a centre at a time
 _FEWEST_TILE_ROWS = 16
@@ -178,10 +178,7 @@ class KernelEngine(Engine):
             outcomes = join_chunks(work(chunk, batch) for chunk in progress(chunks))
             for points, outcome in zip(batch, outcomes, strict=True):
                 pieces[points.sweep].append(outcome)
-        joined = (join_rows(own, 2) for own in pieces)
-        return [
-            values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(joined, sweeps, strict=True)
-        ]
+        return in_grid_shapes([join_rows(own, 2) for own in pieces], sweeps)
 
     def _batches(self, sweeps: Sequence[Sweep]) -> list[list[tuple[int, slice]]]:
         """The sweeps' points, in sets whose kernels fit in memory together."""

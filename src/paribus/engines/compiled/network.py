@@ -95,7 +95,7 @@ def _find_turns(starts: np.ndarray, slopes: np.ndarray, points: np.ndarray, turn
 
 @helper
 def _combine(factor: float, first: np.ndarray, second: np.ndarray, floor: float, out: np.ndarray) -> None:
-    """``max(factor * first + second, floor)``. Left to LLVM, a loop this short is mostly its own setting up."""
+    """``max(factor * first + second, floor)``. LLVM's own loop is slow to start on so few."""
     k = 0
     while k + _LANES <= len(out):
         _combine_lanes(factor, first, second, floor, out, k)

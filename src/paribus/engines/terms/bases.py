@@ -31,7 +31,8 @@ class Basis:
         if self.numbers is None or other.numbers is None:
             numbers = other.numbers if self.numbers is None else self.numbers
         else:
-            numbers = (self.numbers[:, None] * other.numbers).reshape(-1, self.numbers.shape[1])
+            shape = len(self.numbers) * len(other.numbers), self.numbers.shape[1]
+            numbers = (self.numbers[:, None] * other.numbers).reshape(shape)
         return Basis(self.n_levels * other.n_levels, codes, numbers)
 
     def dot(self, coefficients: np.ndarray) -> np.ndarray:

@@ -20,7 +20,7 @@ from paribus.models.terms import Factor, Term, Terms, as_numbers
 ALL = slice(None)
 # Taking a term out of a sum this many times the usual size would cost the other terms four digits.
 _OUTLYING = 1e4
-_ROWS_FOR_USUAL_SIZE = 16
+_FEWEST_ROWS, _ROWS_FOR_USUAL_SIZE = 4, 32
 
 
 class Design:
@@ -52,8 +52,8 @@ class Design:
         rest = self.sums[rows] - self.linear_part(positions, rows)
         for term in self.terms_of(positions):
             rest -= self._values[term][rows] if term in self._values else self.value(term, rows=rows)
-        outliers = self._outliers
-        if len(outliers) and len(own := outliers[(outliers >= rows.start) & (outliers < rows.stop)]):
+        if positions and len(self.outliers):
+            own = self.outliers[(self.outliers >= rows.start) & (self.outliers < rows.stop)]
             rest[own - rows.start] = self._add_up(own, without=positions)
         return rest
 
@@ -67,7 +67,7 @@ class Design:
     def linear_part(self, positions: Sequence[int], rows: slice) -> np.ndarray | float:
         """(rows, sums): what these columns add through their coefficients."""
         coefficients = self.structure.coefficients
-        if coefficients is None:
+        if coefficients is None or not positions:
             return 0.0
         if len(positions) != 1:
             return self.matrix[:, list(positions)][rows] @ coefficients[:, list(positions)].T
@@ -157,12 +157,13 @@ class Design:
         return total
 
     @cached_property
-    def _outliers(self) -> np.ndarray:
+    def outliers(self) -> np.ndarray:
         """The rows whose sums are too large to take a term out of; all, if they are too few to tell."""
-        if len(self.table) < _ROWS_FOR_USUAL_SIZE:
-            return np.arange(len(self.table))
-        spread = np.sort(np.abs(self.sums[:: len(self.table) // _ROWS_FOR_USUAL_SIZE]).max(axis=1))
-        limit = _OUTLYING * spread[len(spread) // 2]
+        if len(self.sums) < _FEWEST_ROWS:
+            return np.arange(len(self.sums))
+        sizes = np.abs(self.sums[:: max(len(self.sums) // _ROWS_FOR_USUAL_SIZE, 1)]).max(axis=1)
+        sizes = np.sort(sizes[sizes > 0])
+        limit = _OUTLYING * sizes[len(sizes) // 4] if len(sizes) else 0.0
         if -limit <= self.sums.min() and self.sums.max() <= limit:
             return np.arange(0)
         return np.flatnonzero(np.abs(self.sums).max(axis=1) > limit)

@@ -1,7 +1,9 @@
 """Replacing a feature changes only the terms that hold it."""
 
 from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property, partial
 from functools import reduce as fold
+from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
@@ -17,21 +19,20 @@ from paribus.engines.base import (
     Scale,
     Swap,
     Sweep,
-    join_curves,
     join_rows,
-    shape_of,
     size_of,
     swap_chunks,
 )
 from paribus.engines.linking import MARGINS_TO_COMPILE, link_in_place
 from paribus.engines.terms import parts
 from paribus.engines.terms.bases import shape_for
-from paribus.engines.terms.design import Design, positions_of
-from paribus.engines.terms.sweeps import Expander, Expansion, points_of, with_numbers_joined
+from paribus.engines.terms.design import ALL, Design, positions_of
+from paribus.engines.terms.sweeps import Expander, Expansion, Totals, in_grid_shapes, points_of
 from paribus.models.model import Model
 from paribus.models.network import Layers
 from paribus.models.terms import Term, Terms
-from paribus.runtime.workers import calling_from_threads, progress, run
+from paribus.runtime.progress import progress
+from paribus.runtime.workers import calling_from_threads, run
 
 Task = TypeVar("Task")
 
@@ -75,6 +76,11 @@ class TermsEngine(Additive):
         with calling_from_threads():
             yield from run(work, tasks, self.threads)
 
+    @cached_property
+    def _n_outputs(self) -> int:
+        zeros = np.zeros((1, len(self.structure.intercept)))
+        return len(self._respond(Expansion(zeros), ALL, None, many=False))
+
     def _respond(
         self, expansion: Expansion, rows: slice, offset: np.ndarray | None, many: bool
     ) -> np.ndarray:
@@ -83,8 +89,7 @@ class TermsEngine(Additive):
         if isinstance(head, Layers):
             from paribus.engines.terms.network import forward  # loads numba
 
-            last = forward(head, expansion.by_row[rows], expansion.by_point, expansion.line)
-            margins = link_in_place(head.output, last)
+            margins = link_in_place(head.output, forward(head, expansion, rows))
         else:
             margins = expansion.tile(rows)
             if head is not None:
@@ -94,89 +99,81 @@ class TermsEngine(Additive):
         return link_in_place(self.link, margins) if many else self.link(margins)
 
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
-        many = len(block) * len(swaps) >= MARGINS_TO_COMPILE
-        chunks = progress(list(swap_chunks(block, swaps, self._most_rows(block))))
-        return join_rows([self._swapped(chunk, own, many) for chunk, own in chunks], 2)
+        found, done = np.empty((len(swaps), self._n_outputs, len(block))), 0
+        many = found.size >= MARGINS_TO_COMPILE
+        for chunk, own in progress(list(swap_chunks(block, swaps, self._most_rows(block)))):
+            self._swap_into(found[..., done : done + len(chunk)], chunk, own, many)
+            done += len(chunk)
+        return found
 
-    def _swapped(self, block: Block, swaps: Sequence[Swap], many: bool) -> np.ndarray:
-        design, width = self._design(block.table), len(self.structure.intercept)
-        no_points = np.zeros((1, width))
+    def _swap_into(self, found: np.ndarray, block: Block, swaps: Sequence[Swap], many: bool) -> None:
+        design = self._design(block.table)
 
-        def work(task: tuple[Swap, slice]) -> np.ndarray:
-            swap, rows = task
-            sums = design.sums[rows]
-            if swap:
-                sums = design.rest(positions_of(swap), rows)
-                sums += design.placed(tuple((setting, chosen[rows]) for setting, chosen in swap), rows)
+        def work(task: tuple[int, slice]) -> None:
+            number, rows = task
+            swap = tuple((setting, chosen[rows]) for setting, chosen in swaps[number])
+            sums = design.rest(positions_of(swap), rows)
+            sums += design.placed(swap, rows)
             offset = None if block.offset is None else block.offset[rows]
-            return self._respond(Expansion(sums, no_points, []), slice(None), offset, many)[..., 0]
+            found[number, :, rows] = self._respond(Expansion(sums), ALL, offset, many)[..., 0]
 
-        pieces = even_slices(len(block), max(4 * _CACHED_CELLS // width, 256))
-        tasks = [(swap, rows) for swap in swaps for rows in pieces]
-        found = list(self._run(work, tasks, len(block) * len(swaps)))
-        return np.array([join_rows(found[k : k + len(pieces)], 1) for k in range(0, len(found), len(pieces))])
+        pieces = even_slices(len(block), max(_CACHED_CELLS // len(self.structure.intercept), 512))
+        list(self._run(work, list(product(range(len(swaps)), pieces)), len(block) * len(swaps)))
 
     def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-        many = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
+        found = [np.empty((self._n_outputs, len(block), size_of(sweep))) for sweep in sweeps]
+        many = sum(values.size for values in found) >= MARGINS_TO_COMPILE
 
-        def of_chunk(chunk: Block) -> list[np.ndarray]:
-            def of_rows(expander: Expander, rows: slice) -> list[np.ndarray]:
-                return [tile for _, tile in self._tiles(chunk, expander, rows, many)]
+        def work(start: int, chunk: Block, number: int, expander: Expander, rows: slice) -> None:
+            for some, tile in self._tiles(chunk, expander, rows, many):
+                found[number][:, start + some.start : start + some.stop] = tile
 
-            return [
-                join_rows([tile for tiles in pieces for tile in tiles], 1)
-                for pieces in self._sweep(chunk, sweeps, of_rows, lambda _: False)
-            ]
-
-        found = join_curves(map(of_chunk, progress(list(block.chunks(self._most_rows(block))))))
-        return [
-            values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(found, sweeps, strict=True)
-        ]
+        done = 0
+        for chunk in progress(list(block.chunks(self._most_rows(block)))):
+            self._sweep(self._design(chunk.table), sweeps, partial(work, done, chunk), lambda _: False)
+            done += len(chunk)
+        return in_grid_shapes(found, sweeps)
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         many = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
-
-        def of_chunk(chunk: Block) -> list[np.ndarray]:
-            shares = shares_by_group(chunk.weights_or_ones(), chunk.groups, chunk.n_groups)
-
-            def of_rows(expander: Expander, rows: slice) -> np.ndarray:
-                if self._has_closed_form(expander):
-                    return self._closed_form(chunk, expander.expand(rows), rows, shares[:, rows])
-                tiles = self._tiles(chunk, expander, rows, many)
-                return fold(add, (shares[:, some] @ tile for some, tile in tiles)).swapaxes(0, 1)
-
-            return [
-                fold(add, pieces) for pieces in self._sweep(chunk, sweeps, of_rows, self._has_closed_form)
-            ]
-
         chunks = progress(list(block.chunks(self._most_rows(block, block.n_groups))))
-        totals = fold(add, map(of_chunk, chunks))
-        return [
-            total.reshape(*total.shape[:2], *shape_of(s)) for total, s in zip(totals, sweeps, strict=True)
-        ]
+        return in_grid_shapes(fold(add, (self._sums(chunk, sweeps, many) for chunk in chunks)), sweeps)
+
+    def _sums(self, block: Block, sweeps: Sequence[Sweep], many: bool) -> list[np.ndarray]:
+        design = self._design(block.table)
+        shares = shares_by_group(block.weights_or_ones(), block.groups, block.n_groups)
+        totals = Totals(design, shares, block.offset) if self._plain else None
+
+        def work(_: int, expander: Expander, rows: slice) -> np.ndarray:
+            if not self._has_closed_form(expander):
+                tiles = self._tiles(block, expander, rows, many)
+                return fold(add, (shares[:, some] @ tile for some, tile in tiles)).swapaxes(0, 1)
+            return (
+                self._exponential_sums(block, expander, shares) if totals is None else totals.along(expander)
+            )
+
+        return [fold(add, pieces) for pieces in self._sweep(design, sweeps, work, self._has_closed_form)]
 
     def _sweep(
         self,
-        block: Block,
+        design: Design,
         sweeps: Sequence[Sweep],
-        work: Callable[[Expander, slice], Any],
+        work: Callable[[int, Expander, slice], Any],
         at_once: Callable[[Expander], bool],
     ) -> list[list[Any]]:
         """For each sweep, the work's outcomes on pieces of the rows: one, if it takes them `at_once`."""
-        design, width = self._design(block.table), len(self.structure.intercept)
+        n_rows, width = design.sums.shape
         found: list[list[Any]] = [[] for _ in sweeps]
         # Few enough sweeps at a time that their points' sums fit in memory.
         for some in even_slices(len(sweeps), WORKING_CELLS // (max(map(size_of, sweeps), default=1) * width)):
             tasks, cells = [], 0
             for number in range(some.start, some.stop):
-                expander, most = Expander(design, sweeps[number]), len(block)
-                if expander.entangled or not at_once(expander):
-                    most = max(_TASK_CELLS // (expander.size * min(width, _COSTLIEST_CELL)), 64)
-                    cells += len(block) * expander.size
-                tasks += [(number, expander, rows) for rows in even_slices(len(block), most)]
-            for task, outcome in zip(
-                tasks, self._run(lambda task: work(*task[1:]), tasks, cells), strict=True
-            ):
+                expander, most = Expander(design, sweeps[number]), n_rows
+                if not at_once(expander):
+                    most = max(_TASK_CELLS // (expander.size * min(width, _COSTLIEST_CELL)), 16)
+                    cells += n_rows * expander.size
+                tasks += [(number, expander, rows) for rows in even_slices(n_rows, most)]
+            for task, outcome in zip(tasks, self._run(lambda task: work(*task), tasks, cells), strict=True):
                 found[task[0]].append(outcome)
         return found
 
@@ -184,26 +181,26 @@ class TermsEngine(Additive):
         self, block: Block, expander: Expander, rows: slice, many: bool
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """Some of these rows at a time, with their predictions (outputs, rows, points)."""
-        expansion = with_numbers_joined(expander.expand(rows))
+        expansion = expander.expand(rows)
         offset = None if block.offset is None else block.offset[rows]
-        width = 1 if isinstance(self.structure.head, Layers) else len(self.structure.intercept)
+        width = self._n_outputs if isinstance(self.structure.head, Layers) else len(self.structure.intercept)
         for some in even_slices(rows.stop - rows.start, _CACHED_CELLS // (expander.size * width)):
             in_block = slice(rows.start + some.start, rows.start + some.stop)
             yield in_block, self._respond(expansion, some, offset, many)
 
     def _has_closed_form(self, expander: Expander) -> bool:
-        return self._plain or (self.structure.head is None and self.link.kind == "exp" and expander.separable)
-
-    def _closed_form(self, block: Block, expansion: Expansion, rows: slice, shares: np.ndarray) -> np.ndarray:
-        """(groups, outputs, points), without visiting each row at each point."""
-        by_row = expansion.by_row
-        if block.offset is not None:
-            by_row += block.offset[rows, None]
+        """Whether the sums over rows can be had without visiting each row at each point."""
         if self._plain:
-            return expansion.weigh(shares)
-        # The exponential of a sum is a product. Shifted so, neither factor overflows before the product does.
-        highest = by_row.max(axis=0) if self.link.factor > 0 else by_row.min(axis=0)
-        return (shares @ self.link(by_row - highest))[..., None] * self.link(expansion.by_point + highest).T
+            return not expander.entangled
+        return self.structure.head is None and self.link.kind == "exp" and expander.separable
+
+    def _exponential_sums(self, block: Block, expander: Expander, shares: np.ndarray) -> np.ndarray:
+        """The exponential of a sum is a product. Shifted, neither factor overflows before the product."""
+        rest = expander.design.rest(expander.positions, slice(0, len(block)))
+        if block.offset is not None:
+            rest += block.offset[:, None]
+        shift = rest.max(axis=0) if self.link.factor > 0 else rest.min(axis=0)
+        return (shares @ self.link(rest - shift))[..., None] * self.link(expander.by_point + shift).T
 
     def has_steps(self, positions: Sequence[int]) -> bool:
         factors = (

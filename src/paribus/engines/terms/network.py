@@ -4,7 +4,7 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.compiled import network as compiled
-from paribus.engines.terms.sweeps import Line
+from paribus.engines.terms.sweeps import Expansion, Line
 from paribus.models.network import Layers
 
 _CACHED_CELLS = 49_152
@@ -12,11 +12,14 @@ _FEWEST_ROWS = 256  # in a product of matrices
 _POINTS_FOR_RAMPS = 6
 
 
-def forward(layers: Layers, by_row: np.ndarray, by_point: np.ndarray, line: Line | None) -> np.ndarray:
-    """The last sums (outputs, rows, points), where the first are (rows, units) plus (points, units)."""
+def forward(layers: Layers, first: Expansion, rows: slice) -> np.ndarray:
+    """From the first layer's sums to the last layer's, (outputs, rows, points)."""
+    by_row, line = np.ascontiguousarray(first.by_row[rows]), first.line
     if layers.activation == "relu" and line is not None and len(line.points) >= _POINTS_FOR_RAMPS:
-        return _along_line(layers, by_row, line).reshape(-1, len(by_row), len(by_point))
-    return _at_each_point(layers, np.ascontiguousarray(by_row), np.ascontiguousarray(by_point))
+        found = _along_line(layers, by_row, line)
+        return found.reshape(len(found), len(by_row), -1)
+    by_point = np.zeros((1, by_row.shape[1])) if first.by_point is None else first.by_point
+    return _at_each_point(layers, by_row, np.ascontiguousarray(by_point))
 
 
 def _at_each_point(layers: Layers, by_row: np.ndarray, by_point: np.ndarray) -> np.ndarray:
@@ -36,7 +39,7 @@ def _along_line(layers: Layers, by_row: np.ndarray, line: Line) -> np.ndarray:
     """The second layer's sums cost one update for each unit of the first, however many points there are."""
     order = np.argsort(line.points, kind="stable")
     points, weights, is_last = line.points[order], layers.weights[0], len(layers.weights) == 1
-    starts = np.ascontiguousarray(by_row)
+    starts = by_row
     if line.starts is not None:
         starts = np.add(starts[:, None], line.starts, order="C").reshape(-1, len(weights))
     turns = np.empty((3, max(len(points), len(weights))), np.intp)

@@ -1,7 +1,7 @@
 """The sums of rows along a sweep, as a part for each row, a part for each point, and products of the two."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -12,12 +12,14 @@ from paribus.engines.terms.design import Design, positions_of
 from paribus.models.network import Layers
 from paribus.models.terms import Factor, Term, as_numbers
 
+Product = tuple[Basis, np.ndarray]  # with coefficients (levels, width, points * sums)
+
 _ROWS_TO_ENCODE = 65_536  # at a time, where a factor must be encoded for each row at each point
 
 
 @dataclass(frozen=True, eq=False)
 class Line:
-    """The sums of a sweep's points, where its last setting is one column: each start plus each point's step."""
+    """The sums of a sweep whose last setting is one column: each start plus each point times the slopes."""
 
     starts: np.ndarray | None  # (points of the other settings, sums), if there are any
     slopes: np.ndarray  # (sums,)
@@ -27,23 +29,19 @@ class Line:
 @dataclass(frozen=True, eq=False)
 class Expansion:
     by_row: np.ndarray  # (rows, sums)
-    by_point: np.ndarray  # (points, sums)
-    products: list[tuple[Basis, np.ndarray]]  # each with coefficients (levels, width, points * sums)
+    by_point: np.ndarray | None = None  # (points, sums); None for one point that adds nothing
+    products: Sequence[Product] = ()
     line: Line | None = None  # `by_point` in another form, for a network
 
     def tile(self, rows: slice) -> np.ndarray:
-        """A new (sums, rows, points)."""
-        tile = np.add(self.by_row[rows].T[:, :, None], self.by_point.T[:, None], order="C")
+        """(sums, rows, points). With no points, it is a view of `by_row`."""
+        by_row = self.by_row[rows].T[:, :, None]
+        if self.by_point is None:
+            return by_row
+        tile = np.add(by_row, self.by_point.T[:, None], order="C")
         for basis, coefficients in self.products:
             tile += basis.take(rows).dot(coefficients).reshape(-1, *self.by_point.shape).transpose(2, 0, 1)
         return tile
-
-    def weigh(self, shares: np.ndarray) -> np.ndarray:
-        """From the rows' weights (groups, rows) to (groups, sums, points), in time linear in each."""
-        total = (shares @ self.by_row)[:, None] + shares.sum(axis=1)[:, None, None] * self.by_point
-        for basis, coefficients in self.products:
-            total += (basis.weigh(shares) @ coefficients.reshape(-1, self.by_point.size)).reshape(total.shape)
-        return total.swapaxes(1, 2)
 
 
 class Expander:
@@ -55,7 +53,7 @@ class Expander:
         self.positions = positions_of(self.points)
         self.by_point = np.zeros((self.size, len(design.structure.intercept))) + design.linear_at(self.points)
         # By the factors that stay with the rows: (levels, width, points * sums).
-        self._coefficients: dict[tuple[Factor, ...], np.ndarray] = {}
+        self.coefficients: dict[tuple[Factor, ...], np.ndarray] = {}
         # Those with a factor of both swept and other columns, such as a ratio.
         self.entangled: list[Term] = []
         for term in design.terms_of(self.positions):
@@ -74,22 +72,23 @@ class Expander:
             return
         shape = shape_for(others)
         coefficients = at_points.reshape(self.size, *shape, -1).transpose(1, 2, 0, 3).reshape(*shape, -1)
-        self._coefficients[others] = np.ascontiguousarray(coefficients) + self._coefficients.get(others, 0)
+        self.coefficients[others] = np.ascontiguousarray(coefficients) + self.coefficients.get(others, 0)
 
     @property
     def separable(self) -> bool:
         """Whether there are no products."""
-        return not self._coefficients and not self.entangled
+        return not self.coefficients and not self.entangled
 
     def expand(self, rows: slice) -> Expansion:
         products = [
             (self.design.basis(factors, rows=rows), coefficients)
-            for factors, coefficients in self._coefficients.items()
+            for factors, coefficients in self.coefficients.items()
         ]
         products += [self._tabulate(term, rows) for term in self.entangled]
-        return Expansion(self.design.rest(self.positions, rows), self.by_point, products, self._line)
+        by_row = self.design.rest(self.positions, rows)
+        return Expansion(by_row, self.by_point, _with_numbers_joined(products), self._line)
 
-    def _tabulate(self, term: Term, rows: slice) -> tuple[Basis, np.ndarray]:
+    def _tabulate(self, term: Term, rows: slice) -> Product:
         """The term at each point, for each distinct set of values that the rows give its other columns."""
         others = self.design.table.take(rows).fingerprints(sorted(term.columns.difference(self.positions)))
         _, first, which = np.unique(others, return_index=True, return_inverse=True)
@@ -99,6 +98,41 @@ class Expander:
             swap = tuple((setting, np.tile(chosen, len(distinct))) for setting, chosen in self.points)
             values.append(self.design.value(term, swap, np.repeat(distinct, self.size)))
         return Basis(len(first), which), np.concatenate(values).reshape(len(first), 1, -1)
+
+
+class Totals:
+    """Weighted sums over rows, from which those along any sweep follow without another pass over them."""
+
+    def __init__(self, design: Design, shares: np.ndarray, offset: np.ndarray | None) -> None:
+        """`shares` is (groups, rows)."""
+        self._design, self._shares, self._weights = design, shares, shares.sum(axis=1)
+        self._offset = 0.0 if offset is None else (shares @ offset)[:, None]
+        self._whole = shares @ design.sums
+        self._columns = None if design.structure.coefficients is None else shares @ design.matrix
+        self._bases: dict[tuple[Factor, ...], np.ndarray] = {}
+
+    def along(self, expander: Expander) -> np.ndarray:
+        """(groups, sums, points)."""
+        rest = self._rest(expander.positions) + self._offset
+        total = rest[:, None] + self._weights[:, None, None] * expander.by_point
+        for factors, coefficients in expander.coefficients.items():
+            total += self._times(factors, coefficients).reshape(total.shape)
+        return total.swapaxes(1, 2)
+
+    def _rest(self, positions: list[int]) -> np.ndarray:
+        design, rest = self._design, self._whole
+        if len(design.outliers):
+            return self._shares @ design.rest(positions, slice(0, len(design.sums)))
+        if self._columns is not None and (coefficients := design.structure.coefficients) is not None:
+            rest = rest - self._columns[:, positions] @ coefficients[:, positions].T
+        for term in design.terms_of(positions):
+            rest = rest - self._times(term.factors, arranged(term, term.factors))
+        return rest
+
+    def _times(self, factors: tuple[Factor, ...], coefficients: np.ndarray) -> np.ndarray:
+        if factors not in self._bases:
+            self._bases[factors] = self._design.basis(factors).weigh(self._shares)
+        return self._bases[factors] @ coefficients.reshape(-1, coefficients.shape[2])
 
 
 def points_of(sweep: Sweep) -> Swap:
@@ -115,12 +149,16 @@ def _as_line(design: Design, sweep: Sweep) -> Line | None:
     return Line(starts, coefficients[:, last.positions[0]].copy(), as_numbers(last.points[0]))
 
 
-def with_numbers_joined(expansion: Expansion) -> Expansion:
-    """The same, with one product of matrices in place of all that have no levels."""
-    coded = [product for product in expansion.products if product[0].codes is not None]
-    plain: Sequence[tuple] = [(b.numbers, c) for b, c in expansion.products if b.codes is None]
+def in_grid_shapes(found: Sequence[np.ndarray], sweeps: Sequence[Sweep]) -> list[np.ndarray]:
+    """From a last axis of each sweep's points to an axis for each of its settings."""
+    return [values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(found, sweeps, strict=True)]
+
+
+def _with_numbers_joined(products: list[Product]) -> list[Product]:
+    """With one product of matrices in place of all that have no levels."""
+    plain = [(basis.numbers, coefficients) for basis, coefficients in products if basis.codes is None]
     if len(plain) < 2:
-        return expansion
+        return products
     numbers, coefficients = zip(*plain, strict=True)
     joined = Basis(numbers=np.concatenate(numbers)), np.concatenate(coefficients, axis=1)
-    return replace(expansion, products=[*coded, joined])
+    return [joined, *(product for product in products if product[0].codes is not None)]
