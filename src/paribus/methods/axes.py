@@ -19,7 +19,7 @@ from paribus.runtime import limits
 from paribus.runtime.checks import check_count
 
 Requests = Mapping[Hashable, tuple[Feature, ...]]
-_Choice = int | str | np.ndarray | None  # a count, a word, the points themselves, or the default
+GridEntry = int | str | np.ndarray | None  # a count, a word, the points themselves, or the default
 
 
 def features_of(requests: Requests) -> list[Feature]:
@@ -76,7 +76,7 @@ def build_axes(
 ) -> dict[Hashable, tuple[Axis, ...]]:
     grids.check_percentiles(percentiles)
     features = features_of(requests)
-    choices = _choices(study, requests, grid)
+    choices = grid_choices(study, requests, grid)
     found = dict(zip(features, survey(study.data, features), strict=True))
     exact = {
         feature: found[feature]
@@ -87,7 +87,7 @@ def build_axes(
     steps = _exact_points(study, exact, percentiles) if exact else {}
     built: dict[tuple[Feature, int], Axis] = {}  # shared among the pairs, which lets engines share work
 
-    def axis(feature: Feature, choice: _Choice, default: int) -> Axis:
+    def axis(feature: Feature, choice: GridEntry, default: int) -> Axis:
         count = choice if isinstance(choice, int) else default
         key = (feature, id(choice) if isinstance(choice, np.ndarray) else 0 if feature in steps else count)
         if key not in built:
@@ -125,7 +125,7 @@ def _has_range(feature: Feature, found: Distribution) -> bool:
     return not feature.as_levels and found.values.levels is None and len(found.finite().values) > 1
 
 
-def _choices(study: Study, requests: Requests, grid: Any) -> Mapping[Hashable, tuple[_Choice, ...]]:
+def grid_choices(study: Study, requests: Requests, grid: Any) -> Mapping[Hashable, tuple[GridEntry, ...]]:
     """One for each feature of each request."""
     features = features_of(requests)
     if isinstance(grid, Effect | Effects):
@@ -140,7 +140,7 @@ def _choices(study: Study, requests: Requests, grid: Any) -> Mapping[Hashable, t
     return {key: tuple(map(checked.get, some)) for key, some in requests.items()}
 
 
-def _checked(feature: Feature, choice: Any) -> _Choice:
+def _checked(feature: Feature, choice: Any) -> GridEntry:
     if choice is None or _is_word(choice, "exact") or _is_word(choice, "quantile"):
         return cast(str | None, choice)
     if isinstance(choice, Iterable) and not isinstance(choice, str):
