@@ -277,6 +277,7 @@ def test_the_fingerprint_follows_the_values_alone():
         changed.append(table.assign(**{column: table[column].mask(rows == 501, value)}))
     assert len({*map(fingerprint, changed), fingerprint(table)}) == len(changed) + 1
     numbers = table[["a", "n"]].to_numpy()
+    assert fingerprint(table[["a", "n"]]) == fingerprint(table[["a", "n"]].astype(float))
     assert fingerprint(numbers) == fingerprint(pd.DataFrame(numbers)) != fingerprint(numbers[:, ::-1])
 
 

@@ -7,7 +7,7 @@ another order. Both add up over blocks, so neither the container nor its partiti
 
 import hashlib
 import zlib
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -16,27 +16,32 @@ from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import scramble
 
 _SPACED_ROWS = 128
+_CELLS_AT_ONCE = 1_000_000
 
 
 def checksums(table: Table, first_row: int, total_rows: int) -> np.ndarray:
-    """uint64 (2, columns), for a table that is part of one with `total_rows`."""
-    table = table.as_stored
-    stride = max(total_rows // _SPACED_ROWS, 1)
-    spaced = np.arange(-first_row % stride, len(table), stride)
+    """uint64 (2,), for a table that is part of one with `total_rows`."""
+    stride, sums = max(total_rows // _SPACED_ROWS, 1), np.zeros(2, np.uint64)
+    for row, position, bits in _pieces(table.as_stored):
+        spaced = np.arange(-(first_row + row) % stride, len(bits), stride)
+        cells = (first_row + row + spaced)[:, None] * len(table.names) + position + np.arange(bits.shape[1])
+        sums += np.array([bits.sum(), scramble(bits[spaced], cells).sum()])
+    return sums
+
+
+def _pieces(table: Table) -> Iterator[tuple[int, int, np.ndarray]]:
+    """uint64 (rows, columns) that cover the table, each after the row and column of its first corner."""
     if is_sparse(table.native):
-        rows = table.fingerprints(range(len(table.names)))[None]
-        totals, chosen = rows.sum(axis=1), rows[:, spaced]
-    elif isinstance(table.native, np.ndarray) and table.native.dtype == np.float64:
-        bits = table.native.view(np.uint64)  # reading a column at a time would stride through all of it
-        totals, chosen = bits.sum(axis=0), bits[spaced].T
+        yield 0, 0, table.fingerprints(range(len(table.names)))[:, None]
+    elif table.all_floats:  # which is quicker by rows
+        step = max(_CELLS_AT_ONCE // len(table.names), 1)
+        for row in range(0, len(table), step):
+            part = table if len(table) <= step else table.take(slice(row, row + step))
+            yield row, 0, np.asarray(part.native, np.float64).view(np.uint64)
     else:
-        totals = np.zeros(len(table.names), np.uint64)
-        chosen = np.zeros((len(table.names), len(spaced)), np.uint64)
         for position in range(len(table.names)):
             if (column := table.try_read(position)) is not None:
-                bits = _as_floats(column).view(np.uint64)
-                totals[position], chosen[position] = bits.sum(), bits[spaced]
-    return np.array([totals, scramble(chosen, spaced + first_row).sum(axis=1)])
+                yield 0, position, _as_floats(column).view(np.uint64)[:, None]
 
 
 def _as_floats(column: Column) -> np.ndarray:

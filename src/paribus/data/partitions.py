@@ -87,9 +87,9 @@ class _Layout:
         cls, X: Any, roles: Roles, lazy: Mapping[str, Any], unused: Sequence[Hashable]
     ) -> tuple[Any, "_Layout"]:
         """A frame of just the columns that are needed, and its layout."""
-        named = {role: sources for role, sources in roles.sources.items() if roles.places(role)}
+        named = {role: places for role in roles.sources if (places := roles.places(role))}
         carried = [roles.names.index(name) for name in unused]
-        kept = list(dict.fromkeys([*roles.given, *sorted(roles.places(*named)), *carried]))
+        kept = list(dict.fromkeys([*roles.given, *roles.places(*named), *carried]))
         frame = X[[roles.names[place] for place in kept]]
         places = {role: [kept.index(place) for place in sources] for role, sources in named.items()}
         for role, value in lazy.items():

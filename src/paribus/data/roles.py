@@ -82,14 +82,14 @@ class Roles:
             given = _in_order(names, sources, len(expected) if isinstance(expected, Sequence) else expected)
         return cls(names, given, sources, missing_code)
 
-    def places(self, *roles: str) -> set[int]:
+    def places(self, *roles: str) -> list[int]:
         """The columns of X that serve in these roles."""
-        return {place for role in roles for place in self.sources.get(role, ()) if isinstance(place, int)}
+        return [place for role in roles for place in self.sources.get(role, ()) if isinstance(place, int)]
 
     @property
     def unused(self) -> list[int]:
         """The places of the columns that the model is not given, but for the target."""
-        return sorted(set(range(len(self.names))) - set(self.given) - self.places("y"))
+        return sorted(set(range(len(self.names))) - {*self.given, *self.places("y")})
 
     def label(self, role: str, unnamed: str) -> str:
         source = self.sources[role][0]

@@ -38,6 +38,10 @@ class ArrayTable(Table):
     def may_have_levels(self) -> bool:
         return self.native.dtype.kind in "OUST"
 
+    @property
+    def all_floats(self) -> bool:
+        return bool(self.native.dtype.kind == "f")
+
     @cached_property
     def _complete(self) -> bool:
         kind = self.native.dtype.kind

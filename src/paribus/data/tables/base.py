@@ -45,6 +45,11 @@ class Table(ABC):
         return False
 
     @property
+    def all_floats(self) -> bool:
+        """Whether NumPy can take the container as it is, as one array of floats."""
+        return False
+
+    @property
     def may_have_levels(self) -> bool:
         """False only if no column holds text or categories."""
         return True

@@ -124,8 +124,8 @@ class PandasTable(Table):
     def _dtypes(self) -> set[Any]:
         return set(self.native.dtypes.tolist())
 
-    @cached_property
-    def _all_floats(self) -> bool:
+    @property
+    def all_floats(self) -> bool:
         dtype, *others = self._dtypes
         return not others and isinstance(dtype, np.dtype) and dtype.kind == "f"
 
@@ -147,7 +147,7 @@ class PandasTable(Table):
 
     def edited(self, rows: np.ndarray, columns: Mapping[int, Column]) -> pd.DataFrame:
         frame = self.native.take(rows)
-        if columns and self._all_floats:  # as one array, which is quicker to make and for a model to read
+        if columns and self.all_floats:  # as one array, which is quicker to make and for a model to read
             floats = np.array(frame.to_numpy(), order="F")
             for position, column in columns.items():
                 floats[:, position] = column.data
