@@ -4,7 +4,7 @@ import numpy as np
 
 from paribus.data.distributions import Distribution
 from paribus.data.features import Catalogue, feature_column
-from paribus.data.grids import DEFAULT_PERCENTILES, choose_points, given_points, make_axis
+from paribus.data.grids import choose_points, given_points, make_axis
 from paribus.data.rows import Block
 from paribus.data.tables import as_table
 
@@ -28,7 +28,7 @@ def axis_of(block, name, grid=100, *, steps=False, **options):
     feature = catalogue_of(block.table, **options).feature(name)
     found = Distribution.of(feature_column(block.table, feature), block.weights)
     if isinstance(grid, int):
-        points = choose_points(feature, found, grid, DEFAULT_PERCENTILES)
+        points = choose_points(feature, found, grid, None)
     else:
         points = given_points(feature, found, grid)
     return make_axis(block.table, feature, points, found, steps=steps)

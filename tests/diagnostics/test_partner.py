@@ -57,3 +57,10 @@ def test_partner(rows, own, values, expected):
 def test_too_little_to_tell():
     assert partner(table(2), "x0", [1, 2]) is None
     assert partner(table(50)[["x0"]], "x0", np.arange(50)) is None
+
+
+def test_among_many_classes_those_that_vary_most_decide():
+    X = table(500)
+    values = 0.01 * np.random.default_rng(1).normal(size=(500, 500))
+    values[321] = X.x0 * X.x3
+    assert partner(X, "x0", values) == "x3"

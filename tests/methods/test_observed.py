@@ -1,5 +1,6 @@
 import pickle
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -74,6 +75,17 @@ def test_unused_columns_pairs_and_given_edges(table, engine):
         [21, 25, rows, pair.ratio[0, 1, 1]]
     ]
     assert b"example.com" not in pickle.dumps(found)
+
+
+def test_a_dask_frame_gives_the_same():
+    table, features = X.assign(y=Y, w=W), ["year", ("age", "area"), "prediction"]
+    expected, found = (
+        pb.observed_vs_predicted(
+            TREES, one, "y", features, bins={"age": [20, 40, 80]}, sample_weight="w", by="area"
+        )
+        for one in (table, dd.from_pandas(table, npartitions=3))
+    )
+    pd.testing.assert_frame_equal(found.to_frame(), expected.to_frame())
 
 
 def test_a_pair_of_used_features_has_its_surface():

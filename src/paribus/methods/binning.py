@@ -139,7 +139,7 @@ def _choices(
                 "bins is a list of edges, and there are several features; pass {feature: edges}."
             )
         return dict.fromkeys(wanted, bins)
-    choices = {}
+    choices: dict[Feature, Any] = {}
     for key, choice in bins.items():
         named = [feature for feature in predictions if key in (PREDICTION, feature.name)]
         choices |= dict.fromkeys(named or [study.catalogue.feature(key, "bins", unused=True)], choice)

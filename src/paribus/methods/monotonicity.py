@@ -31,6 +31,7 @@ from paribus.results.base import ByFeature, Provenance
 from paribus.results.monotonicity import Monotonicity, MonotonicityCheck, Violation
 from paribus.runtime.checks import check_choice
 from paribus.runtime.progress import progress
+from paribus.runtime.workers import run
 
 Directions = Mapping[ColumnKey, int] | Sequence[int]
 _ROWS_FOR_SIZE = 256
@@ -216,9 +217,9 @@ def _search(search: _Search, engine: Engine, block: Block) -> list[_Findings]:
     batches = [np.flatnonzero(batch_of == batch) for batch in np.unique(batch_of)]
 
     def of_piece(members: np.ndarray, rows: slice) -> list[_Findings]:
-        piece = block.take(rows)
-        found = zip(members, engine.curves(piece, [(search.axes[k].setting,) for k in members]), strict=True)
-        return [_findings(search, search.signs[k], piece, curves) for k, curves in found]
+        piece, sweeps = block.take(rows), [(search.axes[k].setting,) for k in members]
+        tasks = list(zip([search.signs[k] for k in members], engine.curves(piece, sweeps), strict=True))
+        return list(run(lambda task: _findings(search, piece, *task), tasks, engine.threads))
 
     findings = []
     for members in progress(batches, [widths[members].sum() for members in batches]):
@@ -227,7 +228,7 @@ def _search(search: _Search, engine: Engine, block: Block) -> list[_Findings]:
     return findings
 
 
-def _findings(search: _Search, sign: int, rows: Block, curves: np.ndarray) -> _Findings:
+def _findings(search: _Search, rows: Block, sign: int, curves: np.ndarray) -> _Findings:
     from paribus.diagnostics.reversals import find_reversals  # loads numba
 
     weights = rows.weights_or_ones()

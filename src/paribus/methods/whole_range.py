@@ -63,10 +63,12 @@ def _chosen_points(study: Study, features: list[Feature], grid: Any) -> dict[Fea
     """The points of those features that `grid` speaks of: numbers in rising order, and levels as given."""
     if grid is None or (isinstance(grid, str) and grid == "exact"):
         return {}
-    given_values = np.ndim(grid) > 0 or isinstance(grid, Mapping)
-    if isinstance(grid, dict):
-        named = {study.catalogue.feature(key, "grid") for key in grid}
+    given_values = isinstance(grid, Mapping) or np.ndim(grid) > 0
+    if isinstance(grid, Mapping):
+        named = {study.catalogue.feature(key, "grid") for key in grid if not study.catalogue.is_several(key)}
         features = [feature for feature in features if feature in named]
+    if not features:
+        return {}
     axes = build_axes(study, {feature.name: (feature,) for feature in features}, grid, (0.0, 1.0))
     points = {}
     for (axis,) in axes.values():

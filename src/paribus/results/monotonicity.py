@@ -100,7 +100,7 @@ class MonotonicityCheck(PlottedAsMonotonicity):
         """The outcome in a sentence, which tells nothing of any one row."""
         quantity, wrong_way = self.provenance.describe(), "falls" if self.direction > 0 else "rises"
         if not self.holds:
-            rows = "the weight" if self.provenance.weights else "the rows"
+            rows = "the rows, by weight" if self.provenance.weights else "the rows"
             least = "" if self.exhaustive else "at least "
             finding = f"{wrong_way} somewhere for {least}{spell_share(self.share)} of {rows}"
         elif self.exhaustive:

@@ -196,7 +196,8 @@ def _with_density(panel: Panel, track: Track, result: ShapValues, column: Column
         return panel
     low, high = x[scaled].min(), x[scaled].max()
     by_one = track.ruler.whole and high - low <= 100
-    even = track.ruler.inverse(np.linspace(*track.ruler.forward([low, high]), 51 if low < high else 2))
+    start, end = track.ruler.forward([low, high])
+    even = track.ruler.inverse(np.linspace(start, end, 51 if low < high else 2))
     even[[0, -1]] = low, high
     edges = np.arange(low - 0.5, high + 1) if by_one else even
     heights = np.histogram(x[scaled], edges, weights=weights[scaled])[0]
