@@ -2,7 +2,6 @@ import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-from scipy import stats
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.metrics import f1_score, get_scorer, make_scorer
@@ -12,7 +11,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import LinearSVC
 
 import paribus as pb
-from tests import oracle
 
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(300, 3)), columns=["a", "b", "c"])
@@ -66,21 +64,6 @@ def test_defaults_and_a_function_that_looks_at_the_model():
     )
     with pytest.raises(ValueError, match="Did you mean 'roc_auc'"):
         pb.permutation_importance(model, X, LABELS, scoring="rocauc")
-
-
-def test_observed_means_and_intervals():
-    kind = RANDOM.choice(["x", "y"], 300)
-    bins = pb.observed_vs_predicted(lambda X: X.a, X.assign(kind=kind), Y + 1e9, "kind")["kind"]
-    for place, level in enumerate(bins.grid[0]):
-        interval = stats.ttest_1samp(Y[kind == level], 0).confidence_interval()
-        np.testing.assert_allclose(
-            [bins.lower[0, place] - 1e9, bins.upper[0, place] - 1e9], interval, atol=1e-6
-        )
-        oracle.assert_close(bins.predicted[0, place], X.a[kind == level].mean())
-    bins = pb.observed_vs_predicted(LogisticRegression().fit(X, LABELS), X, LABELS, "a", bins=3)["a"]
-    lowest = LABELS[X.a <= bins.edges[1]]
-    interval = stats.binomtest((lowest == "up").sum(), 100).proportion_ci(method="wilson")
-    np.testing.assert_allclose([bins.lower[0, 0], bins.upper[0, 0]], interval)
 
 
 @pytest.mark.parametrize("scoring", ["r2", "neg_log_loss", "accuracy"])

@@ -152,7 +152,7 @@ def test_pinball_loss(levels):
     assert_falls(model, AMOUNTS, score, "pinball loss")
 
 
-@pytest.mark.parametrize("scoring", ["neg_mean_squared_error", "neg_root_mean_squared_error", "r2"])
+@pytest.mark.parametrize("scoring", ["neg_mean_absolute_error", "neg_root_mean_squared_error", "r2"])
 def test_scores_of_several_targets(scoring):
     y = np.column_stack([AMOUNTS, MARGIN + EVENTS])
     model, scorer = LinearRegression().fit(X, y), metrics.get_scorer(scoring)
@@ -244,3 +244,9 @@ def test_classes_need_not_be_sorted(y, scoring):
     model = LogisticRegression().fit(X, y)
     backwards = pb.declare(lambda t: model.predict_proba(t)[:, ::-1], classes=model.classes_[::-1])
     assert_falls(backwards, y, lambda t: metrics.get_scorer(scoring)(model, t, y), scoring=scoring)
+
+
+def test_several_targets_share_the_median():
+    y = np.column_stack([AMOUNTS, MARGIN])
+    model = xgboost.XGBRegressor(n_estimators=3, objective="reg:absoluteerror").fit(X, y)
+    assert_falls(model, y, lambda t: -metrics.mean_absolute_error(y, model.predict(t)) / 2, "pinball loss")

@@ -145,7 +145,12 @@ class _RowTally:
         # Each fall's own square is in there twice, once for each of its rows, and belongs there once.
         squares, products = self._moments.T / n_repeats
         doubled = (squares - 2 * means * products + means**2 * (self._shares @ self._shares)) / n_repeats
-        return np.sqrt(np.clip(variances - doubled, variances / 2, variances))
+        # Where a few rows make most of the variance, it is poorly known: each gives one degree of freedom.
+        relative = np.divide(
+            influences**2, variances[:, None], out=np.zeros_like(influences), where=variances[:, None] > 0
+        )
+        freedom = np.maximum(1 / np.maximum(np.vecdot(relative, relative), 1 / self._n_buckets), 2)
+        return _widened(np.clip(variances - doubled, variances / 2, variances), freedom)
 
 
 class _WholeTally:
@@ -236,5 +241,9 @@ def _error_from_batches(falls: np.ndarray, share: float, repeats: np.ndarray) ->
         # That counts the noise of one shuffle twice, where the mean has it once in `n_repeats`. The noise
         # itself is roughly known, so it may take away no more than it does from a feature of no use.
         variances = np.maximum(variances - (2 - 1 / n_repeats) * repeats.var(axis=1, ddof=1), 0.4 * variances)
-    # Widened for the few batches, so that the usual 1.96 errors give 95%.
-    return np.sqrt(variances) * stdtrit(freedom, 0.975) / ndtri(0.975)
+    return _widened(variances, freedom)
+
+
+def _widened(variances: np.ndarray, degrees_of_freedom: np.ndarray) -> np.ndarray:
+    """Standard errors of which the usual 1.96 give Student's 95% interval."""
+    return np.sqrt(variances) * stdtrit(degrees_of_freedom, 0.975) / ndtri(0.975)

@@ -204,9 +204,7 @@ def _band(study: Study, found: Sequence[Falls], means: Callable[[Study], np.ndar
     row_error = np.array([falls.standard_error for falls in found])
     replicates = study.model.replicates
     if replicates is None:
-        return Uncertainty.of_error(
-            estimate, row_error, interval=_INTERVAL, degrees_of_freedom=max(study.rows.n_rows - 1, 1)
-        )
+        return Uncertainty.of_error(estimate, row_error, interval=_INTERVAL)
     if replicates.kind != "halves":
         band = uncertainty_of(study, estimate, np.array(replicated(study, means)))
         return replace(band, standard_error=row_error) if band.standard_error is None else band
@@ -214,15 +212,17 @@ def _band(study: Study, found: Sequence[Falls], means: Callable[[Study], np.ndar
         held_out = np.array(replicated(study, means, rows="other"))
         next_stage()
         in_sample = np.array(replicated(study, means, rows="own"))
-    # Each held-out figure rests on both halves, one for its fit and one for its rows, so those of a pair
-    # are more alike than two samples would be. The figures on a half's own rows are independent.
-    crossed, independent = (uncertainty_of(study, estimate, each) for each in (held_out, in_sample))
-    error = np.fmax.reduce(np.array([crossed.standard_error, independent.standard_error, row_error]))
     # On the rows that it was fitted to, a model credits features with the noise that it has learned. So the
-    # band reaches from its own figure to that of the held-out rows.
-    ends = np.sort([estimate, held_out.mean(axis=0)], axis=0)
-    around = Uncertainty.of_error(ends, error, degrees_of_freedom=crossed.degrees_of_freedom)
-    return replace(crossed, lower=around.lower[0], upper=around.upper[1], standard_error=error)
+    # band is that of the held-out figures, stretched to take in the band of the model's own. The held-out
+    # figures alone would be too narrow: both of a pair rest on both halves, one as fit and one as rows.
+    crossed = uncertainty_of(study, held_out.mean(axis=0), held_out)
+    own = uncertainty_of(study, estimate, in_sample)
+    return replace(
+        own,
+        lower=np.minimum(crossed.lower, own.lower),
+        upper=np.maximum(crossed.upper, own.upper),
+        standard_error=np.fmax(np.asarray(crossed.standard_error), np.asarray(own.standard_error)),
+    )
 
 
 def _shuffles(study: Study, features: Sequence[Feature], n_repeats: int, conditional: bool) -> Shuffles:

@@ -110,7 +110,7 @@ def _deviance(power: float | None, model: Model, block: Block, n_outputs: int) -
 
 def _tilted(exponent: int, model: Model, block: Block, n_outputs: int) -> Metric:
     """The pinball loss of quantiles, or with an exponent of 2 the loss of expectiles."""
-    if model.objective is None or len(model.objective.quantiles) != n_outputs:
+    if model.objective is None or len(model.objective.quantiles) not in (1, n_outputs):
         raise ValueError(_unknown_setting(model, "quantile", "mean_pinball_loss", "alpha=0.9"))
     levels = np.array(model.objective.quantiles)[:, None]
 

@@ -6,7 +6,7 @@ Both are read from the estimator's own settings. No library is imported, and the
 import json
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
@@ -47,12 +47,15 @@ class Objective:
         The variance of y is proportional to its mean to this power: 0, 1 and 2 for the gaussian, Poisson and
         gamma families, and Tweedie's own. None for the others.
     quantiles : tuple of float
-        The level of each output, for quantiles and expectiles.
+        For quantiles and expectiles, the level of each output, or one level for all.
+    names_outputs : bool
+        False where the level is only implied, as the median is by absolute error.
     """
 
     family: Family
     power: float | None = None
     quantiles: tuple[float, ...] = ()
+    names_outputs: bool = field(default=True, compare=False)
 
     @property
     def in_units_of_y(self) -> bool:
@@ -62,7 +65,9 @@ class Objective:
     @property
     def output_names(self) -> tuple[str, ...] | None:
         """Such as "quantile 0.9"; None where the objective does not name the outputs."""
-        return tuple(f"{self.family} {level:g}" for level in self.quantiles) or None
+        if not self.quantiles or not self.names_outputs:
+            return None
+        return tuple(f"{self.family} {level:g}" for level in self.quantiles)
 
 
 def tweedie(power: float) -> Objective:
@@ -79,7 +84,7 @@ def _at_levels(family: Family, levels: Any) -> Objective:
 GAUSSIAN, POISSON, GAMMA, INVERSE_GAUSSIAN = map(tweedie, range(4))
 BINOMIAL, RANKING = Objective("binomial"), Objective("ranking")
 HAZARD, SURVIVAL_TIME = Objective("hazard"), Objective("survival time")
-MEDIAN = _at_levels("quantile", 0.5)
+MEDIAN = Objective("quantile", quantiles=(0.5,), names_outputs=False)
 
 # The distributions of statsmodels, glum and pyGAM, by their classes' names without "Dist" or "Distribution".
 _DISTRIBUTIONS = {
