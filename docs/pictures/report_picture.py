@@ -1,9 +1,7 @@
 """The screenshot of the report. It needs playwright, and `chromium` on the PATH."""
 
-import io
 import shutil
 
-from PIL import Image
 from playwright.sync_api import sync_playwright
 
 import paribus as pb
@@ -19,9 +17,5 @@ def draw(model, X, y, path):
         page.set_content(pb.report(model, X, y, time_budget=None).to_html())
         page.wait_for_function("() => !document.querySelector('#feature-0 .plot:not(:has(.trace))')")
         card = page.locator("#feature-0").bounding_box()
-        shot = page.screenshot(
-            clip={"x": 0, "y": 0, "width": WIDTH, "height": card["y"] + card["height"] + 12}
-        )
-    Image.open(io.BytesIO(shot)).convert("RGB").quantize(256, Image.Quantize.FASTOCTREE).save(
-        path, optimize=True
-    )
+        height = card["y"] + card["height"] + 12
+        page.screenshot(path=path, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})

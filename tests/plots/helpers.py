@@ -27,7 +27,8 @@ def layers(panel, kind):
 
 def texts(figure):
     """Every piece of text that is drawn."""
-    figure.canvas.draw()
+    if figure.stale:
+        figure.canvas.draw()
     ticks = {
         label
         for ax in figure.findobj(lambda artist: hasattr(artist, "get_major_ticks"))

@@ -69,7 +69,7 @@ def test_importance_h_and_shap_share_one_ranking(X):
 
 
 def test_the_same_observations_are_drawn_once_among_each_model_s_predictions(X):
-    models = {"old": model, "new": lambda X: 30 - model(X)}
+    models = {"old": model, "new": lambda X: 24 - model(X)}
     results = {n: pb.observed_vs_predicted(m, X, model(X), ["a", "colour"]) for n, m in models.items()}
     number, level = comparison_sheet(results).panels
     lines = {line.style.label: line.y for line in layers(number, Line)}
@@ -79,7 +79,7 @@ def test_the_same_observations_are_drawn_once_among_each_model_s_predictions(X):
         green = list(result["colour"].grid[0]).index("green")
         assert dots[f"{name}: mean prediction"]["green"] == result["colour"].predicted[0, green]
     assert len(layers(number, Dots)) == 1
-    results["new"] = pb.observed_vs_predicted(doubled, X, model(X), "a", bins=3)
+    results["new"] = pb.observed_vs_predicted(model, X, model(X), "a", bins=3)
     assert [panel.title for panel in comparison_sheet(results).panels] == ["old, a", "new, a"]
 
 

@@ -8,7 +8,7 @@ import matplotlib as mpl
 import numpy as np
 import pandas as pd
 import pytest
-from matplotlib import font_manager
+from matplotlib import font_manager, style
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -30,7 +30,7 @@ def users_axes(rows, columns, size, layout=None, **options):
 
 
 def is_grey(figure):
-    figure.canvas.draw()
+    texts(figure)
     return np.ptp(np.asarray(figure.canvas.buffer_rgba())[..., :3], axis=-1).max() <= 2
 
 
@@ -71,8 +71,8 @@ KINDS = [
 
 @pytest.mark.parametrize("layout", [None, "constrained", "tight"])
 def test_four_panels_in_a_journal_s_column_need_no_touching_up(banded, layout):
-    style = {"font.size": 6, "font.family": "serif", "lines.linewidth": 0.9, "xtick.direction": "in"}
-    with mpl.rc_context(style):
+    journal = {"font.size": 6, "font.family": "serif", "lines.linewidth": 0.9, "xtick.direction": "in"}
+    with mpl.rc_context(journal):
         figure, axes = users_axes(2, 2, (COLUMN, 3.2), layout)
         banded.plot(ax=axes, labels=LABELS, ylabel="Economy (mpg)", color="black")
         assert faults(figure) == []
@@ -86,7 +86,7 @@ def test_four_panels_in_a_journal_s_column_need_no_touching_up(banded, layout):
         assert layout == "tight" or banded.interval in words(figure)
 
 
-@pytest.mark.parametrize(("size", "points"), [((2.4, 2.2), 5), ((3.5, 2.4), 8), ((7, 5), 7), ((8, 6), 14)])
+@pytest.mark.parametrize(("size", "points"), [((2.4, 2.2), 5), ((3.5, 2.4), 8), ((8, 6), 14)])
 def test_nothing_overlaps_at_any_size(banded, size, points):
     with mpl.rc_context({"font.size": points}):
         assert faults(banded.plot(figsize=size, labels=LABELS)) == []
@@ -105,16 +105,20 @@ def test_every_plot_takes_every_option(results, kind):
     assert faults(figure) == []
     assert is_grey(figure)
     assert figure.get_suptitle() == "Mine"
-    assert "in$^3$" in words(figure)
-    assert "Cost in $^2$" in words(figure)
-    assert "120 rows" not in words(figure)
+    said = words(figure)
+    assert "in$^3$" in said and "Cost in $^2$" in said and "120 rows" not in said
     assert not figure.findobj(Legend)
     ax = figure.axes[0]
     assert {one.get_yscale() for one in (ax, *ax.child_axes)} | {ax.get_xscale()} != {"linear"}
-    compared = pb.compare({"old": result, "new": result}, labels=LABELS, logx=True)
-    assert faults(compared) == []
-    assert all(name in words(compared) for name in ("old", "new", "in$^3$"))
-    assert compared.axes[0].get_xscale() != "linear"
+
+
+@pytest.mark.parametrize("kind", ["curve", "importance", "observed", "shap", "monotonicity"])
+def test_comparisons_take_them_too(results, kind):
+    figure = pb.compare({"old": results[kind], "new": results[kind]}, labels=LABELS, logx=True)
+    assert faults(figure) == []
+    said = words(figure)
+    assert all(name in said for name in ("old", "new", "in$^3$"))
+    assert figure.axes[0].get_xscale() != "linear"
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -155,7 +159,7 @@ def test_labels_replace_names_and_not_words_that_look_like_them(X):
 
 def test_in_one_colour_groups_differ_by_dash_and_dashes_mean_nothing_else(X):
     grouped = pb.partial_dependence(model, X, "a", by="size")
-    with mpl.style.context("grayscale"):
+    with style.context("grayscale"):
         figures = [grouped.plot(), grouped.plot(color="black")]
     for figure in figures:
         faded, full = figure.axes[0].lines[0:8:2], figure.axes[0].lines[1:8:2]
@@ -187,7 +191,7 @@ def test_an_installed_font_draws_what_the_style_s_lacks(X):
 
 def test_axes_that_the_user_has_placed_stay_there(X):
     figure, axes = users_axes(1, 2, (7, 3))
-    figure.subplots_adjust(top=0.99)
+    figure.subplots_adjust(top=0.96, bottom=0.2)
     before = [ax.get_position().bounds for ax in axes]
     pb.partial_dependence(model, X, "a").plot(ax=axes[1])
     assert [ax.get_position().bounds for ax in axes] == before

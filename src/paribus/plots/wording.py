@@ -10,8 +10,8 @@ from paribus.plots.panels import Band, Cells, Density, Layer, Panel, Ruler, Shee
 Rewrite = Callable[[str], str]
 
 # Builders join names to other text with these, so a name is never mistaken for a word of a sentence.
-_BEFORE = r"(^|, |: | × | and | given | with | by | in | determines )"
-_AFTER = r"(?=$|, |: | × | and | \(| [=≤≥<>−+] | is | in | determines?\b)"
+_BEFORE = r"(^|, |: |\(| [×+<≤] | and | given | with | by | in | to | determines )"
+_AFTER = r"(?=$|, |: | × | and | \(| [=≠≤≥<>−+] | is | in | not in | determines?\b)"
 _BEFORE_OUTPUT = r"(^|, | of | for )"
 
 

@@ -1,7 +1,7 @@
 """Which part of a feature's range a panel shows, and how it spaces that out.
 
-`points` are a grid's coordinates in any order, and `weights` those of the rows nearest to each. The points of a
-`binned` grid are the edges of quantile bins.
+`points` are a grid's coordinates in any order, and `weights` those of the rows nearest to each.
+The points of a `binned` grid are the edges of quantile bins.
 """
 
 import numpy as np

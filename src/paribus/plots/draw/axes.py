@@ -23,7 +23,7 @@ from paribus.plots.palette import GREY
 from paribus.plots.panels import Band, Density, Line, Panel, Ruler
 
 _TALLEST_BAR = 0.85  # of the strip
-_NARROW = 12  # in font sizes: a narrower panel has no column of text beside it
+_NARROW = 18  # in font sizes: a narrower panel has no column of text beside it
 
 
 @dataclass(eq=False)
@@ -120,7 +120,7 @@ def _ticks(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
     axis.set_tick_params(labelfontfamily=look.tick.get_family())
     if look.sizes_are_ours:
         axis.set_tick_params(labelsize=look.em)
-    if ruler.kind == "level":  # further ticks copy the first
+    if ruler.kind == "level" or ruler.marks:  # further ticks copy the first
         axis.majorTicks[0].label1.set_usetex(False)
     if look.own_frame:
         length = 0.0 if ruler.kind == "level" else 0.3 * look.em

@@ -39,10 +39,8 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
     drawn = draw_panels(axes, panels, look)
     engine = _layout_for(figure)
 
-    def lay_out() -> None:
-        if engine is not None:
-            engine.execute(figure)
-
+    lay_out = (lambda _: None) if engine is None else engine.execute
+    lay_out(figure)
     entries = legend_entries(sheet, look, density=False)
     lone = (
         len(entries) == 1 and not any(panel.cells or panel.colours for panel in panels) and not sheet.interval
@@ -50,11 +48,12 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
     if isinstance(legend, str) and entries:
         make_legend(axes[0], entries, look, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
     elif entries and (legend or (legend is None and not lone and not _shown_already(figure, entries))):
-        lay_out()
-        _place_legend(drawn, entries, look, engine)
-    lay_out()
+        if legend_inside(drawn, entries, look) is None:
+            _legend_below(drawn, entries, look, engine)
+            lay_out(figure)
     insets = finish_panels(drawn, look)
-    lay_out()
+    if engine is not figure.get_layout_engine():  # the figure's own runs again when it is drawn
+        lay_out(figure)
     for inset in insets if engine is None else ():
         if _collides(inset.xaxis.label, figure, next(ax for ax in axes if inset in ax.child_axes)):
             inset.remove()
@@ -105,10 +104,8 @@ def _shown_already(figure: Figure, entries: Entries) -> bool:
     return set(signature(entries).split("\n")) <= shown
 
 
-def _place_legend(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: LayoutEngine | None) -> None:
-    """In a free corner, or under a lone panel at the bottom, or under the figure; and else nowhere."""
-    if legend_inside(drawn, entries, look) is not None:
-        return
+def _legend_below(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: LayoutEngine | None) -> None:
+    """Under a lone panel at the bottom, or under the figure; and else nowhere."""
     ax, page = drawn[-1].ax, drawn[-1].ax.figure
     under_figure = (
         isinstance(engine, ConstrainedLayoutEngine) and not page.legends and not page.get_supxlabel()

@@ -11,7 +11,7 @@ from matplotlib.transforms import Bbox
 
 from paribus.plots.draw.axes import Drawn, strip_of
 from paribus.plots.draw.look import SMALLEST_FONT, Look
-from paribus.plots.draw.text import LINE_HEIGHT, height, width, wrap
+from paribus.plots.draw.text import LINE_HEIGHT, height, join_remarks, width, wrap
 from paribus.plots.draw.ticks import set_ticks
 from paribus.plots.panels import Ruler
 
@@ -67,6 +67,9 @@ def _names_down(axis: Axis, ruler: Ruler, length: float, widest: float, look: Lo
     pitch = length / max(len(ruler.names), 1)
     font = _sized(look.tick, 0.95 * pitch)
     lines = 2 if pitch >= 2 * height(" ", font) else 1
+    if lines == 2 and widest < _NARROW * look.em / 1.5:  # width is scarce, so use the second line
+        longest_word = max(width(word, font) for word in ["", *" ".join(ruler.names).split()])
+        widest = min(max(0.7 * widest, longest_word), widest)
     _set_names(axis, ruler, [wrap(name, font, widest, lines) for name in ruler.names], font)
 
 
@@ -97,7 +100,7 @@ def fitting_notes(drawn: Drawn, look: Look) -> str:
     kept: list[str] = []
     text = ""
     for note in drawn.panel.notes if lines else ():
-        longer = wrap("; ".join([*kept, note]), look.note, wide - look.em, lines + 1)
+        longer = wrap(join_remarks([*kept, note]), look.note, wide - look.em, lines + 1)
         if longer.count("\n") < lines:
             kept, text = [*kept, note], longer
     return text
@@ -134,7 +137,7 @@ def thin_out(drawn: Drawn, look: Look, notes_height: float) -> None:
     taken: list[Bbox] = []
     crowded = []
     for word in drawn.words:
-        box = word.get_window_extent().expanded(1.1, 1.05 * drawn.size[1] / high)
+        box = word.get_window_extent().expanded(1.1 if panel.cells else 1.3, 1.05 * drawn.size[1] / high)
         inside = drawn.ax.bbox.x0 <= box.x0 and box.x1 <= drawn.ax.bbox.x1
         if box.count_overlaps(taken) or not inside:
             crowded.append(word)

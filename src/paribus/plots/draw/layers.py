@@ -92,6 +92,8 @@ def line_options(
         "markeredgecolor": pen.colour,
         "label": "" if weak else style.label,
     }
+    if look.monochrome and style.colour != INK and pen.dash != "solid":
+        options["markerfacecolor"] = tint(pen.colour, 0.45)
     if weak and not line:
         options |= {"markerfacecolor": tint(pen.colour, 0), "alpha": 0.7}
     elif weak and look.dashes_are_free:

@@ -14,7 +14,7 @@ from paribus.plots.draw.canvas import new_figure
 from paribus.plots.draw.legends import legend_entries, make_legend
 from paribus.plots.draw.look import Choices, Look, choose_look
 from paribus.plots.draw.rows import draw_panels, finish_panels, without_heading
-from paribus.plots.draw.text import height, width, wrap
+from paribus.plots.draw.text import height, join_remarks, width, wrap
 from paribus.plots.panels import Dots, Panel, Sheet
 
 # Of a figure whose size is given, at most. The footer is the first to give way, and the title the last.
@@ -123,7 +123,7 @@ def _head_and_foot(
         else:
             key.remove()
     for count in range(len(sheet.footer), 0, -1):
-        footer = wrap("; ".join(sheet.footer[:count]), look.note, length, 12)
+        footer = wrap(join_remarks(sheet.footer[:count]), look.note, length, 12)
         if height(footer, look.note) <= _FOOTER_SHARE * high:
             options = {"va": "bottom", "color": look.muted, "usetex": False, "fontproperties": look.note}
             figure.text(0, 0, footer, transform=inset_by(margin), **options)

@@ -2,7 +2,7 @@
 
 import re
 from bisect import bisect_right
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from functools import lru_cache
 
 from matplotlib import cbook, rcParams
@@ -22,6 +22,13 @@ def literal(text: str, markup: Collection[str]) -> str:
         return text
     kept = [re.escape(part) for part in sorted(markup, key=len, reverse=True) if cbook.is_math_text(part)]
     return re.sub("|".join([*kept, r"(\$)"]), lambda found: r"\$" if found[1] else found[0], text)
+
+
+def join_remarks(remarks: Iterable[str]) -> str:
+    """A lone dollar is literal, but those of two remarks would enclose a formula."""
+    return "; ".join(
+        text if cbook.is_math_text(text) else re.sub(r"(?<!\\)\$", r"\\$", text) for text in remarks
+    )
 
 
 def fallback_families(characters: Collection[str], font: FontProperties) -> list[str]:

@@ -87,8 +87,9 @@ def _choose(
                 kept[place] = middle, half
         return list(kept)
 
-    # From the last, which may be missing.
-    marks = {p: name for p, name in reversed(_named_places(ruler).items()) if low <= p <= high}
+    named = [(place, name) for place, name in _named_places(ruler).items() if low <= place <= high]
+    # The first level may lead a ranking, and the last mark may be missing.
+    marks = dict(named if ruler.kind == "level" else named[::-1])
     first, last = max(low, ruler.span[0]), min(high, ruler.span[1])
     ticks: dict[float, str] = {}
     if ruler.kind != "level" and first < last:
