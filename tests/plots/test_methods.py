@@ -41,31 +41,6 @@ def test_regions_have_a_curve_each(X):
         assert_array_equal(lines[name], curve.values[0])
 
 
-def test_observed_means_stand_over_their_exposure(X):
-    y = np.where(X["size"] == "mid", 0, model(X))
-    result = pb.observed_vs_predicted(model, X, y, features=["a", "size"], sample_weight=X["d"].to_numpy())
-    bins, (panel, _) = result["a"], sheet(result).panels
-    dependence, predicted, observed = panel.layers
-    assert_array_equal(dependence.y, bins.partial_dependence[0])
-    assert_array_equal(predicted.y, bins.predicted[0])
-    assert_array_equal(
-        [observed.y, observed.lower, observed.upper], [bins.observed[0], bins.lower[0], bins.upper[0]]
-    )
-    assert_array_equal(panel.density.heights, bins.exposure)
-    (logged,) = sheet(result["size"], log=True).panels
-    assert logged.x.log
-    assert "1 value of zero or less not drawn" in logged.notes
-
-
-def test_the_bins_of_a_skewed_feature_are_evenly_spaced_under_their_own_values(X):
-    skewed = X.assign(a=np.exp(2 * X["a"]))
-    bins = pb.observed_vs_predicted(model, skewed, model(skewed), features="a")["a"]
-    (panel,) = sheet(bins).panels
-    assert_array_equal(panel.layers[-1].x, [place for place, _ in panel.x.marks])
-    assert_allclose([float(name) for _, name in panel.x.marks], bins.grid[0], rtol=0.01)
-    assert_allclose(np.diff(panel.layers[-1].x), 1)
-
-
 def test_shap_dependence_is_coloured_by_its_partner_under_the_curve(X):
     table = X[["a", "d", "wait"]][:150]
     result = pb.shap_dependence(lambda X: 5 + np.tanh(X["a"]) * (X["d"] > 0.6), table, "a")

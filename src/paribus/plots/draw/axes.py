@@ -64,6 +64,8 @@ def draw_panel(ax: Axes, panel: Panel, look: Look, *, colour_bar: bool) -> Drawn
     ax.set_autoscale_on(False)
     _scale(ax.xaxis, panel.x, strip if panel.horizontal else 0.0, look)
     _scale(ax.yaxis, panel.y, 0.0 if panel.horizontal else strip, look)
+    if panel.density is not None and panel.density.scaled and not panel.horizontal:
+        set_ticks(ax.yaxis, panel.y, strip + 0.04)  # clear of the number beside the strip
     if look.own_frame:
         _frame(ax, panel, look)
     if panel.cells is not None:

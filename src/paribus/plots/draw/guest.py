@@ -45,12 +45,12 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
     lone = (
         len(entries) == 1 and not any(panel.cells or panel.colours for panel in panels) and not sheet.interval
     )
+    wanted = not lone and not _shown_already(figure, entries) if legend is None else legend
     if isinstance(legend, str) and entries:
         make_legend(axes[0], entries, look, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
-    elif entries and (legend or (legend is None and not lone and not _shown_already(figure, entries))):
-        if legend_inside(drawn, entries, look) is None:
-            _legend_below(drawn, entries, look, engine)
-            lay_out(figure)
+    elif entries and wanted and legend_inside(drawn, entries, look) is None:
+        _legend_below(drawn, entries, look, engine)
+        lay_out(figure)
     insets = finish_panels(drawn, look)
     if engine is not figure.get_layout_engine():  # the figure's own runs again when it is drawn
         lay_out(figure)

@@ -19,7 +19,7 @@ from paribus.plots.panels import Dots, Panel, Sheet
 
 # Of a figure whose size is given, at most. The footer is the first to give way, and the title the last.
 _TITLE_SHARE, _LEGEND_SHARE, _FOOTER_SHARE = 0.15, 0.3, 0.1
-_CRAMPED = 17  # in font sizes: a lower row has no room for titles that repeat its labels
+_CRAMPED = 21  # in font sizes: a lower row has no room for titles that repeat its labels
 
 
 def draw_page(
