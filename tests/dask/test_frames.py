@@ -89,7 +89,7 @@ def test_arrays_and_series_beside_x():
 
 def test_several_targets_in_a_dask_frame():
     def model(X):
-        return np.column_stack([formula(X), X["a"]])
+        return np.column_stack([formula(X), 1 + X["a"] / 9])
 
     frame = table()
     X = cut(frame, 400)

@@ -61,6 +61,3 @@ def sum_by_cell(
     padded = [size + 1 for size in shape]
     totals = np.array([np.bincount(cell, amount, prod(padded)) for amount in amounts], float)
     return totals.reshape(-1, *padded)[(slice(None), *(slice(1, None) for _ in shape))]
-
-
-tally = sum_by_cell

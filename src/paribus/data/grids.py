@@ -35,10 +35,6 @@ def check_percentiles(percentiles: Any) -> None:
         )
 
 
-def is_default(percentiles: Percentiles) -> bool:
-    return percentiles is None
-
-
 def central(finite: Distribution, percentiles: Percentiles) -> slice:
     """Which of the distinct values lie within the percentiles."""
     shares = _DEFAULT_RANGE if percentiles is None else percentiles

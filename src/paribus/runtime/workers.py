@@ -60,9 +60,6 @@ def run_with_scratch(
     return run(lambda task: work(task, scratch.__dict__), tasks, threads)
 
 
-run_with_room = run_with_scratch
-
-
 @cache
 def _thread_pools() -> Any:
     from threadpoolctl import ThreadpoolController
