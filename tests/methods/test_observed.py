@@ -8,7 +8,7 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import stats
-from sklearn.ensemble import GradientBoostingRegressor
+from sklearn.ensemble import GradientBoostingRegressor, RandomForestClassifier
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.svm import LinearSVC
 
@@ -133,11 +133,20 @@ def test_along_the_prediction():
         TREES, X, Y, ["prediction", ("prediction", "year")], bins=5, sample_weight=W
     )
     bins = found["prediction"]
-    places = np.searchsorted(bins.edges[1:-1] + 1e-9, PREDICTED)
+    places = np.searchsorted(bins.edges[1:-1], PREDICTED)
     for place in range(5):
         check_cell(bins, place, places == place)
         check_cell(found["prediction", "year"], (place, 1), (places == place) & (X.year == 2024))
     assert np.isnan(bins.partial_dependence).all()
+
+
+@pytest.mark.parametrize("edges", [None, [0, 0.1, 0.3, 0.6, 0.7, 1]])
+def test_rounding_does_not_part_equal_predictions(edges):
+    forest = RandomForestClassifier(10, random_state=0).fit(X[USED], Y > 7)
+    votes = np.rint(10 * forest.predict_proba(X[USED])[:, 1])
+    bins = pb.observed_vs_predicted(forest, X, Y > 7, "prediction", bins=edges)["prediction"]
+    tops = np.unique(votes) if edges is None else [1, 3, 6, 7, 10]
+    assert bins.row_counts.cumsum().tolist() == [(votes <= top).sum() for top in tops]
 
 
 def test_each_class_is_binned_along_its_own_probability():

@@ -3,7 +3,7 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from math import ceil, floor
+from math import ceil, floor, log10
 from typing import Any
 
 import numpy as np
@@ -49,7 +49,7 @@ class Binned:
     def column(self, block: Block, predictions: np.ndarray) -> Column:
         if self.output is None:
             return block.column(self.feature)
-        return Column(self.feature.name, predictions[self.output])
+        return Column(self.feature.name, _rounded(predictions[self.output], self.found.values.data))
 
     def names(self) -> tuple[str, ...]:
         """Each bin in words."""
@@ -73,7 +73,8 @@ def bin_requests(study: Study, features: Any, bins: Any) -> dict[Hashable, tuple
         sample = study.data.sample
         values = study.start()[0].predict(sample)
         for feature, output in predictions.items():
-            found[feature] = Distribution.of(Column(feature.name, values[output]), sample.weights)
+            column = Column(feature.name, _rounded(values[output], values[output]))
+            found[feature] = Distribution.of(column, sample.weights)
     choices = _choices(study, bins, wanted, list(predictions))
 
     def binned(key: Hashable, feature: Feature, default: int) -> Binned:
@@ -83,6 +84,7 @@ def bin_requests(study: Study, features: Any, bins: Any) -> dict[Hashable, tuple
                 default if choice is None else check_count("bins", choice, otherwise=" or {feature: edges}")
             )
             made = Bins.of(found[feature], count, most_values=count, as_levels=feature.as_levels)
+            made = _cut_between_values(made, found[feature]) if feature in predictions else made
         else:
             made = _given_bins(feature, found[feature], choice)
         limits.check(len(made), limits.LEVELS, f"{feature.label!r} has", "bins", "leave it out")
@@ -94,6 +96,20 @@ def bin_requests(study: Study, features: Any, bins: Any) -> dict[Hashable, tuple
         key: tuple(binned(key, feature, _CURVE_BINS if len(some) == 1 else _PAIR_BINS) for feature in some)
         for key, some in requests.items()
     }
+
+
+def _rounded(predictions: np.ndarray, typical: np.ndarray) -> np.ndarray:
+    """To twelve digits, so that the order of a sum cannot put a forest's 0.3 above the edge 0.3."""
+    size = float(np.abs(typical).max()) or 1.0
+    return predictions.round(12 - round(log10(size)))
+
+
+def _cut_between_values(bins: Bins, found: Distribution) -> Bins:
+    """Ranges that no prediction lies on the edge of, since the next batch may round it the other way."""
+    values = found.values.data
+    tops = np.searchsorted(values, bins.points.data[:-1] if bins.edges is None else bins.edges.data[1:-1])
+    edges = np.concatenate([values[:1], (values[tops] + values[tops + 1]) / 2, values[-1:]])
+    return Bins(bins.points, found.values.holding(edges))
 
 
 def _requests(study: Study, features: Any) -> tuple[dict[Hashable, tuple[Feature, ...]], dict[Feature, int]]:
