@@ -23,8 +23,9 @@ from paribus.results.shap import ShapValues
 from paribus.runtime.checks import check_choice
 
 _MOST_POINTS, _MOST_SUMMARY_POINTS = 5_000, 2_000  # of one feature
-_SUMMARY_ROWS, _WATERFALL_BARS, _NAMED_LEVELS = 20, 10, 4
-_LETTERS_ACROSS = 85  # of small text, in a summary of the default size
+_SUMMARY_ROWS, _WATERFALL_BARS = 20, 10
+_NAMED_LEVELS = 2  # on each side of zero
+_LETTERS_ACROSS = 78  # of small text, in a summary of the default size
 _POINTS = Style("", BLUE)
 _CURVE = Style("partial dependence, less the base value", INK)
 
@@ -248,29 +249,34 @@ def _summary(result: ShapValues, places: list[int], output: int, rows: np.ndarra
 def _named_levels(
     column: Column, values: np.ndarray, line: int, heights: np.ndarray, limits: tuple[float, float]
 ) -> tuple[list[Layer], np.ndarray]:
-    """Points and a name, in a colour of its own, for each level that weighs most; and the other rows."""
-    levels, pulls = tally(column, np.abs(values))
-    named = [level for level in np.argsort(-pulls, kind="stable") if not levels.missing[level]]
-    members = {level_name(levels.values()[k]): column.data == levels.data[k] for k in named[:_NAMED_LEVELS]}
-    middles = {name: np.median(values[own]) for name, own in members.items()}
-    names = sorted(members, key=middles.__getitem__)
-    places = _side_by_side(names, np.array([middles[name] for name in names]), limits)
+    """Points and a name in one colour for the levels that pull most each way; and which rows are left."""
+    levels, pulls = tally(column, values)
+    means = pulls / tally(column, None)[1]
+    pulls[levels.missing] = 0
+    order, colours = np.argsort(pulls, kind="stable"), iter(DISTINCT)
+    lowering = [level for level in order[:_NAMED_LEVELS] if pulls[level] < 0]
+    raising = [level for level in order[-_NAMED_LEVELS:] if pulls[level] > 0]
+    letter = (limits[1] - limits[0]) / _LETTERS_ACROSS
     layers: list[Layer] = []
-    for name, place, colour in zip(names, places, DISTINCT, strict=False):
-        own, style = members[name], Style("", colour)
-        layers.append(Scatter(style, values[own], _below_names(line, heights[own])))
-        layers.append(Texts(style, np.array([place]), np.array([line - 0.3]), (name,)))
-    return layers, ~np.any([np.zeros(len(column), bool), *members.values()], axis=0)
+    # A name stays on its own side of zero, so that its place does not mislead.
+    for side, stretch in ((lowering, (limits[0], 0.0)), (raising, (0.0, limits[1]))):
+        side.sort(key=means.item)
+        names = [level_name(levels.values()[level]) for level in side]
+        widths = letter * np.array([len(name) + 1 for name in names])
+        for level, name, place in zip(side, names, _side_by_side(means[side], widths, stretch), strict=True):
+            own, style = column.data == levels.data[level], Style("", next(colours))
+            layers.append(Scatter(style, values[own], _below_names(line, heights[own])))
+            layers.append(Texts(style, np.array([place]), np.array([line - 0.3]), (name,)))
+    return layers, ~np.isin(column.data, levels.data[lowering + raising])
 
 
-def _side_by_side(names: list[str], wanted: np.ndarray, limits: tuple[float, float]) -> np.ndarray:
-    """Rising places for the names, as near to those wanted as they can be without touching."""
-    if not names:
+def _side_by_side(wanted: np.ndarray, widths: np.ndarray, stretch: tuple[float, float]) -> np.ndarray:
+    """Rising places within a stretch, as near to those wanted as they can be without touching."""
+    if not len(wanted):
         return wanted
-    widths = np.array([len(name) + 2 for name in names]) / _LETTERS_ACROSS * (limits[1] - limits[0])
     packed = np.cumsum(widths) - widths / 2
     shifts = isotonic_regression(wanted - packed).x
-    return packed + np.maximum(np.minimum(shifts, limits[1] - widths.sum()), limits[0])
+    return packed + np.maximum(np.minimum(shifts, stretch[1] - widths.sum()), stretch[0])
 
 
 def _below_names(line: int, heights: np.ndarray) -> np.ndarray:
