@@ -6,6 +6,7 @@ import pygam
 import pytest
 from interpret.glassbox import ExplainableBoostingClassifier, ExplainableBoostingRegressor
 from scipy import sparse
+from sklearn.cross_decomposition import PLSRegression
 from sklearn.decomposition import PCA, FastICA, TruncatedSVD
 from sklearn.feature_selection import SelectKBest, f_regression
 from sklearn.linear_model import Lasso, LinearRegression, LogisticRegression, PoissonRegressor, Ridge
@@ -82,6 +83,7 @@ def test_pygam(kind, target):
         ),
         ([PolynomialFeatures(2), StandardScaler(), PCA(4, whiten=True), LogisticRegression()], TWO, "terms"),
         ([StandardScaler(), PCA(2), Ridge()], np.c_[Y, COUNTS], "linear"),
+        ([PLSRegression(2)], np.c_[Y, COUNTS], "linear"),
         ([FastICA(2, random_state=0), Ridge()], Y, "linear"),
         ([SparseRandomProjection(2, random_state=0), Ridge()], Y, "linear"),
     ],

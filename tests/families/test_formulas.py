@@ -9,6 +9,8 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula
 import statsmodels.formula.api as smf
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from glum import GeneralizedLinearRegressor, TweedieLink
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.othermod.betareg import BetaModel
@@ -43,6 +45,10 @@ def library(request):
     statsmodels.formula.options.formula_engine = before
 
 
+def centred(values):
+    return values - values.mean()
+
+
 def used(fitted, X=FRAME):
     return X[[name for name in X if name in view(fitted).columns]]
 
@@ -52,7 +58,7 @@ def used(fitted, X=FRAME):
     [
         "a * C(c) + I(a ** 2) + np.log1p(b) + flag",
         "bs(b, df=5, lower_bound=0, upper_bound=4) * C(k, Sum) + center(a):c - 1",
-        "a * b * c + C(k, Poly):c + standardize(b)",
+        "a * b * c + C(k, Poly):c + standardize(b) + np.max([a, b], axis=0)",
         "I(a / b) * c + I(a * k > 0) + cr(b, df=3)",
     ],
 )
@@ -70,6 +76,27 @@ def test_h_and_shap_of_a_formula(formula, exact):
     check_parts(fitted, used(fitted), fitted.predict, exact=exact)
 
 
+FACTORS = ["a", "c", "flag", "C(k, Helmert)", "np.log(b)", "bs(b, df=4)", "I(a * k)", "I(b > k)"]
+
+
+@settings(max_examples=6, deadline=None, derandomize=True)
+@given(
+    st.lists(st.lists(st.sampled_from(FACTORS), min_size=1, max_size=3, unique=True), min_size=1, max_size=3),
+    st.sampled_from(["", " - 1"]),
+)
+@pytest.mark.filterwarnings("ignore:::statsmodels")
+def test_random_formulas(terms, intercept):
+    formula = " + ".join(["a", *(":".join(factors) for factors in terms)]) + intercept
+    fitted = smf.ols(f"y ~ {formula}", TRAINING).fit()
+    check_engine(fitted, used(fitted), fitted.predict, "terms", tolerance=1e-8)
+
+
+def test_a_formula_that_reads_the_index_gets_it():
+    X = FRAME[["a"]].set_axis(pd.date_range("2020-01-01", periods=len(FRAME)))
+    fitted = smf.ols("y ~ I(a * a.index.day)", X.assign(y=Y.to_numpy())).fit()
+    oracle.check_effects(pb.partial_dependence(fitted, X, grid=3), oracle.predictor(fitted), X)
+
+
 def test_a_formula_keeps_dtypes_and_quoted_names(library):
     grades = pd.Categorical(FRAME.c, ["z", "x", "y"], ordered=True)
     X = pd.DataFrame({"a 1": FRAME.a.astype("float32"), "k": (FRAME.k * 5).astype("int8"), "grade": grades})
@@ -77,7 +104,7 @@ def test_a_formula_keeps_dtypes_and_quoted_names(library):
     check_engine(fitted, X, fitted.predict, "terms")
 
 
-@pytest.mark.parametrize("factor", ["I(a - a.mean())", "I(b / b.max())", "I(a.rank())", "np.cumsum(a)"])
+@pytest.mark.parametrize("factor", ["I(a - a.mean())", "I(k / np.max(k))", "I(a.rank())", "centred(a)"])
 def test_a_formula_that_looks_across_rows_is_refused(factor):
     fitted = smf.ols(f"y ~ {factor} + k", TRAINING).fit()
     with pytest.raises(ValueError, match="across rows"):
@@ -134,6 +161,14 @@ def test_an_offset_is_the_models_own(kind):
     assert not view(kind(COUNTS * TWO, DESIGN).fit(disp=0)).trained_with_offset
     effects = pb.partial_dependence(fitted, DESIGN, "a", offset=OFFSET, grid=3)
     oracle.check_effects(effects, oracle.predictor(lambda X: fitted.predict(X, offset=OFFSET)), DESIGN)
+
+
+def test_results_whose_data_were_removed():
+    binomial = smf.glm("flag ~ a", FRAME, family=sm.families.Binomial()).fit()
+    for fitted in binomial, sm.OLS(Y, DESIGN).fit(), sm.MNLogit(THREE, DESIGN).fit(disp=0):
+        fitted.remove_data()
+        assert pb.partial_dependence(fitted, DESIGN, grid=2).provenance.fallback is None
+    assert view(binomial).outputs == (False,)
 
 
 def test_an_exposure_is_recorded():

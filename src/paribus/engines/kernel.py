@@ -79,7 +79,7 @@ class KernelEngine(Engine):
         native = block.table.native
         matrix = np.ascontiguousarray(native.toarray() if is_sparse(native) else native, np.float64)
         if not np.isfinite(matrix).all():  # the model raises, in its own words
-            self.model.response(block.table.edited(np.isfinite(matrix).all(axis=1).argmin(keepdims=True), {}))
+            self.model.response(block.table.edited(np.flatnonzero(~np.isfinite(matrix).all(axis=1))[:1], {}))
         tiles = even_slices(len(block), max(_TILE_CELLS // self._n_centres, _FEWEST_TILE_ROWS))
 
         def of_task(some: slice) -> Any:

@@ -24,6 +24,10 @@ from paribus.models.terms import Factor, LevelCodes, OnDistinct, Term, Terms
 _Coded = tuple[Factor, np.ndarray | None]
 # A column on its own, or as the first argument of C; either may be quoted.
 _DIRECT = re.compile(r"""(?:C\()?(?:Q\(['"](.*?)['"]\)|`(.*?)`|(\w+))(?:\)|,.*\))?""")
+_ACROSS_ROWS = {
+    *("average", "max", "mean", "median", "min", "percentile", "quantile", "std", "sum", "var"),
+    *("bfill", "cumsum", "diff", "ffill", "lag", "qcut", "rank", "rolling", "shift", "zscore"),
+}
 
 
 class Formula:
@@ -42,6 +46,9 @@ class Formula:
             self._names = names_by_factor(self._spec)
         used = set().union(*self._names.values())
         self.columns = tuple(name for name in dtypes if name in used)
+        for code, names in self._names.items():
+            if names != {code}:  # a bare name, which need not be Python
+                _refuse_looking_across_rows(code, self.columns)
         self._factors: dict[Any, Factor] = {}
 
     def levels(self) -> dict[int, tuple[Hashable, ...]]:
@@ -143,7 +150,15 @@ def _merge(merged: dict[frozenset[Factor], Term], term: Term) -> None:
 
 def names_in(code: str) -> set[str]:
     """The variables that a factor's code reads, also those quoted with Q or backticks."""
-    nodes = list(ast.walk(ast.parse(re.sub("`(.*?)`", lambda name: f"Q({name[1]!r})", code).strip())))
+    return _names_under(_parse(code))
+
+
+def _parse(code: str) -> ast.AST:
+    return ast.parse(re.sub("`(.*?)`", lambda name: f"Q({name[1]!r})", code).strip())
+
+
+def _names_under(root: ast.AST) -> set[str]:
+    nodes = list(ast.walk(root))
     calls = [node for node in nodes if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)]
     called = {call.func for call in calls}
     quoted = (argument for call in calls if ast.unparse(call.func) == "Q" for argument in call.args)
@@ -151,6 +166,19 @@ def names_in(code: str) -> set[str]:
         *(node.id for node in nodes if isinstance(node, ast.Name) and node not in called),
         *(str(argument.value) for argument in quoted if isinstance(argument, ast.Constant)),
     }
+
+
+def _refuse_looking_across_rows(code: str, columns: Sequence[Hashable]) -> None:
+    """A trial can miss it, as when every batch holds a column's highest value."""
+    for call in ast.walk(_parse(code)):
+        if not isinstance(call, ast.Call) or any(keyword.arg == "axis" for keyword in call.keywords):
+            continue
+        function = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
+        if function.removeprefix("nan") in _ACROSS_ROWS and not _names_under(call).isdisjoint(columns):
+            raise ValueError(
+                f"model looks across rows: its formula's {code} takes {function} anew of each table that it is "
+                "given. Use a transform that keeps what it learned, such as center(x), or write the number in."
+            )
 
 
 def names_by_factor(spec: Any) -> dict[str, set[str]]:

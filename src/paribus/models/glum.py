@@ -26,6 +26,7 @@ def view(model: Any) -> Model:
         type(model).__name__, Checked(partial(on_pandas, model.predict)), precision=_precision(model)
     )
     formula = None
+    columns: tuple[Hashable, ...]
     if hasattr(model, "X_model_spec_"):
         formula = Formula(partial(getattr, model, "X_model_spec_"), dict.fromkeys(_formula_columns(model)))
         columns, levels = formula.columns, formula.levels()

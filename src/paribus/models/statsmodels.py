@@ -134,7 +134,7 @@ def _read(results: Any, kind: str | None, formula: Formula | None) -> Terms:
     model, parameters = results.model, np.asarray(results.params, np.float64)
     if hasattr(model, "formula") and formula is None:
         raise Unreadable("the columns of its formula are not known")
-    width = len(model.data.xnames) if model.exog is None else model.exog.shape[1]
+    width = _design_width(results, kind)
     coefficients, intercept, head = parameters[:width, None], np.zeros(1), None
     if kind in _ZERO_INFLATED:
         inflation, coefficients = parameters[: model.k_inflate], parameters[model.k_inflate :][:width, None]
@@ -145,6 +145,20 @@ def _read(results: Any, kind: str | None, formula: Formula | None) -> Terms:
     if formula is None:
         return Terms(intercept, coefficients.T, head=head)
     return replace(formula.terms(coefficients, intercept), head=head)
+
+
+def _design_width(results: Any, kind: str | None) -> int:
+    """From the parameters, since `remove_data` may have dropped the design itself."""
+    model = results.model
+    if kind == "MixedLM":
+        return model.k_fe
+    if kind in _ZERO_INFLATED:
+        return len(results.params) - model.k_inflate - model.model_main.k_extra
+    if kind == "BetaModel":
+        return len(results.params) - model.exog_precision.shape[1]
+    if kind == "OrderedModel":
+        return model.k_vars
+    return len(results.params) - getattr(model, "k_extra", 0)
 
 
 def _class_sums(model: Any, kind: str | None, parameters: np.ndarray, width: int) -> tuple[np.ndarray, Head]:
@@ -170,7 +184,7 @@ def _binomial_classes(model: Any) -> tuple[Hashable, ...]:
 
 def _multinomial_classes(model: Any) -> tuple[Hashable, ...]:
     target = np.asarray(model.data.orig_endog)
-    if target.size > len(target):
+    if target.ndim == 0 or target.size > len(target):  # removed, or already a column for each class
         return _dummy_levels(model) or opaque.labels(model._ynames_map.values())
     # It names its classes by their text.
     by_text = {str(value): value for value in opaque.labels(pd.unique(target.ravel()))}
@@ -180,9 +194,10 @@ def _multinomial_classes(model: Any) -> tuple[Hashable, ...]:
 
 def _dummy_levels(model: Any) -> tuple[Hashable, ...] | None:
     """The target's own values, where a formula made a column such as "y[yes]" of each."""
-    names = getattr(model.data.orig_endog, "columns", ())
+    if not hasattr(model, "formula") or not isinstance(names := model.endog_names, list):
+        return None
     matches = [match for name in names if (match := re.fullmatch(r"(.+?)\[(?:T\.)?(.*)\]", str(name)))]
-    if not hasattr(model, "formula") or len(matches) < max(len(names), 2):
+    if len(matches) < max(len(names), 2):
         return None
     frame = _formula_frame(model)
     values: list[Any] = [False, True]

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Collection, Sequence
 from functools import cached_property, reduce
 from operator import mul
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Design:
         self._encoding = threading.Lock()  # a formula may call the user's own functions
         if structure.coefficients is not None:
             native = table.native
-            self.matrix = native.tocsc() if is_sparse(native) else np.asarray(native, np.float64)
+            self.matrix: Any = native.tocsc() if is_sparse(native) else np.asarray(native, np.float64)
         with np.errstate(invalid="ignore"):
             self.sums = self._add_up(ALL, without=())  # (rows, sums), with every row as it is
         if not np.isfinite(self.sums).all():
@@ -128,7 +128,7 @@ class Design:
             encoded = factor.encode(list(columns.values()))
         valid = encoded >= 0 if factor.coded else np.isfinite(encoded).all(axis=0)
         if not valid.all():
-            first = valid.argmin(keepdims=True)
+            first = np.flatnonzero(~valid)[:1]
             self._refuse(0, {position: column.take(first) for position, column in columns.items()})
         return (
             Basis(factor.width, encoded.astype(np.intp, copy=False))

@@ -219,7 +219,7 @@ class TermsEngine(Additive):
                 for factor in factors
                 if factor.columns[0] in setting.positions
             ]
-            by_point = np.reshape(bins, (len(bins), setting.size)).T
+            by_point = np.array(bins, int).reshape(len(bins), setting.size).T
             labels.append(np.unique(by_point, axis=0, return_inverse=True)[1].ravel())
         return labels
 

@@ -37,6 +37,8 @@ def view(model: Any, name: str) -> Model:
     found = replace(found, precision=precision_of(model))
     if name in linear.LINEAR:
         found = replace(found, structure=linear.read(model))
+    if name == "PLSRegression":
+        found = replace(found, margin=found.response, structure=linear.read_centred(model))
     if name in kernels.KERNELS:
         found = kernels.view(found, model, name)
     if name in networks.NETWORKS:

@@ -10,6 +10,7 @@ from scipy import sparse
 
 from paribus.models import compose, opaque
 from paribus.models.model import Model
+from paribus.models.network import Layers
 from paribus.models.sklearn.precision import precision_of
 from paribus.models.sklearn.steps import exact_name
 from paribus.models.structure import Step
@@ -32,14 +33,19 @@ _FARTHEST_CENTRE = 1e4
 def fold_steps(steps: Sequence[Any], inner: Model) -> tuple[list[Any], Model]:
     """The steps that stay in front, and the view of the others followed by `inner`.
 
-    A column-wise step costs little where it is, so it is folded only to reach a step that mixes columns.
+    A column-wise step costs little where it is, and rounds there as the model does. It is folded only to
+    reach a step that mixes columns, or, if it is a float64 scaler, into a network.
     """
     kept, best = list(steps), inner
     for number in reversed(range(len(steps))):
         if (folded := fold(steps[number], inner)) is None:
             break
         inner = folded
-        if exact_name(steps[number]) not in _SCALERS | _SELECTORS:
+        name = exact_name(steps[number])
+        is_network = isinstance(folded.structure, Terms) and isinstance(folded.structure.head, Layers)
+        if name not in _SCALERS | _SELECTORS or (
+            name in _SCALERS and is_network and folded.precision <= 1e-9
+        ):
             kept, best = list(steps[:number]), folded
     return kept, best
 

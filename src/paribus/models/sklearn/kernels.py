@@ -177,8 +177,9 @@ def _probabilities(
         going = np.flatnonzero(np.abs(gradient - value).max(axis=0) >= 0.005 / n_classes)
         if not len(going):
             break
-        unsettled, form, shares, gradient, value = (
-            part.take(going, axis=-1) for part in (unsettled, form, shares, gradient, value)
+        unsettled = unsettled[going]
+        form, shares, gradient, value = (
+            part.take(going, axis=-1) for part in (form, shares, gradient, value)
         )
         for k in range(n_classes):
             step = (value - gradient[k]) / form[k, k]

@@ -29,6 +29,12 @@ def read(model: Any) -> Terms:
     return Terms.linear(coefficients, np.zeros(len(coefficients)) + np.ravel(model.intercept_))
 
 
+def read_centred(model: Any) -> Terms:
+    """Partial least squares takes the training mean from each row first."""
+    coefficients = np.array(model.coef_, np.float64, ndmin=2)
+    return Terms.linear(coefficients, model.intercept_ - coefficients @ model._x_mean)
+
+
 def probability_link(model: Any, name: str) -> Link | None:
     """From a linear classifier's decision function to its `predict_proba`."""
     binary = len(model.classes_) == 2
