@@ -9,9 +9,9 @@ import pytest
 import statsmodels.api as sm
 import statsmodels.formula
 import statsmodels.formula.api as smf
+from glum import GeneralizedLinearRegressor, TweedieLink
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from glum import GeneralizedLinearRegressor, TweedieLink
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from statsmodels.othermod.betareg import BetaModel
 

@@ -176,8 +176,8 @@ def _refuse_looking_across_rows(code: str, columns: Sequence[Hashable]) -> None:
         function = call.func.attr if isinstance(call.func, ast.Attribute) else getattr(call.func, "id", "")
         if function.removeprefix("nan") in _ACROSS_ROWS and not _names_under(call).isdisjoint(columns):
             raise ValueError(
-                f"model looks across rows: its formula's {code} takes {function} anew of each table that it is "
-                "given. Use a transform that keeps what it learned, such as center(x), or write the number in."
+                f"model looks across rows: its formula's {code} takes {function} anew of each table. Use a "
+                "transform that keeps what it learned, such as center(x), or write the number in."
             )
 
 
