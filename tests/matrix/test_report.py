@@ -11,9 +11,8 @@ from tests.matrix.inputs import CASES, model_for
 def test_report(name):
     case = CASES[name]
     model, key = model_for(name, case.engines[0]), case.keys[1]
-    report = pb.report(
-        model, case.X, case.y, features=case.keys[:2], grid=3, time_budget=None, **case.options
-    )
+    options = {"grid": 3, "time_budget": None, "include_rows": len(case.plain) < 5, **case.options}
+    report = pb.report(model, case.X, case.y, features=case.keys[:2], **options)
     assert report.provenance.engine == case.engines[0]
     assert "<b>x" not in report.to_html()
 

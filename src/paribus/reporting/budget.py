@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Callable
 from contextlib import nullcontext
+from copy import copy
 from dataclasses import dataclass, replace
 from numbers import Real
 from time import perf_counter
@@ -31,6 +32,7 @@ class Work:
     least: int = 10  # rows; a part that cannot afford them is left out
     power: int = 1
     essential: bool = False
+    cheap: bool = False  # it only predicts, which a fast engine does for many more rows than it sweeps
 
 
 class Budget:
@@ -39,12 +41,19 @@ class Budget:
             isinstance(seconds, bool) or not isinstance(seconds, Real) or not seconds > 0
         ):
             raise ValueError(f"time_budget is {seconds!r}; pass a number of seconds, or None for no limit.")
-        self.seconds = np.inf if seconds is None else float(seconds)
+        self.seconds = self.whole = np.inf if seconds is None else float(seconds)
         self._spent = self._per_call = self._per_row = 0.0
-        self._fast_rows: int | None = None  # what every part gets, where the engine is not brute force
+        self._fast_rows: float | None = np.inf  # what every part gets, unless the engine is brute force
+
+    def part(self, share: float) -> "Budget":
+        """A budget of its own, for one of several models."""
+        part = copy(self)
+        part.seconds *= share
+        return part
 
     def measure_calls(self, predict: Callable[[Block], Any], rows: Block) -> None:
         """Learn what a call to an opaque model costs, and what each row adds to it."""
+        self._fast_rows = None
         count, seconds = 1, 0.0
         self._per_call = min(self.timed(predict, rows.take(slice(1)))[1] for _ in range(2))
         while count < len(rows) and seconds < 2 * self._per_call + _PROBE_SECONDS:
@@ -52,16 +61,18 @@ class Budget:
             seconds = self.timed(predict, rows.take(slice(count)))[1]
         self._per_row = max(seconds - self._per_call, 0.05 * seconds, 1e-9) / count
 
-    def measure_passes(self, curves: Callable[[int], Any], total: int) -> None:
+    def must_measure(self, total: int) -> bool:
+        """Whether a fast engine might get fewer rows than these."""
+        return total > _PILOT_ROWS and self.seconds < np.inf
+
+    def measure_passes(self, curves: Callable[[int], Any], total: int, copies: float = 1) -> None:
         """Choose one number of rows for a fast engine, from the time that all curves take on some."""
-        rows, self._fast_rows = _PILOT_ROWS, total
-        if total <= rows or self.seconds == np.inf:
-            return
+        rows = _PILOT_ROWS
         fixed = self.timed(curves, rows // 10)[1]  # mostly that of reading the model
         while rows < total:
             seconds = self.timed(curves, rows)[1]
             seconds = max(seconds - fixed, 0.1 * seconds, 1e-6)
-            affordable = rows * self.seconds / (_PASSES * seconds)
+            affordable = rows * self.seconds / (_PASSES * copies * seconds)
             # A short run is a rough guide, so it is trusted only to say that all rows fit.
             if affordable >= total or seconds > 0.01 * self.seconds:
                 self._fast_rows = max(_round_down(affordable, total), _PILOT_ROWS)
@@ -71,7 +82,7 @@ class Budget:
     def rows_for(self, work: Work, most: int) -> int:
         """As many rows as there is time for, up to `most`; 0 if they are too few."""
         if self._fast_rows is not None:
-            return min(self._fast_rows, most)
+            return int(min(self._fast_rows * (_PASSES if work.cheap else 1), most))
         seconds = max(self._allowance(work) - work.calls * self._per_call, 0)
         affordable = (seconds / (self._per_row * max(work.predictions, 1))) ** (1 / work.power)
         rows, least = _round_down(affordable, most), min(work.least, most)

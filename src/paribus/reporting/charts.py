@@ -1,79 +1,103 @@
-"""Panels and tables as the plain data that the page's script draws."""
+"""Panels as the plain data that the page's script draws."""
 
 import sys
-from dataclasses import fields, is_dataclass
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass, fields, is_dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from paribus.diagnostics.words import spell
-from paribus.plots.panels import WEAK, Density, Scatter, Sheet, Traces
-from paribus.runtime.files import spreadsheet_text
+from paribus.data.axes import Axis
+from paribus.plots.build.tracks import scale_track
+from paribus.plots.panels import WEAK, Density, Panel, Scatter, Sheet, Traces
+from paribus.reporting.axes import Bars
+from paribus.reporting.tables import cell
 
-if TYPE_CHECKING:
-    import pandas as pd
+Chart = dict[str, Any]
+
+_SLIMMEST, _WIDEST = 0.004, 0.03  # the bar of a single value, as a share of the ruler
 
 
-def charts_of(sheet: Sheet, view: str, heading: str, **row_fields: Any) -> list[dict[str, Any]]:
+@dataclass(frozen=True, eq=False)
+class Histogram(Density):
+    """Bars that differ in width. Their heights are weights, which the script draws as areas."""
+
+    names: tuple[str, ...] = ()
+
+
+def charts_of(sheet: Sheet, view: str, heading: str = "", **row_fields: Any) -> list[Chart]:
     """`view` is the switch that shows them, and `row_fields` go into the CSV lines of their single rows."""
     charts = []
     for panel in sheet.panels:
-        chart = {**_plain(panel), "view": view, "heading": heading or panel.title, "footer": sheet.footer}
+        whiskers = any(
+            getattr(layer, "lower", None) is not None and hasattr(layer, "y") for layer in panel.layers
+        )
+        footer = (
+            [f"whiskers: {sheet.interval}", *sheet.footer] if whiskers and sheet.interval else sheet.footer
+        )
+        chart = {**_plain(panel), "view": view, "heading": heading or panel.title, "footer": footer}
         if row_fields:
             # The script writes those lines from what it draws, so that the page carries no other rows.
-            chart["fields"] = {name: _cell(value) for name, value in row_fields.items()}
-            chart["cells"] = [_cell(name) for name in panel.y.names]
+            chart["fields"] = {name: cell(value) for name, value in row_fields.items()}
+            chart["cells"] = [cell(name) for name in panel.y.names]
         charts.append(chart)
     return charts
 
 
+def with_histogram(panel: Panel, axis: Axis, bars: Bars | None) -> Panel:
+    """With the strata's histogram in place of its own, whose bars can count single rows."""
+    if panel.density is None or panel.horizontal:
+        return panel
+    if bars is None or not len(bars.weights):
+        return replace(panel, density=None, other_densities=())
+    track = replace(scale_track(axis.label, [axis.column]), ruler=panel.x)
+    starts, ends = track.place(bars.starts), track.place(bars.ends)
+    single = starts == ends
+    gaps = np.diff(np.sort(panel.x.forward(starts[single]))) / np.ptp(panel.x.forward(panel.x.limits))
+    slim = track.bars_at(starts, float(np.clip(0.8 * gaps.min(initial=1), _SLIMMEST, _WIDEST)))
+    low, high = np.clip(panel.x.limits, *panel.x.span)
+    kept = np.where(
+        bars.starts.missing, single, (starts / 2 + ends / 2 >= low) & (starts / 2 + ends / 2 <= high)
+    )
+    starts, ends = np.where(single, slim, [starts, ends])[:, kept]
+    names = tuple(name for name, keep in zip(bars.names, kept, strict=True) if keep)
+    histogram = Histogram(panel.density.label, starts, ends, bars.weights[kept], tallest=0.0, names=names)
+    return replace(panel, density=histogram, other_densities=())
+
+
 def _plain(value: Any, digits: int = 6) -> Any:
-    if is_dataclass(value):
-        digits = 4 if isinstance(value, Traces | Scatter | Density) else digits
-        parts = {f.name: part for f in fields(value) if (part := getattr(value, f.name)) is not None}
-        if "strength" in parts:
-            parts["weak"] = parts.pop("strength") < WEAK
-        if isinstance(value, Traces):  # all lines share their places along the feature
-            parts |= {n: parts[n][0] for n in "xy" if (parts[n] == parts[n][0]).all() and len(parts[n]) > 1}
-        return {"type": type(value).__name__, **{name: _plain(part, digits) for name, part in parts.items()}}
+    if isinstance(value, str):
+        return value
+    if isinstance(value, np.ndarray):
+        if value.dtype.kind == "f":
+            return _rounded(value, digits)
+        return (value.astype(int) if value.dtype == bool else value).tolist()
     if isinstance(value, tuple | list):
         return [_plain(item, digits) for item in value]
-    if isinstance(value, np.ndarray):
-        return (
-            _rounded(value, digits)
-            if value.dtype.kind == "f"
-            else (value * 1 if value.dtype == bool else value).tolist()
-        )
     if isinstance(value, float | np.floating):
         return float(value) if np.isfinite(value) else None
-    return value.item() if isinstance(value, np.generic) else value
+    if not is_dataclass(value):
+        return value.item() if isinstance(value, np.generic) else value
+    digits = 4 if isinstance(value, Traces | Scatter | Density) else digits
+    parts = {field.name: getattr(value, field.name) for field in fields(value)}
+    parts = {name: part for name, part in parts.items() if part is not None and part is not False}
+    if "strength" in parts:
+        parts["weak"] = parts.pop("strength") < WEAK
+    if isinstance(value, Traces):  # all lines share their places along the feature
+        parts |= {n: parts[n][0] for n in "xy" if (parts[n] == parts[n][0]).all() and len(parts[n]) > 1}
+    return {"type": type(value).__name__, **{name: _plain(part, digits) for name, part in parts.items()}}
 
 
 def _rounded(values: np.ndarray, digits: int) -> Any:
     """Short numbers that keep this many digits of the array's range, with None for what cannot be drawn."""
-    finite = np.isfinite(values)
-    size = float(np.ptp(values[finite])) if finite.any() else 0.0
+    if values.ndim > 1:
+        flat = _rounded(values.ravel(), digits)
+        return [flat[start : start + values.shape[1]] for start in range(0, len(flat), values.shape[1] or 1)]
+    finite = values[np.isfinite(values)]
+    size = float(finite.max() - finite.min()) if len(finite) else 0.0
     # A lone value stays whole, since its axis may be very short.
     decimals = max(digits - int(np.floor(np.log10(size))), 0) if size else sys.float_info.max_10_exp
-    short = [round(value, decimals) for value in np.where(finite, values, 0).ravel().tolist()]
-    numbers = np.array([int(v) if v % 1 == 0 and abs(v) < 2**53 else v for v in short], object)
-    numbers[~finite.ravel()] = None
-    return numbers.reshape(values.shape).tolist()
-
-
-def table_of(frame: "pd.DataFrame") -> str:
-    """CSV text in which no name can run as a formula."""
-    cells = frame.astype(object).map(_cell).rename(columns=_cell)
-    return str(cells.to_csv(index=False, lineterminator="\r\n"))
-
-
-def _cell(value: Any) -> str:
-    if isinstance(value, float | np.floating):
-        return "" if np.isnan(value) else f"{value:.10g}"
-    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
-        return str(value)
-    return (
-        ""
-        if value is None or type(value).__name__ in ("NaTType", "NAType")
-        else spreadsheet_text(spell(value))
-    )
+    short = (round(value, decimals) if value - value == 0 else None for value in values.tolist())
+    return [
+        int(value) if value is not None and value.is_integer() and abs(value) < 2**53 else value
+        for value in short
+    ]

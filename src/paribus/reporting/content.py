@@ -1,198 +1,146 @@
-"""What the page holds: findings, a card for each ranking, feature and pair, and their numbers."""
+"""What the page holds: the findings, the cards in their sections, and the numbers behind them."""
 
-from collections.abc import Hashable
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
-from paribus.plots.build.effects import effects_sheet, regions_sheet
-from paribus.plots.build.observed import observed_sheet
-from paribus.plots.build.rankings import importances_sheet, interactions_sheet
-from paribus.plots.build.rulers import level_ruler
-from paribus.plots.build.shap import shap_sheet
-from paribus.plots.build.words import column_of
-from paribus.plots.palette import BLUE
-from paribus.plots.panels import Bars, Panel, Ruler, Sheet, Style
+from paribus.plots.build.words import series_of
 from paribus.reporting import tables
-from paribus.reporting.charts import charts_of, table_of
+from paribus.reporting.cards import Card, fit_cards, importance_cards, interaction_cards
 from paribus.reporting.document import Report
-from paribus.reporting.findings import Finding, find
-from paribus.reporting.observations import Miss, find_misses
+from paribus.reporting.feature_cards import feature_cards
+from paribus.reporting.findings import find
+from paribus.reporting.findings.comparison import score_texts
+from paribus.reporting.findings.finding import CardKey, Finding
+from paribus.reporting.findings.misses import missed_outputs
+from paribus.reporting.findings.wording import counted
 from paribus.reporting.provenance import computations, facts
-from paribus.reporting.review import Pair, Review
-from paribus.reporting.sentences import miss_of, shape_of, switch_of, unrealistic_share, warning_of
-from paribus.results.effects import Effect
+from paribus.reporting.review import Reviews
+from paribus.results.importances import score_name
 
-Card = dict[str, Any]
-
-_RANKED = 20
 _VIEWS = {"pd": "Partial dependence", "observed": "Observed", "ice": "ICE", "ale": "ALE", "shap": "SHAP"}
+_ORDERS = {
+    "importance": "importance",
+    "name": "name",
+    "column": "column",
+    "interaction": "interaction",
+    "unrealistic": "unrealistic rows",
+    "miss": "largest miss",
+    "disagreement": "disagreement",
+}
 
 
-def compose(review: Review, title: str | None) -> Report:
-    findings, provenance = find(review), review.provenance
-    misses = {miss.name: miss for miss in find_misses(review.observations)}
-    numbers = {name: tables.of_feature(review, name) for name in review.curves}
-    surfaces = {pair: tables.of_pair(review, pair) for pair in review.surfaces}
-    rankings = [tables.of_importance(review), *tables.of_interactions(review)]
-    features = [_feature(review, name, misses.get(name), numbers[name]) for name in review.curves]
-    anchors = {name: card["id"] for name, card in zip(review.curves, features, strict=True)}
-    pairs = [_pair(review, pair, surfaces[pair]) for pair in review.surfaces]
-    cards = {
-        "importance": [_importance(review, rankings[0])] if review.importance else [],
-        "features": features,
-        "interactions": [*(_interactions(review, frame) for frame in rankings[1:]), *pairs],
+def compose(reviews: Reviews, title: str | None) -> Report:
+    champion, findings = reviews.champion, find(reviews)
+    provenance = champion.provenance
+    sections = {
+        "importance": importance_cards(reviews),
+        "fit": fit_cards(reviews),
+        "features": feature_cards(reviews),
+        "interactions": interaction_cards(champion),
     }
-
-    def entry(finding: Finding) -> dict[str, Any]:
-        pair = finding.pair if finding.pair in review.surfaces else None
-        target = anchors.get(finding.feature) if pair is None else _pair_id(review, pair)
-        lead = review.curves[finding.feature].label if finding.feature in anchors else ""
-        lead = lead if finding.text.startswith((f"{lead}:", f"{lead},", f"{lead} is")) else ""
-        return {
-            "lead": lead,
-            "text": finding.text.removeprefix(lead),
-            "target": target,
-            "output": finding.output,
-        }
-
-    used = {chart["view"] for card in features for chart in card["versions"][0]["charts"]}
-    count, target = len(review.subject.features), review.subject.target
+    cards = [card for some in sections.values() for card in some]
+    anchors = _anchors(cards)
+    versions = [version for card in sections["features"] for version in card.versions]
+    views = {chart["view"] for version in versions for chart in version.charts}
+    orders = {
+        "importance",
+        "name",
+        "column",
+        *(order for one in versions for order, key in one.keys.items() if key),
+    }
+    missed = sorted({output for review in reviews.each for output in missed_outputs(review)})
     page = {
-        "summary": f"{provenance.model}{f' for {target}' * bool(target)} · {provenance}"
-        f" · {count:,} feature{'s' * (count > 1)}",
-        "findings": {heading: [entry(finding) for finding in found] for heading, found in findings.items()},
-        "outputs": [str(output) for output in provenance.outputs],
+        "summary": _summary(reviews),
+        "include_rows": champion.subject.request.include_rows,
+        "findings": {heading: [_entry(one, anchors) for one in found] for heading, found in findings.items()},
+        "outputs": [str(provenance.outputs[output]) for output in champion.outputs],
         "output_kind": "Class" if provenance.of_classes else "Output",
-        "views": {view: label for view, label in _VIEWS.items() if view in used},
-        "facts": facts(review),
-        "computations": computations(review),
-        "sections": {section: bool(some) for section, some in cards.items()},
+        "missed_outputs": missed if len(provenance.outputs) > 1 else [],
+        "scores": _scores(reviews),
+        "sections": [section for section, some in sections.items() if some],
+        "views": {view: label for view, label in _VIEWS.items() if view in views}
+        | {"density": "Distribution"},
+        "orders": {order: label for order, label in _ORDERS.items() if order in orders},
+        "facts": facts(reviews),
+        "computations": computations(reviews),
     }
-    sentences = tuple(finding.text for found in findings.values() for finding in found)
-    frame = tables.joined([*rankings, *numbers.values(), *surfaces.values()])
-    return Report.of(title or f"Review of {provenance.model}", sentences, provenance, frame, page, cards)
-
-
-def _card(
-    identifier: str, title: str, versions: list[dict[str, Any]], frame: pd.DataFrame, **more: Any
-) -> Card:
-    """A card has a version for each output, or one for all."""
-    return {"id": identifier, "title": title, "versions": versions, "csv": table_of(frame), **more}
-
-
-def _importance(review: Review, frame: pd.DataFrame) -> Card:
-    if review.permutation is not None:
-        charts = charts_of(importances_sheet(review.permutation, top=_RANKED), "ranking", "")
-        text = "How much worse the model fits the observations when one feature is shuffled among the rows."
-        return _card("ranking", "Permutation importance", [{"text": text, "charts": charts}], frame)
-    source = review.shap or next(iter(review.curves.values()))
-    title, measure = tables.importance_measure(review)
-    text = "How far each feature moves the predictions, whether or not that makes them better."
-    labels = [review.subject.features[name].label for name in review.importance]
-    versions = []
-    for output, sizes in zip(source.outputs, np.array(list(review.importance.values())).T, strict=True):
-        order = np.argsort(-sizes, kind="stable")[:_RANKED]
-        panel = Panel(
-            Ruler(f"{measure}, in {source.provenance.describe(output)}", (0.0, 1.05 * sizes.max() or 1.0)),
-            level_ruler("", [labels[place] for place in order]),
-            (Bars(Style("", BLUE), sizes[order], np.arange(len(order), dtype=float)),),
-            notes=(f"the top {len(order)} of {len(sizes):,}",) * (len(order) < len(sizes)),
-            aside=("size", *column_of(sizes[order])),
-        )
-        sheet = Sheet(title, (panel,), (str(source.provenance),))
-        versions.append({"text": text, "charts": charts_of(sheet, "ranking", "")})
-    return _card("ranking", title, versions, frame)
-
-
-def _feature(review: Review, name: Hashable, miss: Miss | None, frame: pd.DataFrame) -> Card:
-    effect, detailed, rank = review.curves[name], name in review.detailed, list(review.curves).index(name)
-    warnings = [warning_of(effect) if detailed else "", miss and miss_of(review, miss)]
-    versions = [
-        {"text": shape_of(effect, number), "charts": _feature_charts(review, name, output)}
-        for number, output in enumerate(effect.outputs)
-    ]
-    overall = {} if review.interactions is None else review.interactions.overall_numerator
-    keys = {
-        "importance": rank,
-        "column": min(review.subject.features[name].positions),
-        "interaction": -float(overall[name].max()) if name in overall else 0,
-        "unrealistic": -unrealistic_share(effect) if detailed else 0,
-        "miss": 0 if miss is None else -abs(miss.predicted - miss.observed),
-    }
-    if effect.individual is not None:
-        frame = frame.assign(curve=None)  # the script numbers the ICE curves
-    return _card(
-        f"feature-{rank}", effect.label, versions, frame, keys=keys, warnings=list(filter(None, warnings))
+    names = [review.subject.name or review.provenance.model for review in reviews.each]
+    return Report.of(
+        title=title or f"Review of {series_of(names)}",
+        findings=tuple(finding.text for found in findings.values() for finding in found),
+        provenance=provenance,
+        table=[lines for card in cards for one in (*card.versions, card) for lines in one.table],
+        page=page,
+        cards={section: [_plain(card, anchors) for card in some] for section, some in sections.items()},
     )
 
 
-def _mean_only(effect: Effect) -> Effect:
-    groups = {label: _mean_only(group) for label, group in effect.groups.items()}
-    mean = replace(effect, method="partial dependence", individual=None, rows=None, groups=groups)
-    # The estimate of support is costly, and depends on the grid and the rows alone.
-    vars(mean).update({name: value for name, value in vars(effect).items() if name == "support"})
-    return mean
+def _anchors(cards: Sequence[Card]) -> dict[CardKey, str]:
+    """Each card's place in the page's address. A name could be anything, so a number stands for it."""
+    anchors: dict[CardKey, str] = {}
+    counts = {"feature": 0, "pair": 0}
+    for kind, name in (card.key for card in cards):
+        anchors[kind, name] = f"{kind}-{counts[kind]}" if kind in counts else kind
+        counts |= {kind: counts[kind] + 1} if kind in counts else {}
+    return anchors
 
 
-def _feature_charts(review: Review, name: Hashable, output: Hashable) -> list[dict[str, Any]]:
-    effect, detailed, only = review.curves[name], name in review.detailed, [output]
-    mean = effects_sheet(_mean_only(effect), output=only, unsupported=detailed)
-    charts = charts_of(mean, "pd", "Partial dependence")
-    if name in review.observations:
-        sheet = observed_sheet(review.observations[name].bins, output=only)
-        charts += charts_of(sheet, "observed", "Observed and predicted")
-    if effect.individual is not None:
-        ice = effects_sheet(effect, output=only)
-        fields = {"method": "ICE", "feature": name, "output": output, "quantity": effect.provenance.quantity}
-        charts += charts_of(ice, "ice", "Single rows (ICE)", **fields)
-    if name in review.ale:
-        charts += charts_of(
-            effects_sheet(review.ale[name], output=only), "ale", "Accumulated local effects (ALE)"
-        )
-    shap = review.shap
-    if detailed and shap is not None and review.subject.include_rows and name in shap.feature_names:
-        partner = shap.partner(name)
-        colour = partner if partner in review.curves else False
-        fields = {"method": "SHAP", "feature": name, "output": output, "quantity": shap.provenance.quantity}
-        sheet = shap_sheet(shap, features=[name], output=only, color_by=colour)
-        charts += charts_of(sheet, "shap", "SHAP values", **fields)
-    return charts
+def _entry(finding: Finding, anchors: Mapping[CardKey, str]) -> dict[str, Any]:
+    return {
+        "lead": finding.lead,
+        "text": finding.text.removeprefix(finding.lead),
+        "output": finding.output,
+        "target": None if finding.card is None else anchors.get(finding.card),
+        "view": finding.view,
+    }
 
 
-def _interactions(review: Review, frame: pd.DataFrame) -> Card:
-    result = review.interactions
-    assert result is not None
-    text = (
-        "Strength is how far an interaction typically moves the prediction, beyond each feature's own effect."
-    )
+def _plain(card: Card, anchors: Mapping[CardKey, str]) -> dict[str, Any]:
+    """A download is a version's CSV text, and then the card's."""
+    columns = tables.columns_of(lines for one in (*card.versions, card) for lines in one.table)
     versions = [
         {
-            "text": text,
-            "charts": charts_of(interactions_sheet(result, kind="ranking", output=[output]), "ranking", ""),
+            "text": version.text,
+            "remark": version.remark,
+            "warnings": version.warnings,
+            "keys": version.keys,
+            "charts": version.charts,
+            "csv": tables.as_csv(version.table, columns, header=True),
         }
-        for output in result.outputs
+        for version in card.versions
     ]
-    return _card("pairs", "Friedman's H", versions, frame)
+    shared = tables.as_csv(card.table, columns, header=False)
+    return {"id": anchors[card.key], "title": card.title, "versions": versions, "csv": shared}
 
 
-def _pair_id(review: Review, pair: Pair) -> str:
-    return f"pair-{list(review.surfaces).index(pair)}"
+def _summary(reviews: Reviews) -> str:
+    champion = reviews.champion
+    models = series_of([review.provenance.model for review in reviews.each])
+    target = champion.subject.request.target
+    features = {name for review in reviews.each for name in review.subject.features}
+    rows = [] if champion.is_withheld else [str(champion.provenance)]
+    return " · ".join(
+        [f"{models} for {target}" if target else models, *rows, counted(len(features), "feature")]
+    )
 
 
-def _pair(review: Review, pair: Pair, frame: pd.DataFrame) -> Card:
-    effect, regions, versions = review.surfaces[pair], review.regions.get(pair), []
-    for number, output in enumerate(effect.outputs):
-        # Cells that are not greyed show where rows lie, however few.
-        options: dict[str, Any] = {"output": [output], "grey": review.subject.include_rows}
-        charts = charts_of(effects_sheet(effect, **options), "surface", "Joint partial dependence")
-        charts += charts_of(
-            effects_sheet(effect, interaction=True, **options), "surface", "The interaction alone"
-        )
-        if regions is not None:
-            sheet = regions_sheet(regions, output=[output], centered=True)
-            charts += charts_of(sheet, "regions", "Where it switches")
-        versions.append({"text": "" if regions is None else switch_of(regions, number), "charts": charts})
-    return _card(_pair_id(review, pair), effect.label, versions, frame)
+def _scores(reviews: Reviews) -> list[list[str]]:
+    """The models side by side: a line of headings, and then a line for each."""
+    if not reviews.comparisons:
+        return []
+    each = reviews.each
+    columns = {
+        "Model": [review.subject.name for review in each],
+        "Kind": [one.provenance.model for one in each],
+    }
+    columns["Features"] = [str(len(review.subject.features)) for review in each]
+    for scoring, scores in reviews.scores.items():
+        better = "lower" if scoring.startswith("neg_") else "higher"
+        columns[f"{score_name(scoring)} ({better} is better)"] = score_texts(scoring, scores)
+    if all(review.misses is not None for review in each):
+        verdicts = [review.misses.verdicts for review in each if review.misses is not None]
+        columns["Misses"] = [str(sum(len(one.misses) + one.shifted for one in some)) for some in verdicts]
+    if reviews.champion.subject.request.monotonic:
+        checks = [review.monotonicity for review in each]
+        columns["Required directions"] = ["pass" if one is None or one.holds else "fail" for one in checks]
+    return [list(columns), *map(list, zip(*columns.values(), strict=True))]

@@ -1,176 +1,121 @@
-"""The model, data and options under review, from which every method is called alike."""
+"""What is under review: for each model one study, and what the caller asked to see of it."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping
-from dataclasses import dataclass, fields, replace
-from functools import cached_property, partial
-from inspect import signature
-from typing import Any, TypeVar
-
-import numpy as np
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 from paribus.data import grids
 from paribus.data.axes import Feature
-from paribus.data.distributions import Distribution
-from paribus.data.features import feature_column
-from paribus.data.roles import is_name
-from paribus.data.tables import as_table
+from paribus.engines.base import Scale
+from paribus.methods.arguments import seed_of
 from paribus.methods.axes import features_of
-from paribus.methods.options import Options
+from paribus.methods.options import Features, Grid, ModelLike, Options, Percentiles, TableLike
 from paribus.methods.study import Study, begin
-from paribus.models.dependencies import Dependencies
-from paribus.models.model import Model, Predict
-from paribus.models.structure import Prepared, Step
-from paribus.results.effects import Effect
+from paribus.results.base import Provenance
 from paribus.runtime import limits
 
-Outcome = TypeVar("Outcome")
+Pair = tuple[Hashable, Hashable]
 
-FEW_ROWS = 5  # with `include_rows=False`, nothing that rests on fewer is shown
-_IDENTIFIER_LEVELS = 200  # with more, all of them rare, a column names rows
+_MOST_MODELS = 7  # as many as have a colour of their own
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Request:
+    """The arguments of `report` that are its own."""
+
+    features: Features | None
+    grid: Grid | None
+    percentiles: Percentiles | None
+    scale: Scale | None
+    monotonic: Mapping[Hashable, int] | None
+    include_rows: bool
+    target: str  # the name of y, if it has one
+    files: Mapping[str, str]
+    notes: Sequence[str]
+
+    def __post_init__(self) -> None:
+        grids.check_percentiles(self.percentiles)
+        if self.include_rows not in (True, False):
+            raise TypeError(f"include_rows is {self.include_rows!r}; pass True or False.")
+        if not isinstance(self.monotonic, Mapping | None):
+            raise TypeError(f"monotonic is {self.monotonic!r}; pass {{feature: 1 or -1}}.")
+        if not isinstance(self.files, Mapping):
+            raise TypeError(f"files is {self.files!r}; pass {{what it is: its name}}.")
+        if not isinstance(self.notes, list | tuple):
+            raise TypeError(f"notes is {self.notes!r}; pass a list of remarks.")
 
 
 @dataclass(frozen=True, eq=False)
 class Subject:
+    name: str  # the caller's own, for one of several models
     study: Study
+    request: Request
     features: Mapping[Hashable, Feature]
-    pairs: tuple[tuple[Hashable, Hashable], ...]  # those that were asked for
-    grids: Mapping[Hashable, Any]  # the user's choice, for the features that have one
-    options: Mapping[str, Any]  # what is handed to each method that takes it
-    include_rows: bool
-
-    @classmethod
-    def of(cls, arguments: Mapping[str, Any]) -> "Subject":
-        """From the arguments of `report`."""
-        X, shared = (
-            arguments["X"],
-            {f.name: arguments[f.name] for f in fields(Options) if f.name in arguments},
-        )
-        shared["scale"] = "response" if shared["scale"] is None else shared["scale"]
-        study = begin(arguments["model"], X, Options(**shared))
-        requests = study.catalogue.requests(arguments["features"])
-        model, shared["random_state"] = _knowing_its_columns(study, X, shared), study.seed
-        if model is not study.model:
-            study = begin(model, X, Options(**shared))
-        features = {f.name: study.catalogue.feature(f.name) for f in features_of(requests)}
-        pairs = tuple((some[0].name, some[1].name) for some in requests.values() if len(some) == 2)
-        grid = arguments["grid"]
-        if isinstance(grid, Mapping):
-            chosen = {study.catalogue.feature(key, "grid").name: choice for key, choice in grid.items()}
-        elif isinstance(grid, Iterable) and not isinstance(grid, str) and len(features) > 1:
-            raise ValueError(
-                "grid is a list of values, and there are several features; pass {feature: values}."
-            )
-        else:
-            chosen = {} if grid is None else dict.fromkeys(features, grid)
-        grids.check_percentiles(arguments["percentiles"])
-        options = shared | {"model": model, "X": X, "percentiles": arguments["percentiles"]}
-        if arguments["scale"] is None:  # each method then takes its own default
-            del options["scale"]
-        return cls(study, features, pairs, chosen, options, bool(arguments["include_rows"]))
+    pairs: tuple[Pair, ...]  # those that were asked for
 
     @property
     def has_y(self) -> bool:
-        return self.options["y"] is not None
-
-    @property
-    def target(self) -> str:
-        """The name of y, if it has one."""
-        y = self.options["y"]
-        name = y if isinstance(y, str) else getattr(y, "name", None)
-        return name if isinstance(name, str) else ""
-
-    def call(self, method: Callable[..., Outcome], rows: int, **own: Any) -> Outcome:
-        """Run a method on this many rows, with those of the options that it takes."""
-        taken = signature(method).parameters
-        options = {name: value for name, value in self.options.items() if name in taken}
-        return method(**options | {"sample": rows} | own)
+        return bool(self.study.data.sample.targets)
 
     @cached_property
-    def tallies(self) -> dict[Hashable, Distribution]:
-        """How many rows have each value, whatever their weights."""
-        sample = self.study.data.sample
-        counted = (sample.weights_or_ones() > 0) * 1.0
-        return {
-            name: Distribution.of(feature_column(sample.table, feature, keep=False), counted)
-            for name, feature in self.features.items()
-        }
-
-    def has_levels(self, name: Hashable) -> bool:
-        return self.features[name].as_levels or self.tallies[name].values.levels is not None
-
-    def rare_levels(self, name: Hashable) -> list[Any]:
-        """The levels that must not be named, since they would point at single rows."""
-        if self.include_rows or not self.has_levels(name):
-            return []
-        found = self.tallies[name]
-        return list(found.only(found.weights < FEW_ROWS).values.values())
-
-    def can_draw(self, name: Hashable) -> bool:
-        """Not for an identifier, nor where every level would have to be left out."""
-        if not self.has_levels(name):
-            return True
-        rows = self.tallies[name].weights
-        needs_common = len(rows) > _IDENTIFIER_LEVELS or bool(self.rare_levels(name))
-        return len(rows) <= limits.LEVELS and not (needs_common and rows.max() < FEW_ROWS)
-
-    def without_small_groups(self, effects: Mapping[Hashable, Effect]) -> dict[Hashable, Effect]:
-        """The curve of a very small group is as good as that of a single row."""
-        least = 0 if self.include_rows else FEW_ROWS
-        return {
-            name: replace(effect, groups={key: g for key, g in effect.groups.items() if g.n_rows >= least})
-            for name, effect in effects.items()
-        }
-
-    def grid(self, names: Iterable[Hashable], count: int, *, for_pairs: bool = False) -> dict[Hashable, Any]:
-        """The user's choice for each feature, or else this many points."""
-        grid = {}
-        for name in names:
-            choice, found = self.grids.get(name), self.tallies[name]
-            listed = choice is not None and np.ndim(choice) > 0
-            # A count, or every step, suits a curve; squared, it would make a surface far too large.
-            grid[name] = count if choice is None or (for_pairs and not listed) else choice
-            if self.rare_levels(name) and not listed:
-                common = found.only(found.weights >= FEW_ROWS).values
-                grid[name] = (common.with_missing_last() if found.missing else common).values()
-        return grid
-
-    def points(self, name: Hashable, choice: Any) -> int:
-        """Roughly how long a feature's grid is."""
-        if np.ndim(choice) > 0:
-            return len(choice)
-        distinct = len(self.tallies[name].values) + 1
-        return distinct if self.has_levels(name) or isinstance(choice, str) else min(distinct, choice or 0)
+    def provenance(self) -> Provenance:
+        """Of the model and data, before any sampling to save time."""
+        return self.study.start()[1]
 
 
-def _knowing_its_columns(study: Study, X: Any, shared: Mapping[str, Any]) -> Model:
-    """A view of the model that picks its own columns from X, even in a call that is not told of y."""
-    model, names = study.model, study.context.table.names
-    roles = [shared[role] for role in ("y", "sample_weight", "offset", "by") if is_name(shared[role])]
-    if not roles or (model.columns is not None and not isinstance(names, range)):
-        return model
-    if not isinstance(names, range):
-        # A function may need the weights or the offset, but never the answer.
-        answer = [shared["y"]] if is_name(shared["y"]) and model.n_columns is None else []
-        return replace(model, columns=tuple(name for name in names if name not in answer))
-    width = np.shape(X)[1]
-    if width == len(names):
-        return model
-    given = np.setdiff1d(np.arange(width), np.mod(roles, width))
-    select = partial(_select, given, model.absent_is_missing)
-    return replace(
-        model,
-        response=partial(_after, select, model.response),
-        margin=model.margin and partial(_after, select, model.margin),
-        columns=None,
-        n_columns=width,
-        categorical=frozenset(given[list(model.categorical)].tolist()),
-        structure=Prepared(Step("columns", select), Dependencies.one_each(given), model),
-    )
+def subjects_of(
+    model: ModelLike | Mapping[str, ModelLike], X: TableLike, options: Options, request: Request
+) -> list[Subject]:
+    """One for each model, the champion first. All draw the same samples of X."""
+    models = model if isinstance(model, Mapping) else {"": model}
+    if not models or len(set(map(str, models))) < len(models):
+        raise ValueError(f"model has the names {list(models)}; pass {{name: model}}, with distinct names.")
+    limits.check(len(models), _MOST_MODELS, "model has", "models", "pass fewer, or a list for their mean")
+    options = replace(options, random_state=seed_of(options.random_state))
+    studies = {str(name): begin(one, X, options) for name, one in models.items()}
+    _check_used("monotonic", request.monotonic or (), list(studies.values()))
+    subjects = [_subject(name, study, request, list(studies.values())) for name, study in studies.items()]
+    for challenger in subjects[1:]:
+        _check_alike(subjects[0], challenger)
+    return subjects
 
 
-def _select(positions: np.ndarray, absent_is_missing: bool, X: Any) -> Any:
-    return as_table(X, absent_is_missing=absent_is_missing).select(positions.tolist()).native
+def _subject(name: str, study: Study, request: Request, studies: Sequence[Study]) -> Subject:
+    catalogue = study.catalogue
+    if request.features is None:
+        features = {feature.name: feature for feature in catalogue.everything()}
+        return Subject(name, study, request, features, pairs=())
+    # Among several models, a feature need only be some model's.
+    wanted = catalogue.requests(request.features, unused=len(studies) > 1)
+    _check_used("features", [feature.name for feature in features_of(wanted)], studies)
+    features = {feature.name: feature for feature in features_of(wanted) if not feature.unused}
+    pairs = [tuple(feature.name for feature in some) for some in wanted.values() if len(some) == 2]
+    own_pairs = tuple((first, second) for first, second in pairs if first in features and second in features)
+    return Subject(name, study, request, features, own_pairs)
 
 
-def _after(select: Callable[[Any], Any], predict: Predict, X: Any) -> np.ndarray:
-    return predict(select(X))
+def _check_used(argument: str, keys: Iterable[Hashable], studies: Sequence[Study]) -> None:
+    for key in keys:
+        if all(study.catalogue.feature(key, argument, unused=True).unused for study in studies):
+            raise ValueError(f"{argument}: no model under review uses the column {key!r}.")
+
+
+def _check_alike(champion: Subject, challenger: Subject) -> None:
+    first, second = champion.provenance, challenger.provenance
+    named = first.of_classes and second.of_classes
+    levels = [
+        () if (o := one.study.model.objective) is None else o.quantiles for one in (champion, challenger)
+    ]
+    # A bare function's "prediction" can be anything.
+    quantities = {first.quantity, second.quantity} - {"prediction"}
+    if (
+        len(first.outputs) != len(second.outputs)
+        or (named and first.outputs != second.outputs)
+        or len(quantities) > 1
+        or (all(levels) and levels[0] != levels[1])
+    ):
+        raise ValueError(
+            f"model: {champion.name} gives the {first.quantity} of {list(first.outputs)[:20]}, and"
+            f" {challenger.name} the {second.quantity} of {list(second.outputs)[:20]}. Compare models of the"
+            " same outputs, in the same order."
+        )

@@ -1,99 +1,209 @@
-"""The report's numbers as tidy frames with common columns. None of them holds a row of X."""
+"""The report's numbers, as lines with common columns for its CSV files and frame. None is a row of X."""
 
-from collections.abc import Hashable, Sequence
+import csv
+import io
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import pandas as pd
 
-from paribus.reporting.findings import score_name
-from paribus.reporting.review import Pair, Review
-from paribus.reporting.sentences import drawn_points
-from paribus.reporting.subject import FEW_ROWS
-from paribus.results.base import Provenance
-from paribus.results.effects import Effect, stack
+from paribus.data.axes import Axis
+from paribus.data.columns import is_missing, objects
+from paribus.diagnostics.words import spell
+from paribus.reporting.review import Review
+from paribus.reporting.subject import Pair
+from paribus.results.effects import Effect
+from paribus.results.importances import Importances
+from paribus.results.observed import ObservedBins
+from paribus.runtime.files import spreadsheet_text
 
-_ORDER = ("method", "feature", "grid", "feature_2", "grid_2", "group", "output", "quantity", "value")
+if TYPE_CHECKING:
+    import pandas as pd
 
+# Some lines, by column. A list has an entry for each line, and anything else holds for all of them.
+Lines = dict[str, Any]
 
-def joined(frames: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    frame = stack([frame for frame in frames if len(frame)] or list(frames))
-    return frame[
-        [*(name for name in _ORDER if name in frame), *(name for name in frame if name not in _ORDER)]
-    ]
-
-
-def _labelled(frame: pd.DataFrame, method: str, provenance: Provenance) -> pd.DataFrame:
-    return frame.assign(method=method, quantity=provenance.quantity)
+_FIRST = ("model", "method", "feature", "grid", "feature_2", "grid_2", "group", "output", "quantity", "value")
+_PLACES = ("grid", "grid_2")
 
 
-def _of_effect(effect: Effect) -> pd.DataFrame:
-    method = "ALE" if effect.method == "ALE" else "partial dependence"
-    return joined([_labelled(effect.to_frame(individual=False), method, effect.provenance)])
+def columns_of(table: Iterable[Lines]) -> list[str]:
+    names = dict.fromkeys(name for lines in table for name in lines)
+    return [*(name for name in _FIRST if name in names), *(name for name in names if name not in _FIRST)]
 
 
-def of_feature(review: Review, name: Hashable) -> pd.DataFrame:
+def _column(lines: Lines, name: str) -> list[Any]:
+    values = lines.get(name)
+    return values if isinstance(values, list) else [values] * len(lines["value"])
+
+
+def as_frame(table: Sequence[Lines]) -> "pd.DataFrame":
+    import pandas as pd
+
+    names = columns_of(table) or ["method", "feature", "grid", "output", "quantity", "value"]
+    columns = {name: objects(value for lines in table for value in _column(lines, name)) for name in names}
+    return pd.DataFrame(columns).infer_objects()
+
+
+def as_csv(table: Iterable[Lines], columns: Sequence[str], *, header: bool) -> str:
+    """Text in which no name can run as a formula."""
+    text = io.StringIO()
+    writer = csv.writer(text)
+    if header:
+        writer.writerow(columns)
+    for lines in table:
+        writer.writerows(zip(*(_cells(lines, name) for name in columns), strict=True))
+    return text.getvalue()
+
+
+def _cells(lines: Lines, name: str) -> list[str]:
+    values = lines.get(name)
+    if not isinstance(values, list):
+        return [cell(values)] * len(lines["value"])
+    return [cell(value) or "(missing)" for value in values] if name in _PLACES else list(map(cell, values))
+
+
+def cell(value: Any) -> str:
+    if isinstance(value, float | np.floating):
+        return "" if value != value else f"{value:.10g}"
+    if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
+        return str(value)
+    return "" if is_missing(value) else spreadsheet_text(spell(value))
+
+
+def _lines(review: Review, method: str, **columns: Any) -> Lines:
+    model = {"model": review.subject.name} if review.subject.name else {}
+    listed = {name: one.tolist() if isinstance(one, np.ndarray) else one for name, one in columns.items()}
+    return {**model, "method": method, **listed}
+
+
+def _points(axis: Axis) -> list[Any]:
+    return list(axis.values) if axis.values.dtype.kind in "Mm" else axis.values.tolist()
+
+
+def _of_effect(review: Review, method: str, effect: Effect, output: int) -> Iterator[Lines]:
+    """That of all rows, then each group's."""
+    first, *others = effect.axes
+    places: Lines = {"feature": first.feature.name, "grid": _points(first)}
+    for second in others:
+        places["grid"] = [point for point in places["grid"] for _ in range(len(second))]
+        places |= {"feature_2": second.feature.name, "grid_2": _points(second) * len(first)}
+    for label, part in [(None, effect), *effect.groups.items()]:
+        columns = places | {"output": effect.outputs[output], "quantity": effect.provenance.quantity}
+        if label is not None:
+            columns["group"] = str(label)
+        arrays = {
+            "value": part.values,
+            "standard_error": part.standard_error,
+            "lower": part.lower,
+            "upper": part.upper,
+        }
+        columns |= {name: array[output].ravel() for name, array in arrays.items() if array is not None}
+        if review.subject.request.include_rows:
+            columns["weight"] = part.counts.ravel()
+        yield _lines(review, method, **columns)
+
+
+def of_feature(review: Review, name: Hashable, output: int) -> Iterator[Lines]:
     effect = review.curves[name]
-    frames = [_of_effect(effect)]
+    pooled, *groups = _of_effect(review, "partial dependence", effect, output)
     if name in review.detailed:
-        shares = pd.Series(effect.unsupported.tolist() * len(effect.outputs))  # groups follow, and get none
-        frames[0] = frames[0].assign(unrealistic=shares)
+        pooled["unrealistic"] = effect.unsupported.round(2).tolist()
+    yield from (pooled, *groups)
+    common = {"feature": name, "output": effect.outputs[output]}
+    if effect.percentiles is not None and not review.subject.request.include_rows:
+        levels = dict(zip(effect.percentiles.levels, effect.percentiles.centred[:, output], strict=True))
+        quantity, median = f"change in {effect.provenance.quantity}", levels.pop(50)
+        bands = {f"percentile_{level}": values for level, values in levels.items()}
+        yield _lines(
+            review, "ICE percentiles", **common, grid=pooled["grid"], quantity=quantity, value=median, **bands
+        )
     if name in review.ale:
-        frames.append(_of_effect(review.ale[name]))
-    if name in review.observations:
-        bins = review.observations[name].bins
-        frame = bins.to_frame().rename(columns={"observed": "value", "exposure": "weight"})
-        frames.append(_labelled(frame, "observed", bins.provenance))
-    return _without_strays(review, joined(frames), [name])
+        yield from _of_effect(review, "ALE", review.ale[name], output)
+    if (summary := review.shap_summaries.get(name)) is not None and review.shap is not None:
+        yield _lines(
+            review,
+            "SHAP summary",
+            **common,
+            grid=list(summary.names),
+            quantity=review.shap.provenance.quantity,
+            value=summary.mean[output],
+            standard_deviation=summary.deviation[output],
+        )
+    if review.observed is not None:
+        yield of_observed(review, review.observed.features[name], output)
 
 
-def of_pair(review: Review, pair: Pair) -> pd.DataFrame:
-    frame = _without_strays(review, _of_effect(review.surfaces[pair]), pair)
-    if pair not in review.regions:
-        return frame
-    effect = review.regions[pair].effect
-    regions = _without_strays(review, _of_effect(effect), [effect.axes[0].feature.name])
-    return joined([frame, regions.assign(method="regions")])
+def of_distribution(review: Review, name: Hashable) -> Lines:
+    bars, strata = review.axes.bars(name), review.axes.strata(name)
+    names, weights = (strata.names, strata.weights) if bars is None else (bars.names, bars.weights)
+    quantity = review.provenance.weights or "rows"
+    return _lines(review, "distribution", feature=name, grid=list(names), quantity=quantity, value=weights)
 
 
-def _without_strays(review: Review, frame: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
-    """Drop the rare levels that no plot shows, whose lines would give away single rows unseen."""
-    for column, name in zip(("grid", "grid_2"), names, strict=False):
-        if name in review.curves and review.subject.has_levels(name):
-            effect, found = review.curves[name], review.subject.tallies[name]
-            common = found.only(found.weights >= FEW_ROWS).values.values()
-            shown = np.array([*common, *effect.grid[0][drawn_points(effect)]], object)
-            frame = frame[frame[column].astype(object).isin(shown) | frame[column].isna()]
-    return frame
+def of_observed(review: Review, bins: ObservedBins, output: int) -> Lines:
+    """A bin of one value has that as its `grid`, and any other its range in words."""
+    points = zip(_points(bins.axis), bins.bin_names[0], strict=True)
+    arrays = {"value": bins.observed, "lower": bins.lower, "upper": bins.upper, "predicted": bins.predicted}
+    return _lines(
+        review,
+        "observed",
+        feature=bins.axis.feature.name,
+        grid=[
+            point if spell(point).replace("-", "−") == name.replace("-", "−") else name
+            for point, name in points
+        ],
+        output=bins.outputs[output],
+        quantity=bins.provenance.quantity,
+        **{name: array[output] for name, array in arrays.items()},
+        ratio=bins.ratio[output],
+        rows=bins.row_counts,
+        weight=bins.exposure,
+    )
 
 
-def importance_measure(review: Review) -> tuple[str, str]:
-    """The name of the ranking, and of what it measures."""
-    if review.permutation is not None:
-        return "Permutation importance", score_name(review.permutation)
-    if review.shap is not None:
-        return "Importance from SHAP values", "mean size of the SHAP values"
-    return "Importance from partial dependence", "standard deviation of the partial dependence"
+def of_pair(review: Review, pair: Pair, output: int) -> Iterator[Lines]:
+    yield from _of_effect(review, "partial dependence", review.surfaces[pair], output)
+    if pair in review.regions:
+        yield from _of_effect(review, "regions", review.regions[pair].effect, output)
 
 
-def of_importance(review: Review) -> pd.DataFrame:
-    permutation, measure = review.permutation, importance_measure(review)[1]
-    if permutation is not None:
-        frame = permutation.to_frame().drop(columns="scoring").rename(columns={"importance": "value"})
-    else:
-        rows = [
-            (name, output, size)
-            for name, sizes in review.importance.items()
-            for output, size in zip(review.provenance.outputs, sizes, strict=True)
-        ]
-        frame = pd.DataFrame(rows, columns=["feature", "output", "value"])
-    return joined([frame.assign(method="importance", quantity=measure)])
+def of_permutation(review: Review, method: str, result: Importances) -> Lines:
+    names = sorted(result.mean, key=lambda name: -result.mean[name])
+    fields = {
+        "value": result.mean,
+        "standard_error": result.standard_error,
+        "lower": result.lower,
+        "upper": result.upper,
+    }
+    columns = {column: [values[name] for name in names] for column, values in fields.items()}
+    return _lines(review, method, feature=names, quantity=result.measure, **columns)
 
 
-def of_interactions(review: Review) -> list[pd.DataFrame]:
-    """One frame, or none if they were not measured."""
-    if review.interactions is None:
-        return []
-    frame = review.interactions.to_frame().query("statistic != 'pd_importance'")
-    methods = "H² " + frame["statistic"]
-    frame = frame.drop(columns=["statistic", "numerator"])
-    return [joined([frame.assign(method=methods, quantity=review.interactions.provenance.quantity)])]
+def of_sizes(review: Review, output: int, measure: str) -> Lines:
+    """Importance without y."""
+    sizes, label = review.ranking(output), review.provenance.outputs[output]
+    return _lines(
+        review, "importance", feature=list(sizes), output=label, quantity=measure, value=list(sizes.values())
+    )
+
+
+def of_interactions(review: Review, output: int) -> Iterator[Lines]:
+    result = review.interactions
+    assert result is not None
+    statistics = {
+        "total": ({"all": result.total}, {"all": result.total_numerator}, "of the prediction"),
+        "overall": (result.overall, result.overall_numerator, "of the prediction"),
+        "pairwise": (result.pairwise, result.pairwise_numerator, "of the pair's joint effect"),
+    }
+    for statistic, (shares, numerators, whole) in statistics.items():
+        yield _lines(
+            review,
+            f"H² {statistic}",
+            feature=["all" if statistic == "total" else result.label(key) for key in shares],
+            output=result.outputs[output],
+            quantity=result.provenance.quantity,
+            value=[float(share[output]) for share in shares.values()],
+            relative_to=f"the variance {whole}",
+            strength=[float(np.sqrt(numerators[key][output])) for key in shares],
+        )

@@ -1,0 +1,267 @@
+"""The search for segments in which predictions miss the observations by more than chance.
+
+Every segment is tested, and so are all rows together. The clearest miss is set aside or, if it is a shift
+throughout, taken out, and the search repeats on what is left. One chance of a false alarm covers all tests.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from paribus.diagnostics.residuals import Outcomes, Residuals
+from paribus.diagnostics.segments import Scan, Segment, Shape
+from paribus.diagnostics.strata import FEWEST_ROWS
+from paribus.diagnostics.totals import Totals
+
+# The sum of all tests' chances of a false alarm. Tests of different columns overlap and their scores are
+# cautious, so a right model is accused about half as often.
+FALSE_ALARM = 0.06
+
+# How that chance is shared out.
+_FOR_SHIFT = 0.03
+_FOR_SHAPES = {Shape.LEVEL: 0.12, Shape.END: 0.08, Shape.STRETCH: 0.35, Shape.CORNER: 0.2, Shape.BOX: 0.25}
+_FOR_NEIGHBOURS = 0.3  # on top, and spent only once a stretch has been found
+_MOST_MISSES = 16
+_LARGEST_SHARE = 0.8  # of the rows: a larger segment is no more than a shift
+_MOST_BESIDE_A_SHIFT = 0.4  # the same, where all rows together are clearly off
+_LARGEST_CONTRAST = 0.55  # once a shift is taken out, a larger segment is the mirror image of the rest
+_HINT = 2.5  # a score that confirms what is suspected already
+_SCREEN = 2.5  # a rough score under this cannot pass any threshold
+_SHORTLIST = 40  # of each scan's segments, by each of two rough scores
+_PAIR_DISCOUNT = 0.85  # on a pair's evidence, so that one column is preferred where it tells nearly as much
+
+
+@dataclass(frozen=True)
+class Gap:
+    """The mean prediction and the observed mean of some rows.
+
+    Attributes
+    ----------
+    predicted, observed : float
+        Weighted means.
+    score : float
+        How far the observations lie above the predictions, as a standard normal score.
+    clear : bool
+        Whether that is beyond chance, allowing for the whole search.
+    """
+
+    predicted: float
+    observed: float
+    score: float
+    clear: bool
+
+
+@dataclass(frozen=True)
+class Miss:
+    """A segment whose observations differ clearly from what is expected of it.
+
+    Attributes
+    ----------
+    segment : Segment
+    predicted, observed : float
+        Weighted means over all its rows.
+    expected : float
+        The mean prediction once any shift throughout is allowed for.
+    """
+
+    segment: Segment
+    predicted: float
+    observed: float
+    expected: float
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """What the search found for one output.
+
+    Attributes
+    ----------
+    overall : Gap
+        Of all rows.
+    shifted : bool
+        Whether the predictions are off in one direction throughout, and not only in the misses.
+    misses : tuple of Miss
+        The clearest first.
+    elsewhere : Gap or None
+        Of the rows in no miss, if they are clearly off too and `shifted` does not say so.
+    """
+
+    overall: Gap
+    shifted: bool
+    misses: tuple[Miss, ...]
+    elsewhere: Gap | None
+
+
+@dataclass(frozen=True, eq=False)
+class _Found:
+    segment: Segment
+    rows: np.ndarray  # whether each is in it
+    direction: float  # 1 if the observations lie above the predictions, or -1
+    evidence: float = 0.0  # the square of its score, less that of its threshold
+
+
+def search(outcomes: Outcomes, scans: Sequence[Scan], *, false_alarm: float = FALSE_ALARM) -> Verdict:
+    """Find the misses of one output among the segments of these scans."""
+    return _Search(outcomes, scans, false_alarm).run()
+
+
+def _threshold(chance: np.ndarray | float) -> np.ndarray:
+    return np.asarray(-special.ndtri(chance / 2))
+
+
+class _Search:
+    def __init__(self, outcomes: Outcomes, scans: Sequence[Scan], false_alarm: float) -> None:
+        self.outcomes, self.scans, self.false_alarm = outcomes, scans, false_alarm
+        self.shift_threshold = float(_threshold(false_alarm * _FOR_SHIFT))
+        # Bonferroni's rule with weights: a segment's chance is its priority times that of its shape.
+        claims = sum((scan.claims for scan in scans), np.zeros(len(Shape)))
+        shares = np.array([_FOR_SHAPES[shape] for shape in Shape]) * (claims > 0)
+        self.chances = false_alarm * (1 - _FOR_SHIFT) * shares / np.maximum(shares.sum() * claims, 1e-300)
+        self.everything = np.ones(len(outcomes.weights), bool)
+        self.found: list[_Found] = []
+
+    def run(self) -> Verdict:
+        outcomes, remaining, shifting = self.outcomes, self.everything, False
+        while len(self.found) < _MOST_MISSES:
+            expected = outcomes.shifted(remaining) if shifting else outcomes.predicted
+            residuals = outcomes.residuals(expected, remaining)
+            clearest = self._clearest(residuals, shifting)
+            if not shifting and self._is_shift(residuals, remaining, clearest):
+                shifting = True
+            elif (
+                clearest is None
+                or abs(self._gap_size(expected, clearest.rows & remaining)) <= outcomes.rounding
+            ):
+                break
+            else:
+                self.found.append(clearest)
+                remaining = remaining & ~clearest.rows
+        return self._verdict(remaining)
+
+    def _is_shift(self, residuals: Residuals, remaining: np.ndarray, clearest: _Found | None) -> bool:
+        """Whether the remaining rows are off together, and not just because the clearest segment is."""
+        score = residuals.score(remaining)
+        if abs(score) <= self.shift_threshold:
+            return False
+        if clearest is None or clearest.evidence < score**2 - self.shift_threshold**2:
+            return True
+        outside = residuals.score(remaining & ~clearest.rows) * np.sign(score)
+        return bool(outside > _HINT or clearest.rows[remaining].mean() > _MOST_BESIDE_A_SHIFT)
+
+    def _gap_size(self, expected: np.ndarray, rows: np.ndarray) -> float:
+        return self.outcomes.mean(self.outcomes.observed - expected, rows)
+
+    def _clearest(self, residuals: Residuals, shifting: bool) -> _Found | None:
+        """The segment that passes its threshold by most, among the rows that `residuals` still holds."""
+        totals = residuals.totals
+        variances, gaps = residuals.dispersion.variance(totals)[0], (totals.observed - totals.predicted)[0]
+        rough, n_rows = np.array([gaps, variances, gaps**2]), totals.rows.sum()
+        best, most = None, 0.0
+        for scan in self.scans:
+            numbers, thresholds = self._shortlist(scan, rough, shifting)
+            if not len(numbers):
+                continue
+            part = Totals(scan.sums(totals.sums, numbers))
+            scores = residuals.scores(part)
+            if shifting:
+                scores *= _allowing_for_shift(residuals.dispersion.variance(part)[0], variances.sum())
+            # Most of its rows must be new, and enough others must remain to compare it with.
+            is_open = part.rows >= np.maximum(scan.rows[numbers] / 2, FEWEST_ROWS)
+            is_open &= part.rows <= n_rows - FEWEST_ROWS
+            evidence = np.where(is_open, scores**2 - thresholds**2, 0)
+            evidence *= _PAIR_DISCOUNT if len(scan.columns) > 1 else 1
+            if evidence.max() > most:
+                place = evidence.argmax()
+                best, most = (scan, numbers[place], np.sign(scores[place])), evidence[place]
+        if best is None:
+            return None
+        segment, rows = best[0].segment(best[1])
+        return _Found(segment=segment, rows=rows, direction=best[2], evidence=most)
+
+    def _shortlist(self, scan: Scan, rough: np.ndarray, shifting: bool) -> tuple[np.ndarray, np.ndarray]:
+        """The segments worth the full test, by pooled scatter or by their own, and their thresholds."""
+        gaps, pooled, own = scan.sums(rough)
+        squares = (gaps * _allowing_for_shift(pooled, rough[1].sum()) if shifting else gaps) ** 2
+        largest = _LARGEST_CONTRAST if shifting else _LARGEST_SHARE
+        is_open = (scan.rows >= FEWEST_ROWS) & (scan.rows <= largest * len(self.everything))
+        chances = self.chances[scan.shapes] * scan.priorities
+        for found in self.found:
+            overlapping, touching = scan.beside(found.segment)
+            is_open &= ~overlapping
+            if touching.any():  # an error is often made up for next door, and few stretches lie there
+                neighbour = self.false_alarm * _FOR_NEIGHBOURS / np.sqrt(scan.tests[touching]).sum()
+                chances = np.where(touching, np.maximum(chances, neighbour), chances)
+        numbers = np.flatnonzero(is_open & (squares > _SCREEN**2 * np.minimum(pooled, own)))
+        thresholds = _threshold(chances[numbers])
+        kept = []
+        for variance in (pooled[numbers], own[numbers]):
+            # The full score can pass the rough one, where counts fall short.
+            excess = 1.3 * squares[numbers] / np.maximum(variance, 1e-300) - thresholds**2
+            kept.append(np.argsort(-excess)[: min(_SHORTLIST, np.count_nonzero(excess > 0))])
+        chosen = np.union1d(*kept)
+        return numbers[chosen], thresholds[chosen]
+
+    def _verdict(self, remaining: np.ndarray) -> Verdict:
+        outcomes, found = self.outcomes, list(self.found)
+        unshifted = outcomes.residuals(outcomes.predicted, self.everything)
+        overall = self._gap(unshifted, self.everything)
+        rest = self._gap(outcomes.residuals(outcomes.predicted, remaining), remaining) if found else overall
+        shifted = overall.clear and rest.clear and overall.score * rest.score > 0
+        named = self._describing(remaining) if rest.clear and found else None
+        if named is not None:
+            # What is left may be the real miss, and the segments found only the sound part beside it.
+            gaps = [self._gap(unshifted, one.rows) for one in found]
+            shifted = shifted and all(gap.clear and gap.score * rest.score > 0 for gap in gaps)
+            if not shifted:
+                found = [one for one, gap in zip(found, gaps, strict=True) if gap.clear]
+                found.append(_Found(segment=named, rows=remaining, direction=np.sign(rest.score)))
+        expected = outcomes.shifted(self.everything) if shifted else outcomes.predicted
+        misses = tuple(
+            Miss(
+                segment=one.segment,
+                predicted=outcomes.mean(outcomes.predicted, one.rows),
+                observed=outcomes.mean(outcomes.observed, one.rows),
+                expected=outcomes.mean(expected, one.rows),
+            )
+            for one in self._joined(found)
+            # Rows that it shares with a clearer miss can outweigh those for which it was found.
+            if self._gap_size(expected, one.rows) * one.direction > outcomes.rounding
+        )
+        elsewhere = rest if rest.clear and not shifted and named is None else None
+        return Verdict(overall=overall, shifted=shifted, misses=misses, elsewhere=elsewhere)
+
+    def _gap(self, residuals: Residuals, rows: np.ndarray) -> Gap:
+        outcomes, score = self.outcomes, residuals.score(rows)
+        predicted, observed = outcomes.mean(outcomes.predicted, rows), outcomes.mean(outcomes.observed, rows)
+        clear = (
+            abs(score) > self.shift_threshold and (observed - predicted) * np.sign(score) > outcomes.rounding
+        )
+        return Gap(predicted=predicted, observed=observed, score=score, clear=bool(clear))
+
+    def _describing(self, rows: np.ndarray) -> Segment | None:
+        """The level or stretch that holds just these rows, if there is one."""
+        columns = (scan.columns[0] for scan in self.scans if len(scan.columns) == 1)
+        condition = next(filter(None, (column.describing(rows) for column in columns)), None)
+        return None if condition is None else Segment((condition,), int(rows.sum()))
+
+    def _joined(self, found: Sequence[_Found]) -> list[_Found]:
+        """With neighbouring stretches that miss in one direction as one."""
+        joined = list(found)
+        for later in range(len(joined) - 1, 0, -1):
+            one = joined[later]
+            for earlier, other in enumerate(joined[:later]):
+                keys = {condition.key for some in (one, other) for condition in some.segment.conditions}
+                rows = one.rows | other.rows
+                alike = one.direction == other.direction and len(keys) == 1 and not rows.all()
+                if alike and (union := self._describing(rows)) is not None:
+                    joined[earlier] = _Found(segment=union, rows=rows, direction=one.direction)
+                    del joined[later]
+                    break
+        return joined
+
+
+def _allowing_for_shift(variances: np.ndarray, total: float) -> np.ndarray:
+    """The factor on segments' scores: a shift was fitted to their rows too, and made their gaps smaller."""
+    return np.asarray(1 / np.sqrt(1 - np.minimum(variances / (total or 1), _LARGEST_SHARE)))

@@ -1,0 +1,61 @@
+"""Round numbers, dates and durations, for limits and grids that are no row's own value."""
+
+import numpy as np
+
+from paribus.data.columns import Column
+
+_DAY = 86_400
+_CLOCK_SECONDS = [_DAY * days for days in (10_000, 1_000, 500, 200, 100, 50, 20, 10, 5, 2, 1)]
+_CLOCK_SECONDS += [21_600, 10_800, 3_600, 1_800, 600, 300, 60, 30, 10, 5, 1]
+_POWERS = 20  # of ten that are tried; a float has fewer digits
+
+
+def round_within(column: Column, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """For each two entries of the column's data, the roundest value strictly between; `low` if none is."""
+    found, pending = low.copy(), np.flatnonzero(low < high)
+    if not len(pending):
+        return found
+    first, last = column.holding(low).floats(), column.holding(high).floats()
+    for step in _steps(column, float(np.abs([first, last]).max())):
+        middles = first[pending] / 2 + last[pending] / 2
+        values = _multiples(column, np.round(middles / step), step)
+        inside = (low[pending] < values) & (values < high[pending])
+        found[pending[inside]], pending = values[inside], pending[~inside]
+        if not len(pending):
+            break
+    return found
+
+
+def round_steps(column: Column, low: np.generic, high: np.generic, count: int) -> np.ndarray:
+    """The multiples of one round step from `low` to `high`: as many as can be, up to about `count`."""
+    first, last = column.holding(np.array([low, high])).floats()
+    steps = [step for step in _steps(column, last - first) if step * count >= last - first]
+    if first == last or not steps:
+        return column.data[:0]
+    multiples = np.ceil(first / steps[-1]) + np.arange((last - first) // steps[-1] + 1)
+    values = np.unique(_multiples(column, multiples, steps[-1]))
+    return values[(low <= values) & (values <= high)]
+
+
+def _steps(column: Column, size: float) -> list[float]:
+    """Falling steps, from above `size` to the finest that the column's values can tell."""
+    if column.kind != "number":
+        unit, _ = np.datetime_data(column.data.dtype)
+        ticks = np.timedelta64(1, "s") / np.timedelta64(1, unit)
+        seconds = [*_CLOCK_SECONDS, *(10.0**-power for power in range(1, 7))]
+        whole_days = not (column.floats() % max(_DAY * ticks, 1)).any()
+        return [s * ticks for s in seconds if s * ticks >= 1 and (s >= _DAY or not whole_days)]
+    top = min(int(np.floor(np.log10(size or 1))) + 1, 307)
+    steps = [float(f"{factor}e{power}") for power in range(top, top - _POWERS, -1) for factor in (5, 2, 1)]
+    whole = column.data.dtype.kind != "f" or np.array_equal(column.data, column.data.round())
+    return [step for step in steps if step >= (1 if whole else np.finfo(float).tiny)]
+
+
+def _multiples(column: Column, counts: np.ndarray, step: float) -> np.ndarray:
+    # Dividing by a whole number gives the float that prints shortest: 3 / 10 is 0.3, and 3 * 0.1 is not.
+    values = counts / round(1 / step, 0) if step < 1 else counts * step
+    dtype = column.data.dtype
+    if dtype.kind in "Mm":
+        return values.astype(np.int64).view(dtype)
+    with np.errstate(over="ignore", invalid="ignore"):  # one that the dtype cannot hold lies in no range
+        return (values + 0.0).astype(dtype)

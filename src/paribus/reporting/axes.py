@@ -1,0 +1,211 @@
+"""The report's grids and histograms. Unless rows are included, they hold no row's value or small count."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from paribus.data import grids
+from paribus.data.axes import Axis, match_points
+from paribus.data.columns import Column
+from paribus.data.distributions import survey
+from paribus.diagnostics.rounding import round_steps
+from paribus.diagnostics.strata import FEWEST_ROWS, LevelStrata, Ranges, Strata
+from paribus.methods.axes import build_axes, grid_choices
+from paribus.methods.level_order import LevelOrder
+from paribus.methods.stratified import StratifiedRows
+from paribus.reporting.subject import Subject
+from paribus.runtime import limits
+
+_CENTRAL = (0.01, 0.99)
+_HEAVIEST_SHARE = 0.1  # that one range counts for when the central range is sought
+_SKEWED = 0.1  # of the central range: half the rows lie within this of one end
+_BARS = 30  # of a skewed feature's histogram
+
+
+@dataclass(frozen=True, eq=False)
+class Bars:
+    """A histogram. A bar of a single value starts and ends there, and that of missing values is missing."""
+
+    starts: Column
+    ends: Column
+    weights: np.ndarray
+    names: tuple[str, ...]
+
+
+class Axes:
+    """Makes each feature's axes. All their counts are sums of whole strata, so no difference is small."""
+
+    def __init__(self, subject: Subject, rows: StratifiedRows) -> None:
+        self._subject, self._study, self._rows = subject, subject.study, rows
+        self._request = subject.request
+        singles = {name: (feature,) for name, feature in subject.features.items()}
+        chosen = grid_choices(subject.study, singles, self._request.grid)
+        self._choices = {name: choice for name, (choice,) in chosen.items()}
+        self._order = LevelOrder(subject.study)
+
+    @property
+    def overruled(self) -> bool:
+        """Whether the caller asked for a kind of grid that would show rows."""
+        return not self._request.include_rows and any(isinstance(one, str) for one in self._choices.values())
+
+    def strata(self, name: Hashable) -> Strata:
+        return self._rows.column(self._subject.features[name]).strata
+
+    def can_draw(self, name: Hashable) -> bool:
+        """Not for an identifier, nor where every level would have to be left out."""
+        if self._subject.features[name] in self._study.catalogue.identifiers:
+            return False
+        strata = self.strata(name)
+        return not isinstance(strata, LevelStrata) or 0 < len(strata.named) <= limits.LEVELS
+
+    def curve(self, name: Hashable, count: int, *, for_pair: bool = False) -> Axis:
+        """On the caller's grid, or else on about this many points."""
+        choice, strata = self._choices[name], self.strata(name)
+        # A count, or every step, suits a curve; squared, it would make a surface far too large.
+        if for_pair and not isinstance(choice, np.ndarray):
+            choice = None
+        if self._request.include_rows or isinstance(choice, np.ndarray):
+            request, grid = {name: (self._subject.features[name],)}, count if choice is None else choice
+            (axis,) = build_axes(self._study, request, {name: grid}, self._request.percentiles)[name]
+            return self._counted(axis)
+        if isinstance(strata, Ranges):
+            exactly = isinstance(choice, int)
+            return self.at(
+                name, self._round_points(strata, choice if isinstance(choice, int) else count, exactly)
+            )
+        assert isinstance(strata, LevelStrata)
+        return self.at(name, strata.points.take(strata.named))
+
+    def edges(self, name: Hashable, count: int) -> Axis | None:
+        """The edges of ALE's bins, or the levels in its order; None if they are too few or too many."""
+        strata = self.strata(name)
+        if isinstance(strata, Ranges):
+            limits_, inside = self._limits(strata)
+            points = limits_.take(inside)
+            if len(points) > count:
+                kept = strata.cuts.data[strata.quantile_cuts(count)]
+                between = kept[(points.data[0] < kept) & (kept < points.data[-1])]
+                points = points.holding(np.union1d(points.data[[0, -1]], between))
+        else:
+            assert isinstance(strata, LevelStrata)
+            points = strata.points.take(strata.named)
+            points = points.take(~points.missing)
+            if 1 < len(points) <= count * 5 and not points.ordered:
+                points = self._order.arrange(self._subject.features[name], points)
+        return replace(self.at(name, points), trimmed=0.0) if 1 < len(points) <= count * 5 else None
+
+    def at(self, name: Hashable, points: Column) -> Axis:
+        feature = self._subject.features[name]
+        (found,) = survey(self._study.data, [feature])
+        return self._counted(grids.make_axis(self._study.context.table, feature, points, found))
+
+    def _counted(self, axis: Axis) -> Axis:
+        """With the counts that a plot states taken from the strata. Those along a scale are never stated."""
+        strata = self.strata(axis.feature.name)
+        if isinstance(strata, LevelStrata):
+            # A level that is too rare to name, and that the caller listed, is given no weight.
+            places = match_points(strata.points.take(strata.named), axis.column)
+            weights = np.append(strata.weights[strata.named], 0.0)[places]
+            return replace(axis, weights=weights, histogram=None, trimmed=0.0)
+        assert isinstance(strata, Ranges)
+        weights = axis.weights * self._rows.n_drawn / self._study.data.n_rows
+        weights[axis.column.missing] = strata.weights[-1] if strata.has_missing else 0.0
+        present = axis.column.data[np.isfinite(axis.column.data)]
+        if not len(present):
+            return replace(axis, weights=weights, trimmed=0.0)
+        first, last = np.searchsorted(strata.cuts.data, [present.min(), present.max()])
+        first += first < last and strata.cuts.data[first] == present.min() and strata.highest[first] is None
+        share = strata.weights[first : last + 1].sum() / strata.weights[: strata.n_ordered].sum()
+        return replace(axis, weights=weights, trimmed=1 - share)
+
+    def _limits(self, strata: Ranges) -> tuple[Column, slice]:
+        """The values that may be shown, which are the cuts and any common extreme; and the central ones."""
+        weights = strata.weights[: strata.n_ordered]
+        if self._request.percentiles is None:  # or one value, usually zero, would crowd the others out
+            weights = np.minimum(weights, _HEAVIEST_SHARE * weights.sum())
+        values = [strata.lowest[0], *strata.cuts.data, strata.highest[-1]]
+        known = np.array([value is not None and np.isfinite(value) for value in values])
+        data = np.array(
+            [value for value, keep in zip(values, known, strict=True) if keep], strata.cuts.data.dtype
+        )
+        data, first = np.unique(data, return_index=True)
+        shares = (np.append(0, np.cumsum(weights)) / weights.sum())[known][first]
+        if not len(data):
+            return strata.cuts, slice(0)
+        low, high = (int(np.abs(shares - share).argmin()) for share in self._request.percentiles or _CENTRAL)
+        return strata.cuts.holding(data), slice(low, high + 1)
+
+    def _round_points(self, strata: Ranges, count: int, exactly: bool) -> Column:
+        limits_, inside = self._limits(strata)
+        central, common = limits_.take(inside), strata.common.data
+        if 0 < len(common) <= count:
+            is_wanted = (central.data[0] <= common) & (common <= central.data[-1])
+            data = common if self._request.percentiles is None or not is_wanted.any() else common[is_wanted]
+        elif len(central) < 2:
+            data = strata.points.data[: strata.n_ordered]
+        elif exactly:
+            data = grids.even_steps(central, count).data
+        else:
+            ends, dense = central.data[[0, -1]], central.data[:0]
+            if _is_skewed(strata, central):
+                count //= 2
+                dense = strata.cuts.data[strata.quantile_cuts(count)]
+                dense = dense[(ends[0] < dense) & (dense < ends[1])]
+            data = np.unique(np.concatenate([ends, dense, round_steps(central, *ends, count)]))
+        points = strata.cuts.holding(data)
+        return points.with_missing_last() if strata.has_missing else points
+
+    def bars(self, name: Hashable) -> Bars | None:
+        """None for levels, which are counted on their axis."""
+        strata = self.strata(name)
+        if not isinstance(strata, Ranges):
+            return None
+        limits_, inside = self._limits(strata)
+        if len(strata.common) == 0 or strata.n_ordered > 2 * len(strata.common):
+            skewed = len(limits_) > 1 and _is_skewed(strata, limits_.take(inside))
+            even = strata.even | np.isin(
+                strata.cuts.data, limits_.data[inside][[0, -1]] if len(limits_) else []
+            )
+            strata = strata.merged(strata.quantile_cuts(_BARS) if skewed else np.flatnonzero(even))
+        cuts, single = strata.cuts.data.tolist(), strata.single
+        starts = [strata.lowest[0], *strata.cuts.data]
+        ends = [*strata.cuts.data, strata.highest[-1]]
+        for place in np.flatnonzero(single[: len(cuts) + 1]):
+            starts[place] = ends[place] = strata.lowest[place]
+        # An open range has no place.
+        kept = [
+            place for place in range(len(starts)) if starts[place] is not None and ends[place] is not None
+        ]
+        sides = [
+            strata.cuts.holding(np.array([side[k] for k in kept], strata.cuts.data.dtype))
+            for side in (starts, ends)
+        ]
+        if strata.has_missing:
+            kept, sides = [*kept, len(strata) - 1], [side.with_missing_last() for side in sides]
+        return Bars(
+            sides[0], sides[1], strata.weights[kept], tuple(strata.name(place, place) for place in kept)
+        )
+
+    def hides_rows(self, axis: Axis) -> bool:
+        """Whether each group has enough rows, or none, in each of ALE's bins."""
+        groups = self._rows.groups
+        if groups is None or self._request.include_rows:
+            return True
+        column = self._rows.block.column(axis.feature)
+        if axis.kind == "level":
+            bins = match_points(axis.column, column)
+        else:
+            edges = axis.column.data
+            inside = (edges[0] <= column.data) & (column.data <= edges[-1])
+            bins = np.where(inside, np.searchsorted(edges[1:-1], column.data), -1)
+        rows = np.bincount((bins * len(groups.strata) + groups.codes)[bins >= 0])
+        return not ((rows > 0) & (rows < FEWEST_ROWS)).any()
+
+
+def _is_skewed(strata: Ranges, central: Column) -> bool:
+    median = strata.points.floats()[
+        np.searchsorted(np.cumsum(strata.rows), strata.rows[: strata.n_ordered].sum() / 2)
+    ]
+    low, high = central.floats()[[0, -1]]
+    return bool(min(median - low, high - median) < _SKEWED * (high - low))

@@ -1,0 +1,67 @@
+"""Numbers and places as the findings say them."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from paribus.data.axes import Axis
+from paribus.diagnostics.words import spell
+from paribus.plots.build.rulers import extent
+from paribus.plots.build.words import column_of, level_name
+from paribus.reporting.review import Review
+
+
+def apart(*values: float) -> list[str]:
+    """Numbers with enough digits to tell them apart, and to show two digits of the smallest."""
+    texts, sizes = column_of(np.array(values)), np.abs(values)
+    uneven = 1e-6 * sizes.max() < sizes.min() < 0.1 * sizes.max()
+    for digits in range(3, 12):
+        if (uneven and digits == 3) or len(set(texts)) < len(set(values)):
+            texts = [_to_digits(value, digits) for value in values]
+    return texts
+
+
+def _to_digits(value: float, digits: int) -> str:
+    text = f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:,.{digits}g}"
+    return text.replace("-", "−")
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def of_model(review: Review, text: str) -> str:
+    """A sentence that says which model it is about, where there are several."""
+    return f"{review.subject.name}: {text}" if review.subject.name else text
+
+
+def quantity_of(review: Review, output: int) -> str:
+    """Such as "probability of yes"."""
+    return review.provenance.describe(review.provenance.outputs[output])
+
+
+def for_output(review: Review, output: int) -> str:
+    """Words to add where a sentence does not otherwise name its output."""
+    outputs = review.provenance.outputs
+    return f", for {outputs[output]}" if len(outputs) > 1 else ""
+
+
+def place(axis: Axis, value: Any) -> str:
+    """A value of a feature, to three digits of the feature's range."""
+    if pd.isna(value):
+        return "missing"
+    if axis.kind == "level":
+        return level_name(value)
+    if axis.kind != "number":
+        return spell(value)
+    if np.isfinite(value) and value % 1:
+        length = np.ptp(extent([axis.column.floats()])) or abs(value)
+        value = float(f"{value:.{3 + max(round(np.log10(abs(value) / length)), 0)}g}")
+    return spell(value).replace("-", "−")
+
+
+def places(axis: Axis, *values: Any) -> list[str]:
+    """Values of a feature, told apart."""
+    short = [place(axis, value) for value in values]
+    return short if len(set(short)) == len(short) else [spell(value) for value in values]

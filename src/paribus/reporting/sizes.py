@@ -1,0 +1,39 @@
+"""How much the page shows. Every chart is there once for each output, so many outputs get less each."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from paribus.data.grids import CURVE_POINTS
+
+_DRAWN_CHARTS, _DETAILED_CHARTS = 1_000, 60  # features times outputs
+_MANY_OUTPUTS = 12
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    COARSE_POINTS: ClassVar[int] = 20  # of the curves of features that are not detailed
+
+    drawn: int  # features that get a card
+    detailed: int  # those that get every view
+    points: int  # of a curve
+    bins: int  # of observed values
+    edges: int  # of ALE
+    explained: int  # rows that get SHAP values
+    surfaces: int
+    pair_points: int
+    regions: int
+
+    @classmethod
+    def of(cls, n_outputs: int) -> "Sizes":
+        many = n_outputs > _MANY_OUTPUTS
+        return cls(
+            drawn=_DRAWN_CHARTS // n_outputs,
+            detailed=min(max(_DETAILED_CHARTS // n_outputs, 3 if many else 5), 30),
+            points=cls.COARSE_POINTS if many else CURVE_POINTS,
+            bins=8 if many else 20,
+            edges=10 if many else 40,
+            explained=200 if many else 1_000,
+            surfaces=1 if many else 4,
+            pair_points=10 if many else 40,
+            regions=0 if many else 3,
+        )
