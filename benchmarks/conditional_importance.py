@@ -9,7 +9,7 @@ from hidimstat import CFI
 from sklearn.model_selection import train_test_split
 
 import paribus as pb
-from benchmarks.timing import describe_machine, warm
+from benchmarks.timing import best, describe_machine, warm
 from tests.datasets import FOLDER
 
 
@@ -20,7 +20,7 @@ def main():
     model = lightgbm.LGBMRegressor(n_estimators=300, verbose=-1).fit(train, train_y)
     plain, _ = warm(lambda: pb.permutation_importance(model, X, y))
     ours, _ = warm(lambda: pb.permutation_importance(model, X, y, conditional=True))
-    theirs, _ = warm(
+    theirs, _ = best(
         lambda: CFI(model, n_permutations=5, random_state=0).fit(train, train_y).importance(X, y)
     )
     print(describe_machine())

@@ -20,6 +20,7 @@ from paribus.methods.scoring import Scorer, Scores
 from paribus.methods.shuffles import Shuffle, Shuffles
 from paribus.runtime.progress import progress, stages
 
+_Z = ndtri(0.975)
 _PIECE_ROWS = 65_536  # scored at a time, where the scores allow it
 _BUCKETS = 1_024  # beyond this many rows, credits are pooled at random
 _BATCHES, _BATCHED_ROWS = 10, 5_000  # for the error of a score that is not known row by row
@@ -145,12 +146,12 @@ class _RowTally:
         # Each fall's own square is in there twice, once for each of its rows, and belongs there once.
         squares, products = self._moments.T / n_repeats
         doubled = (squares - 2 * means * products + means**2 * (self._shares @ self._shares)) / n_repeats
+        standard = influences / np.sqrt(np.where(variances > 0, variances, 1))[:, None]
         # Where a few rows make most of the variance, it is poorly known: each gives one degree of freedom.
-        relative = np.divide(
-            influences**2, variances[:, None], out=np.zeros_like(influences), where=variances[:, None] > 0
-        )
-        freedom = np.maximum(1 / np.maximum(np.vecdot(relative, relative), 1 / self._n_buckets), 2)
-        return _widened(np.clip(variances - doubled, variances / 2, variances), freedom)
+        freedom = 1 / np.clip(np.vecdot(standard**2, standard**2), 1 / self._n_buckets, 1 / 2)
+        # Skewed losses need a longer arm on one side, by Edgeworth's expansion. Both arms get that length.
+        stretch = 1 + np.abs(np.vecdot(standard**2, standard)) * (2 * _Z**2 + 1) / (6 * _Z)
+        return stretch * _widened(np.clip(variances - doubled, variances / 2, variances), freedom)
 
 
 class _WholeTally:
@@ -246,4 +247,4 @@ def _error_from_batches(falls: np.ndarray, share: float, repeats: np.ndarray) ->
 
 def _widened(variances: np.ndarray, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Standard errors of which the usual 1.96 give Student's 95% interval."""
-    return np.sqrt(variances) * stdtrit(degrees_of_freedom, 0.975) / ndtri(0.975)
+    return np.sqrt(variances) * stdtrit(degrees_of_freedom, 0.975) / _Z
