@@ -79,7 +79,8 @@ class TermsEngine(Additive):
     @cached_property
     def _n_outputs(self) -> int:
         zeros = np.zeros((1, len(self.structure.intercept)))
-        return len(self._respond(Expansion(zeros), ALL, None, many=False))
+        with np.errstate(all="ignore"):  # a link may have no value at zero
+            return len(self._respond(Expansion(zeros), ALL, None, many=False))
 
     def _respond(
         self, expansion: Expansion, rows: slice, offset: np.ndarray | None, many: bool

@@ -159,33 +159,8 @@ def _second_probability(slopes: np.ndarray, shifts: np.ndarray, decisions: np.nd
 def _probabilities(
     n_classes: int, slopes: np.ndarray, shifts: np.ndarray, decisions: np.ndarray
 ) -> np.ndarray:
-    """Platt's chance for each pair of classes, coupled by the second method of Wu, Lin and Weng (2004).
+    """Platt's chance for each pair of classes, coupled."""
+    from paribus.models.sklearn.coupling import couple  # loads numba
 
-    libsvm stops iterating at a loose tolerance, even for two classes, so each row must stop where it does.
-    """
     chances = np.clip(expit(-(decisions * slopes + shifts)), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
-    form = np.zeros((n_classes, n_classes, decisions.shape[1]))  # the quadratic form to minimise
-    for chance, (first, second) in zip(chances, combinations(range(n_classes), 2), strict=True):
-        form[first, first] += (1 - chance) ** 2
-        form[second, second] += chance**2
-        form[first, second] = form[second, first] = -chance * (1 - chance)
-    found = np.full(form.shape[1:], 1 / n_classes)
-    unsettled, shares = np.arange(found.shape[1]), found.copy()
-    for _ in range(max(100, n_classes)):
-        gradient = np.einsum("ijr,jr->ir", form, shares)
-        value = np.einsum("ir,ir->r", gradient, shares)
-        going = np.flatnonzero(np.abs(gradient - value).max(axis=0) >= 0.005 / n_classes)
-        if not len(going):
-            break
-        unsettled = unsettled[going]
-        form, shares, gradient, value = (
-            part.take(going, axis=-1) for part in (form, shares, gradient, value)
-        )
-        for k in range(n_classes):
-            step = (value - gradient[k]) / form[k, k]
-            shares[k] += step
-            value = (value + step * (step * form[k, k] + 2 * gradient[k])) / (1 + step) ** 2
-            gradient = (gradient + step * form[k]) / (1 + step)
-            shares /= 1 + step
-        found[:, unsettled] = shares
-    return found
+    return couple(chances, n_classes)
