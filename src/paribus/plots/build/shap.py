@@ -259,11 +259,14 @@ def _named_levels(
     letter = (limits[1] - limits[0]) / _LETTERS_ACROSS
     layers: list[Layer] = []
     # A name stays on its own side of zero, so that its place does not mislead.
-    for side, stretch in ((lowering, (limits[0], 0.0)), (raising, (0.0, limits[1]))):
+    start = limits[0]
+    for side, end in ((lowering, 0.0), (raising, limits[1])):
         side.sort(key=means.item)
         names = [level_name(levels.values()[level]) for level in side]
         widths = letter * np.array([len(name) + 1 for name in names])
-        for level, name, place in zip(side, names, _side_by_side(means[side], widths, stretch), strict=True):
+        places = _side_by_side(means[side], widths, (start, end))
+        start = (places + widths / 2).max(initial=0)
+        for level, name, place in zip(side, names, places, strict=True):
             own, style = column.data == levels.data[level], Style("", next(colours))
             layers.append(Scatter(style, values[own], _below_names(line, heights[own])))
             layers.append(Texts(style, np.array([place]), np.array([line - 0.3]), (name,)))
