@@ -113,7 +113,6 @@ class _Curve:
 def find_pattern(
     axis: Axis,
     values: np.ndarray,
-    individual: np.ndarray | None = None,
     *,
     scale: float | None = None,
     against: float | None = None,
@@ -122,12 +121,10 @@ def find_pattern(
     """The shape of a mean curve, `values` (grid,).
 
     `scale` is the standard deviation of the predictions; a curve that is negligible beside it is flat.
-    `against` is the share of rows that `moves_against` picks. With `ratios`, as under a log link, a doubling
+    `against` is the share of rows that move against it. With `ratios`, as under a log link, a doubling
     counts the same wherever it starts.
     """
     values = np.asarray(values, float)
-    if individual is not None and len(individual):
-        against = float(moves_against(axis, values, individual).mean())
     points = _present_points(axis, values)
     ratios = ratios and bool((values[points] > 0).all())
     noise = _NEGLIGIBLE * (scale or 0)
@@ -160,18 +157,6 @@ def find_pattern(
     if against is not None and against >= _MANY_AGAINST and pattern.kind != "flat":
         clauses.append(f"{against:.0%} of rows move the other way")
     return replace(pattern, sentence="; ".join(clauses) + ".", against=against)
-
-
-def moves_against(axis: Axis, mean: np.ndarray, curves: np.ndarray) -> np.ndarray:
-    """(rows,): whether each of `curves` (rows, grid) slopes down when regressed on `mean` (grid,)."""
-    points = _present_points(axis, mean)
-    mean, curves = mean[points], curves[:, points]
-    if not len(points) or np.ptp(mean) <= _rounding(mean):
-        return np.zeros(len(curves), bool)
-    centred = mean - mean.mean()
-    slopes = (curves - curves[:, :1]) @ centred / (centred @ centred)
-    noise = 1e-6 * np.abs(mean).max() / np.ptp(mean)  # models may sum in float32
-    return np.asarray(slopes < -np.clip(noise, 1e-3, 0.05))
 
 
 def _present_points(axis: Axis, values: np.ndarray) -> np.ndarray:
