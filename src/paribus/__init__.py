@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from paribus.results.regions import Split as Split
     from paribus.results.shap import ShapValues as ShapValues
     from paribus.results.uncertainty import Uncertainty as Uncertainty
+    from paribus.storage import load as load
 
 __version__ = "0.2.0"
 
@@ -64,6 +65,7 @@ _HOMES = {
     "compare": "plots.compare",
     "report": "reporting",
     "Report": "reporting",
+    "load": "storage",
     "Effect": "results.effects",
     "Effects": "results.effects",
     "RowPercentiles": "results.effects",

@@ -1,8 +1,9 @@
 """What every result shares: a record of how it was computed, a table, a plot and a printed form."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from html import escape
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -40,6 +41,8 @@ class Provenance:
     link: str | None = None  # "identity", "log", "logit" or "softmax", where the model has one of those
     spread: tuple[float, ...] = ()  # for each output, roughly the standard deviation of the predictions
     notes: tuple[str, ...] = ()  # short remarks for a plot's footer: "one value only"
+    # Of a saved result: its "method", "date", the "versions" of libraries, and any files that it came from.
+    origin: Mapping[str, Any] = field(default_factory=dict, compare=False)
 
     def noting(self, *notes: str, **changes: Any) -> Self:
         return replace(self, notes=(*self.notes, *notes), **changes)
@@ -50,14 +53,16 @@ class Provenance:
             output = self.outputs[0]
         named = output is not None and (self.of_classes or len(self.outputs) > 1)
         numbered = isinstance(output, int) and not self.of_classes
-        return f"{self.quantity} of {'output ' * numbered}{output}" if named else self.quantity
+        if not named:
+            return self.quantity
+        return f"{self.quantity} of output {output}" if numbered else f"{self.quantity} of {output}"
 
     def __str__(self) -> str:
         sampled = self.n_rows < self.total_rows
         parts = [
             f"a sample of {self.n_rows:,} of {self.total_rows:,} rows (seed {self.random_state})"
             if sampled
-            else f"{self.n_rows:,} row{'s' * (self.n_rows != 1)}"
+            else f"{self.n_rows:,} {'row' if self.n_rows == 1 else 'rows'}"
         ]
         if self.weights:
             parts.append("weighted" if self.weights == "weights" else f"weighted by {self.weights}")
@@ -112,9 +117,29 @@ class Result(ABC):
 
     def plot(self, **options: Any) -> "Figure":
         """Draw the result and return the matplotlib Figure. The manual's page on plots has the options."""
-        # The only import that points up the layers: late, so that computing never loads matplotlib.
+        # An import that points up the layers: late, so that computing never loads matplotlib.
         figure: Figure = import_module("paribus.plots").plot(self, **options)
         return figure
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the result in the format that the extension names. The file is replaced all at once.
+
+        Parameters
+        ----------
+        path : str or path
+            ``.json`` holds the whole result, for `load`. ``.csv``, ``.parquet`` and ``.xlsx`` hold its table,
+            the last with a sheet for each feature. ``.png``, ``.svg`` and ``.pdf`` hold its plot.
+
+        Examples
+        --------
+        >>> import numpy as np
+        >>> import paribus as pb
+        >>> pb.partial_dependence(lambda X: 2 * X[:, 0], np.array([[1.0], [2.0]])).save("curves.xlsx")
+        """
+        import_module("paribus.storage").save(self, path)
+
+    def with_provenance(self, provenance: Provenance) -> Self:
+        return replace(self, provenance=provenance)  # type: ignore[type-var]
 
     def _heading(self, title: str) -> str:
         heading = f"{title}: {self.provenance.describe()}; {self.provenance}; {self.engine} engine"
@@ -135,7 +160,7 @@ class ByFeature(Mapping[Any, Value]):
     """A read-only mapping whose keys are features, or tuples of features in any order."""
 
     def __init__(self, items: Mapping[Any, Value], *, any_order: bool = False) -> None:
-        self._items = dict(items)
+        self._items, self.any_order = dict(items), any_order
         self._spellings = {frozenset(key): key for key in self._items} if any_order else {}
 
     def __getitem__(self, key: Any) -> Value:
