@@ -25,6 +25,12 @@ def layers(panel, kind):
     return [layer for layer in panel.layers if isinstance(layer, kind)]
 
 
+def _unused_ticks(axis):
+    low, high = sorted(axis.get_view_interval())
+    places = axis.get_majorticklocs()
+    return [t for n, t in enumerate(axis.majorTicks) if n >= len(places) or not low <= places[n] <= high]
+
+
 def texts(figure):
     """Every piece of text that is drawn."""
     if figure.stale:
@@ -32,10 +38,10 @@ def texts(figure):
     ticks = {
         label
         for ax in figure.findobj(lambda artist: hasattr(artist, "get_major_ticks"))
-        for tick in ax.majorTicks[len(ax.get_majorticklocs()) :]
+        for tick in _unused_ticks(ax)
         for label in (tick.label1, tick.label2)
     }
-    return [t for t in figure.findobj(Text) if t.get_visible() and t.get_text() and t not in ticks]
+    return [t for t in figure.findobj(Text) if t.get_visible() and t.get_text().strip() and t not in ticks]
 
 
 def words(figure):

@@ -97,5 +97,8 @@ def test_results_of_different_kinds_or_scores_are_refused(X):
         pb.compare(scored)
     with pytest.raises(TypeError, match=r"Importances and Effects; .* all of one kind"):
         pb.compare([scored[0], pb.ale(model, X, "a")])
+    effects = pb.partial_dependence(model, X, "a")
+    with pytest.raises(ValueError, match=r"holds plain values, .* holds ratios"):
+        pb.compare([effects, effects.relative()])
     with pytest.raises(TypeError, match="'centered'"):
         pb.compare([scored[0]], centered=True)

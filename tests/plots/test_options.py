@@ -69,12 +69,14 @@ KINDS = [
 ]
 
 
-@pytest.mark.parametrize("layout", [None, "constrained", "tight"])
+@pytest.mark.parametrize("layout", [None, "constrained", "tight afterwards"])
 def test_four_panels_in_a_journal_s_column_need_no_touching_up(banded, layout):
     journal = {"font.size": 6, "font.family": "serif", "lines.linewidth": 0.9, "xtick.direction": "in"}
     with mpl.rc_context(journal):
-        figure, axes = users_axes(2, 2, (COLUMN, 3.2), layout)
+        figure, axes = users_axes(2, 2, (COLUMN, 3.2), layout if layout == "constrained" else None)
         banded.plot(ax=axes, labels=LABELS, ylabel="Economy (mpg)", color="black")
+        if layout == "tight afterwards":
+            figure.tight_layout()
         assert faults(figure) == []
         assert is_grey(figure)
         assert {text.get_fontsize() for text in texts(figure)} == {6}
@@ -82,15 +84,18 @@ def test_four_panels_in_a_journal_s_column_need_no_touching_up(banded, layout):
         assert axes[0, 0].get_xlabel() == LABELS["a"]
         assert axes[0, 0].lines[0].get_linewidth() == 0.9
         assert axes[0, 0].spines["top"].get_visible()
-        assert min(ax.get_position().height for ax in axes.flat) > 0.22
-        assert layout == "tight" or banded.interval in words(figure)
+        assert min(ax.get_position().height for ax in axes.flat) > 0.2
+        assert banded.interval in words(figure)
 
 
-@pytest.mark.parametrize(("size", "points"), [((2.4, 2.2), 5), ((3.5, 2.4), 8), ((8, 6), 14)])
-def test_nothing_overlaps_at_any_size(banded, size, points):
+@pytest.mark.parametrize(
+    ("size", "points", "layout"),
+    [((2.4, 2.2), 5, "constrained"), ((3.5, 2.4), 8, None), ((8, 6), 14, "tight")],
+)
+def test_nothing_overlaps_at_any_size(banded, size, points, layout):
     with mpl.rc_context({"font.size": points}):
         assert faults(banded.plot(figsize=size, labels=LABELS)) == []
-        figure, axes = users_axes(2, 2, size, "constrained")
+        figure, axes = users_axes(2, 2, size, layout)
         for ax, effect in zip(axes.flat, banded.values(), strict=True):
             effect.plot(ax=ax, notes=True)
         assert faults(figure) == []

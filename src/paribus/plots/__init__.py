@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # Every plot has these. A builder that has one of them itself gets it instead.
-_SHEET_OPTIONS = ("labels", "ylabel", "title", "notes", "log", "logx")
+_SCALE_OPTIONS = ("log", "logx")
+_TEXT_OPTIONS = ("labels", "ylabel", "title", "notes")
 _FIGURE_OPTIONS = ("ax", "ncols", "figsize", "legend", "color", "notes")
 
 
@@ -33,7 +34,7 @@ def render(
     from paribus.plots.draw.figure import draw  # late, so that building panels never loads matplotlib
 
     own = list(signature(builder).parameters)[1:]
-    known = [*own, *_SHEET_OPTIONS, *_FIGURE_OPTIONS]
+    known = list(dict.fromkeys([*own, *_SCALE_OPTIONS, *_TEXT_OPTIONS, *_FIGURE_OPTIONS]))
     for name in options:
         if name not in known:
             raise TypeError(unknown_name(name, known, "this plot's list of options"))
@@ -47,7 +48,7 @@ def render(
         sheet = replace(sheet, panels=logarithmic(sheet.panels, horizontal_only=True))
     if "ax" in rest:  # the figure is the user's, and gets no title unless they ask
         sheet = replace(sheet, title="")
-    sheet, markup = _worded(sheet, provenance, **{n: rest[n] for n in _SHEET_OPTIONS[:4] if n in rest})
+    sheet, markup = _worded(sheet, provenance, **{n: rest[n] for n in _TEXT_OPTIONS if n in rest})
     return draw(sheet, markup=markup, **{name: rest[name] for name in _FIGURE_OPTIONS if name in rest})
 
 

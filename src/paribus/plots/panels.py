@@ -179,7 +179,6 @@ class Panel:
     notes: tuple[str, ...] = ()  # short remarks that belong next to this panel
     density: Density | None = None
     colours: ColourScale | None = None
-    zero: bool = False  # a reference line at zero on the value ruler
     aside: tuple[str, ...] = ()  # a column of text beside the levels: its heading, then one entry each
     reference: float | None = None  # where a line crosses the value ruler: 0 for effects, 1 for ratios
     other_densities: tuple[Density, ...] = ()  # of further sets of data, in the same strip

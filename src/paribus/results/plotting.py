@@ -189,7 +189,7 @@ documented_plot = documenting(
 
 class PlottedAsEffects(Result):
     @documented_plot
-    def plot(self, **options: Unpack[EffectOptions]) -> "Figure":
+    def plot(self, **options: Unpack[EffectOptions]) -> "Figure":  # type: ignore[override]
         """Draw a curve for each feature, a row of dots for each level, or a surface for each pair.
 
         Parameters
@@ -220,7 +220,7 @@ class PlottedAsEffects(Result):
 
 class PlottedAsRegions(Result):
     @documented_plot
-    def plot(self, **options: Unpack[RegionOptions]) -> "Figure":
+    def plot(self, **options: Unpack[RegionOptions]) -> "Figure":  # type: ignore[override]
         """Draw the curve of each region.
 
         Returns
@@ -240,7 +240,7 @@ class PlottedAsRegions(Result):
 
 class PlottedAsImportances(Result):
     @documented_plot
-    def plot(self, **options: Unpack[ImportanceOptions]) -> "Figure":
+    def plot(self, **options: Unpack[ImportanceOptions]) -> "Figure":  # type: ignore[override]
         """Draw a ranking of the features for each score, with their intervals.
 
         Parameters
@@ -264,7 +264,7 @@ class PlottedAsImportances(Result):
 
 class PlottedAsInteractions(Result):
     @documented_plot
-    def plot(self, **options: Unpack[InteractionOptions]) -> "Figure":
+    def plot(self, **options: Unpack[InteractionOptions]) -> "Figure":  # type: ignore[override]
         """Draw features, pairs and triples by the strength of their interactions, and a matrix of the pairs.
 
         Parameters
@@ -289,7 +289,7 @@ class PlottedAsInteractions(Result):
 
 class PlottedAsObserved(Result):
     @documented_plot
-    def plot(self, **options: Unpack[ObservedOptions]) -> "Figure":
+    def plot(self, **options: Unpack[ObservedOptions]) -> "Figure":  # type: ignore[override]
         """Draw each bin's observed mean and interval, mean prediction and partial dependence.
 
         Parameters
@@ -314,7 +314,7 @@ class PlottedAsObserved(Result):
 
 class PlottedAsShap(Result):
     @documented_plot
-    def plot(self, **options: Unpack[ShapOptions]) -> "Figure":
+    def plot(self, **options: Unpack[ShapOptions]) -> "Figure":  # type: ignore[override]
         """Draw the values along a feature, a summary of all features, or one row's waterfall.
 
         Parameters
@@ -346,7 +346,7 @@ class PlottedAsShap(Result):
 
 class PlottedAsMonotonicity(Result):
     @documented_plot
-    def plot(self, **options: Unpack[MonotonicityOptions]) -> "Figure":
+    def plot(self, **options: Unpack[MonotonicityOptions]) -> "Figure":  # type: ignore[override]
         """Draw each feature's mean curve, its worst row, and where rows go the wrong way.
 
         Returns

@@ -70,8 +70,15 @@ def compare_effects(
                 made = [_overlay(parts, label, centered, unsupported, max_levels, logx, folds)]
             else:
                 parts = [(name, divided(effect), place) for name, effect, place in parts]
-                look: dict[str, Any] = {"unsupported": unsupported, "max_levels": max_levels, "logx": logx}
-                made = surface_panels(parts, label, interaction=False, grey=True, **look)
+                made = surface_panels(
+                    parts,
+                    label,
+                    interaction=False,
+                    unsupported=unsupported,
+                    grey=True,
+                    max_levels=max_levels,
+                    logx=logx,
+                )
             panels += [replace(panel, notes=(*panel.notes, *notes)) for panel in made]
     drawn = [effect for effects in chosen for effect in effects.values()]
     if log is None:
@@ -108,7 +115,16 @@ def _aligned(key: Any, effects: Mapping[str, Effect]) -> dict[str, Effect]:
     }
 
 
+def _measure(effect: Effect) -> str:
+    if effect.is_difference:
+        return "differences"
+    return "plain values" if effect.base is None else "ratios" if effect.is_ratio else "changes from a base"
+
+
 def _check_kinds(effects: Mapping[str, Effect]) -> None:
+    if len(set(map(_measure, effects.values()))) > 1:
+        listing = ", ".join(f"{name} holds {_measure(effect)}" for name, effect in effects.items())
+        raise ValueError(f"results are on different scales: {listing}. Treat each the same way.")
     kinds = {name: " × ".join(axis.kind for axis in effect.axes) for name, effect in effects.items()}
     if len(set(kinds.values())) > 1:
         listing = ", ".join(f"a {kind} in {name}" for name, kind in kinds.items())

@@ -1,6 +1,6 @@
 """Comparisons made of each result's own panels: side by side, or one over the other."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any, Literal
 
@@ -44,9 +44,15 @@ def compare_regions(
 ) -> Sheet:
     """Each result's regions, side by side."""
     common_features({name: by_key(result.effect) for name, result in named.items()})
-    options = {"centered": centered, "unsupported": unsupported, "max_levels": max_levels, "logx": logx}
     sheets = {
-        name: regions_sheet(named[name], output=outputs, **options)  # type: ignore[arg-type]
+        name: regions_sheet(
+            named[name],
+            output=outputs,
+            centered=centered,
+            unsupported=unsupported,
+            max_levels=max_levels,
+            logx=logx,
+        )
         for name, outputs in _own_outputs(named, output).items()
     }
     rows = [{name: sheet.panels[n] for name, sheet in sheets.items()} for n in _positions(sheets)]
@@ -212,27 +218,23 @@ def _side_by_side(rows: Sequence[Mapping[str, Panel]]) -> list[Panel]:
     return panels
 
 
-def _restyled(panel: Panel, restyle: Callable[[Style], Style]) -> Panel:
-    layers = (la if isinstance(la, Cells) else replace(la, style=restyle(la.style)) for la in panel.layers)
-    return replace(panel, layers=tuple(layers))
-
-
 def _one_style_a_label(panels: Sequence[Panel]) -> list[Panel]:
     """Each sheet gave out the colours from the first, to groups that need not be those of the others."""
-    styles: dict[str, Style] = {}
+    by_label: dict[str, Style] = {}
     restyled = []
     for panel in panels:
-        means = [la.style for la in panel.layers if type(la) in (Line, Dots) and not isinstance(la, Cells)]
-        own = {
-            (style.colour, style.dash): styles.setdefault(style.label, nth_style(len(styles), style.label))
-            for style in means
-            if style.colour != INK and style.label
+        layers = [layer for layer in panel.layers if not isinstance(layer, Cells)]
+        groups = [la.style for la in layers if type(la) in (Line, Dots) and la.style.colour != INK]
+        new = {
+            (old.colour, old.dash): by_label.setdefault(old.label, nth_style(len(by_label), old.label))
+            for old in groups
         }
-
-        def restyle(style: Style, own: Mapping[tuple[str, str], Style] = own) -> Style:
-            return replace(own.get((style.colour, style.dash), style), label=style.label)
-
-        restyled.append(_restyled(panel, restyle))
+        styles = [
+            replace(new.get((la.style.colour, la.style.dash), la.style), label=la.style.label)
+            for la in layers
+        ]
+        layers = [replace(layer, style=style) for layer, style in zip(layers, styles, strict=True)]
+        restyled.append(replace(panel, layers=tuple(layers)))
     return restyled
 
 

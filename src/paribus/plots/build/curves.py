@@ -227,7 +227,8 @@ def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
         x, y = places[order], series.values[order]
         if interval is not None:
             label = "95% interval" if series.uncertainty is None else series.uncertainty.interval
-            layers.append(Band(replace(series.style, label=label), x, *interval[:, order], steps))
+            style = replace(series.style, label=label)
+            layers.append(Band(style, x, interval[0, order], interval[1, order], steps))
         line = Line(
             series.style,
             x,
@@ -237,7 +238,9 @@ def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
             markers=series.form == "marked line" or (len(order) <= _FEW_POINTS and not steps),
             names=_names(series, order),
         )
-        layers.append(line if series.own is None else _through(line, *series.own[:, 0], track))
+        layers.append(
+            line if series.own is None else _through(line, series.own[0, 0], series.own[1, 0], track)
+        )
     if len(apart):
         lower, upper = (None, None) if interval is None else interval[:, apart]
         dots = Dots(

@@ -105,5 +105,6 @@ def _log_ruler(ruler: Ruler, panels: Sequence[Panel]) -> Ruler:
         low, high = extent(shown + [np.clip(values, *ruler.limits) for values in ends])
         if panels[0].cells is not None:  # a diverging scale keeps its middle
             return scale
-    start, end = scale.inverse(padded(*scale.forward([low, high]), margin))
+    start, end = scale.forward([low, high])
+    start, end = scale.inverse(padded(start, end, margin))
     return replace(scale, limits=(float(start), float(end)))

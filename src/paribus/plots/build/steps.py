@@ -1,6 +1,7 @@
 """Dividing the wide steps of an exact grid, so that a plot can mark the part of one that has no data."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -26,8 +27,10 @@ def divided(effect: Effect) -> Effect:
     rows = context if effect.group is None else context.of_group(effect.group)
     places = [axis.locate(feature_column(rows.table, axis.feature)) for axis in axes]
 
+    cells: Any = (..., *np.ix_(*sources))
+
     def finer(values: np.ndarray) -> np.ndarray:
-        return values[..., *np.ix_(*sources)]
+        return values[cells]
 
     spread = effect.percentiles
     return replace(

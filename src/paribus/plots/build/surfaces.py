@@ -150,8 +150,9 @@ def _empty(effect: Effect, tracks: Sequence[Track]) -> np.ndarray:
     return ~filled
 
 
-def _forward_span(ruler: Ruler) -> list[float]:
-    return [end if np.isinf(end) else float(ruler.forward(end)) for end in ruler.span]
+def _forward_span(ruler: Ruler) -> tuple[float, float]:
+    start, end = (end if np.isinf(end) else float(ruler.forward(end)) for end in ruler.span)
+    return start, end
 
 
 def _side(track: Track, axis: Axis, binned: bool) -> _Side:

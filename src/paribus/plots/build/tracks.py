@@ -77,8 +77,8 @@ class Track:
 
     def _rebinned(self, places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bins that are drawn equally wide. Each point's weight is spread halfway to its neighbours."""
-        ends = np.clip(places[[0, -1]], *self.window)
-        edges = self.ruler.inverse(np.linspace(*self.ruler.forward(ends), _BINS + 1))
+        start, end = self.ruler.forward(np.clip(places[[0, -1]], *self.window))
+        edges = self.ruler.inverse(np.linspace(start, end, _BINS + 1))
         cuts = np.concatenate([places[:1], places[:-1] + np.diff(places) / 2, places[-1:]])
         return edges, np.diff(np.interp(edges, cuts, np.append(0, np.cumsum(weights))))
 

@@ -1,7 +1,7 @@
 """Drawing one panel on an Axes. Its words are added by `labels`, once its size is known."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib import rcParams
@@ -16,7 +16,8 @@ from matplotlib.ticker import NullLocator
 from matplotlib.transforms import Bbox, ScaledTranslation, TransformedBbox, blended_transform_factory
 
 from paribus.plots.draw.layers import draw_layer, rectangles, skyline
-from paribus.plots.draw.look import Look, tint
+from paribus.plots.draw.look import Look
+from paribus.plots.draw.pens import tint
 from paribus.plots.draw.text import width, wrap
 from paribus.plots.draw.ticks import set_ticks
 from paribus.plots.palette import GREY
@@ -70,7 +71,7 @@ def draw_panel(ax: Axes, panel: Panel, look: Look, *, colour_bar: bool) -> Drawn
         _frame(ax, panel, look)
     if panel.cells is not None:
         ax.grid(False)
-    shading = None if panel.colours is None else look.shading(panel.colours)
+    shading = None if panel.colours is None else look.pens.shading(panel.colours)
     clip = line_clip = TransformedBbox(data_box(panel), ax.transAxes)
     if panel.x.span[0] < panel.x.span[1] < np.inf:  # a line that is cut must stop short of the marks
         scale = Bbox.from_extents(panel.x.limits[0], strip, panel.x.span[1], 1)
@@ -120,7 +121,7 @@ def _scale(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
 def _ticks(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
     set_ticks(axis, ruler, strip)
     axis.set_tick_params(labelfontfamily=look.tick.get_family())
-    if look.sizes_are_ours:
+    if look.own_sizes:
         axis.set_tick_params(labelsize=look.em)
     if ruler.kind == "level" or ruler.marks:  # further ticks copy the first
         axis.majorTicks[0].label1.set_usetex(False)
@@ -142,16 +143,15 @@ def _frame(ax: Axes, panel: Panel, look: Look) -> None:
 
 def _rule(ax: Axes, place: float, upright: bool, **options: Any) -> None:
     """A thin line across the panel."""
-    ends, transform = [[place, place], [0, 1]], ax.get_xaxis_transform()
-    if not upright:
-        ends, transform = ends[::-1], ax.get_yaxis_transform()
+    x, y = ([place, place], [0.0, 1.0]) if upright else ([0.0, 1.0], [place, place])
+    transform = ax.get_xaxis_transform() if upright else ax.get_yaxis_transform()
     options |= {"color": GREY, "linewidth": min(rcParams["axes.linewidth"], 0.8), "marker": ""}
-    ax.add_artist(Line2D(*ends, transform=transform, zorder=1.5, in_layout=False, **options))
+    ax.add_artist(Line2D(x, y, transform=transform, zorder=1.5, in_layout=False, **options))
 
 
 def _guides(ax: Axes, panel: Panel) -> None:
     """The reference line, and those that set marks apart from the scale."""
-    reference = 0.0 if panel.zero else panel.reference
+    reference = panel.reference
     if reference is not None and panel.value.limits[0] <= reference <= panel.value.limits[1]:
         _rule(ax, reference, panel.horizontal, linestyle="-")
     if panel.cells is None and panel.x.span[0] < panel.x.span[1]:
@@ -163,7 +163,7 @@ def density_options(density: Density, look: Look) -> dict[str, Any]:
     """Grey bars; or where there are several sets of data, each in its series' colour and dash."""
     if density.style is None:
         return {"facecolor": tint(rcParams["text.color"], 0.23), "linewidth": 0}
-    pen = look.pen(density.style)
+    pen = look.pens.pen(density.style)
     outline = {"edgecolor": pen.colour, "linestyle": pen.dash, "linewidth": 0.3 * look.line_width}
     return {"facecolor": (pen.colour, 0.18), **outline}
 
@@ -188,7 +188,13 @@ def _densities(drawn: Drawn, look: Look) -> None:
         tallest = panel.density.tallest
         peak = f"{tallest:,.0f}" if tallest >= 10 else f"{tallest:.2g}"
         drawn.peak = _beside(ax, peak, (0, top), "axes fraction", -0.55 * look.em, "top", look)
-        guide = {"color": GREY, "alpha": 0.22, "linewidth": 0.6, "linestyle": "-", "marker": ""}
+        guide: dict[str, Any] = {
+            "color": GREY,
+            "alpha": 0.22,
+            "linewidth": 0.6,
+            "linestyle": "-",
+            "marker": "",
+        }
         ax.add_artist(Line2D([0, 1], [top, top], transform=ax.transAxes, zorder=0.5, **guide))
 
 
@@ -222,6 +228,6 @@ def _colour_bar_axes(drawn: Drawn, ruler: Ruler, beside: float, look: Look) -> A
     # A few levels need no tall bar, though its label does need some length.
     length = max(3.2 * look.em * len(ruler.names), width(ruler.label, look.label)) if ruler.names else np.inf
     share = drawn.colour_bar_share = min(length / drawn.size[1], 1)
-    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, ax.transAxes)
+    inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, cast(Any, ax.transAxes))
     transform = blended_transform_factory(inches, ax.transAxes)
     return ax.inset_axes(((beside + 0.8 * look.em) / 72, 1 - share, look.em / 72, share), transform=transform)

@@ -2,14 +2,21 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from matplotlib import rcParams
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.layout_engine import ConstrainedLayoutEngine, LayoutEngine, PlaceHolderLayoutEngine
+from matplotlib.gridspec import GridSpec
+from matplotlib.layout_engine import (
+    ConstrainedLayoutEngine,
+    LayoutEngine,
+    PlaceHolderLayoutEngine,
+    TightLayoutEngine,
+)
 from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
 
@@ -22,6 +29,10 @@ from paribus.plots.draw.text import wrap
 from paribus.plots.panels import Panel, Sheet
 
 _LEGEND_SHARE = 0.27  # of the height of the panel or figure that it is put under, at most
+_LOWEST = 5  # in font sizes: a legend gives way before it squeezes a panel to less
+_MARGINS = ("left", "right", "bottom", "top", "wspace", "hspace")
+# Margins that an earlier plot set, and that a later one on the same figure may therefore change.
+_OUR_MARGINS: WeakKeyDictionary[Figure, list[float]] = WeakKeyDictionary()
 
 
 def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure:
@@ -42,9 +53,8 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
     lay_out = (lambda _: None) if engine is None else engine.execute
     lay_out(figure)
     entries = legend_entries(sheet, look, density=False)
-    lone = (
-        len(entries) == 1 and not any(panel.cells or panel.colours for panel in panels) and not sheet.interval
-    )
+    # One plain curve needs no key.
+    lone = len(entries) == 1 and not sheet.interval and all(panel.colours is None for panel in panels)
     wanted = not lone and not _shown_already(figure, entries) if legend is None else legend
     if isinstance(legend, str) and entries:
         make_legend(axes[0], entries, look, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
@@ -52,8 +62,10 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
         _legend_below(drawn, entries, look, engine)
         lay_out(figure)
     insets = finish_panels(drawn, look)
-    if engine is not figure.get_layout_engine():  # the figure's own runs again when it is drawn
-        lay_out(figure)
+    if engine is not None and engine is not figure.get_layout_engine():  # its own runs again when it is drawn
+        for _ in range(2):  # ticks change with the first
+            lay_out(figure)
+        _OUR_MARGINS[figure] = _margins(figure)
     for inset in insets if engine is None else ():
         if _collides(inset.xaxis.label, figure, next(ax for ax in axes if inset in ax.child_axes)):
             inset.remove()
@@ -61,19 +73,26 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
 
 
 def _layout_for(figure: Figure) -> LayoutEngine | None:
-    """The figure's own engine; or a constrained layout for this once, if nobody has placed its Axes."""
+    """The figure's own engine; or, if nobody has placed its Axes, a tight layout for this once.
+
+    A constrained one would move the Axes off their grid, and so spoil a later `tight_layout`.
+    """
     engine = figure.get_layout_engine()
-    if engine is not None:
-        return None if isinstance(engine, PlaceHolderLayoutEngine) else engine
+    if engine is not None and not isinstance(engine, PlaceHolderLayoutEngine):
+        return engine
+    defaults = [rcParams[cast(Any, f"figure.subplot.{side}")] for side in _MARGINS]
+    if figure.subfigs or _margins(figure) not in (defaults, _OUR_MARGINS.get(figure)):
+        return None
     for ax in figure.axes:
         spec = ax.get_subplotspec()
-        if spec is None or not ax.get_in_layout() or ax.get_label() == "<colorbar>":
+        grid = None if spec is None else spec.get_topmost_subplotspec().get_gridspec()
+        if not isinstance(grid, GridSpec) or grid.locally_modified_subplot_params() or not ax.get_in_layout():
             return None
-        margins = spec.get_topmost_subplotspec().get_gridspec().get_subplot_params(figure)
-        sides = ("left", "right", "bottom", "top", "wspace", "hspace")
-        if any(getattr(margins, side) != rcParams[f"figure.subplot.{side}"] for side in sides):  # type: ignore[index]
-            return None
-    return ConstrainedLayoutEngine()
+    return TightLayoutEngine(pad=0.6)
+
+
+def _margins(figure: Figure) -> list[float]:
+    return [getattr(figure.subplotpars, side) for side in _MARGINS]
 
 
 def _widened(panel: Panel, ax: Axes) -> Panel:
@@ -107,24 +126,32 @@ def _shown_already(figure: Figure, entries: Entries) -> bool:
 def _legend_below(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: LayoutEngine | None) -> None:
     """Under a lone panel at the bottom, or under the figure; and else nowhere."""
     ax, page = drawn[-1].ax, drawn[-1].ax.figure
-    under_figure = (
-        isinstance(engine, ConstrainedLayoutEngine) and not page.legends and not page.get_supxlabel()
-    )
+    under_figure = engine is not None and not page.legends and not page.get_supxlabel()
     spec = ax.get_subplotspec()
     if not under_figure or (len(drawn) == 1 and spec is not None and spec.is_last_row()):
-        depth = (ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0) / page.dpi
-        below = ax.transAxes + ScaledTranslation(0, -depth, page.dpi_scale_trans)
+        depth = ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0
+        below = ax.transAxes + ScaledTranslation(0, -depth / page.dpi, page.dpi_scale_trans)
         anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0.4}
         legend = make_legend(ax, entries, look, drawn[-1].size[0], loc="upper center", **anchor)
         small = legend.get_window_extent().height <= _LEGEND_SHARE * ax.bbox.height
         if small and (engine is not None or not _collides(legend, page, ax)):
             return
         legend.remove()
-    if under_figure:
-        length = page.bbox.width * 72 / page.dpi - 2 * look.em
-        legend = make_legend(page, entries, look, length, loc="outside lower center")
-        if legend.get_window_extent().height > _LEGEND_SHARE * page.bbox.height:
-            legend.remove()
+    if not under_figure:
+        return
+    constrained = isinstance(engine, ConstrainedLayoutEngine)
+    length = page.bbox.width * 72 / page.dpi - 2 * look.em
+    legend = make_legend(page, entries, look, length, loc=f"{'outside ' if constrained else ''}lower center")
+    needed = legend.get_window_extent().height * 72 / page.dpi
+    share = needed / (page.bbox.height * 72 / page.dpi)
+    if share > _LEGEND_SHARE or min(one.size[1] for one in drawn) * (1 - 1.5 * share) < _LOWEST * look.em:
+        legend.remove()
+    elif not constrained:
+        # A tight layout ignores a figure's legend, but does make room for blank text under the lowest labels.
+        bottom = min(other.bbox.y0 for other in page.axes)
+        for other in (other for other in page.axes if np.isclose(other.bbox.y0, bottom)):
+            offset = (0, -needed - 0.5 * look.em)
+            other.annotate(" ", (0.5, 0), offset, other.xaxis.label, "offset points", va="bottom", fontsize=1)
 
 
 def _collides(artist: Artist, figure: Any, own: Axes) -> bool:

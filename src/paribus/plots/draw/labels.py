@@ -41,7 +41,7 @@ def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
             wrap(panel.title, look.title, wide + look.em, 2),
             loc="left" if look.own_frame else None,
             y=rcParams["axes.titley"] or 1.0,  # the pad clears the notes, so no search for a place is needed
-            pad=notes_height + (0.6 * look.em if look.sizes_are_ours else rcParams["axes.titlepad"]),
+            pad=notes_height + (0.6 * look.em if look.own_sizes else rcParams["axes.titlepad"]),
             fontproperties=look.title.copy(),
             fontsize=look.title.get_size(),
             fontweight=look.title.get_weight(),
@@ -52,7 +52,7 @@ def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
 def _label(axis: Axis, text: str, length: float, look: Look) -> None:
     if text:
         axis.label.set(text=wrap(text, look.label, length, 3), fontproperties=look.label.copy(), usetex=False)
-    if look.sizes_are_ours:
+    if look.own_sizes:
         axis.labelpad = 0.45 * look.em
 
 

@@ -1,19 +1,21 @@
 """Drawing each kind of layer."""
 
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.collections import LineCollection, PolyCollection
+from matplotlib.colors import Normalize
 from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from paribus.plots.draw.look import Look, tint
+from paribus.plots.draw.look import Look
+from paribus.plots.draw.pens import tint
 from paribus.plots.palette import EMPTY, GREY, INK
 from paribus.plots.panels import (
     WEAK,
@@ -53,7 +55,7 @@ def draw_layer(
         case Scatter():
             return _scatter(ax, layer, look, shading)
         case Texts():
-            colour = look.pen(layer.style).colour
+            colour = look.pens.pen(layer.style).colour
             return [_word(*point, colour, look) for point in zip(layer.x, layer.y, layer.texts, strict=True)]
         case Cells():
             assert shading is not None
@@ -76,10 +78,16 @@ def skyline(starts: np.ndarray, ends: np.ndarray, heights: np.ndarray) -> Path:
     return Path(np.column_stack([x.ravel(), y.ravel()]))
 
 
+def fill_colour(style: Style, look: Look) -> Any:
+    """In a single hue, a series that its line's dash tells apart has paler markers and bars."""
+    pen = look.pens.pen(style)
+    return tint(pen.colour, 0.45) if look.pens.monochrome and pen.dash not in ("solid", "-") else pen.colour
+
+
 def line_options(
     style: Style, look: Look, *, line: bool, markers: bool, weak: bool = False
 ) -> dict[str, Any]:
-    pen = look.pen(style)
+    pen = look.pens.pen(style)
     options = {
         "color": pen.colour,
         "linewidth": look.line_width * style.width / 2,
@@ -90,10 +98,9 @@ def line_options(
         * (0.7 if line else max(style.width / 2.4, 1)),
         "markeredgewidth": look.line_width / 2,
         "markeredgecolor": pen.colour,
+        "markerfacecolor": fill_colour(style, look),
         "label": "" if weak else style.label,
     }
-    if look.monochrome and style.colour != INK and pen.dash != "solid":
-        options["markerfacecolor"] = tint(pen.colour, 0.45)
     if weak and not line:
         options |= {"markerfacecolor": tint(pen.colour, 0), "alpha": 0.7}
     elif weak and look.dashes_are_free:
@@ -113,7 +120,7 @@ def coloured_cells(cells: Cells) -> np.ndarray:
 
 def empty_colour(look: Look) -> Any:
     """In a single hue, grey would be read as a value."""
-    return tint(GREY, 0) if look.monochrome else EMPTY
+    return tint(GREY, 0) if look.pens.monochrome else EMPTY
 
 
 def _line(layer: Line, look: Look) -> list[Artist]:
@@ -143,7 +150,7 @@ def _band(layer: Band, look: Look) -> list[Artist]:
         if known[run[0]]
     ]
     outlines = [np.concatenate([lower, upper[::-1]]) for lower, upper in sides]
-    colour, label = look.pen(layer.style).colour, layer.style.label
+    colour, label = look.pens.pen(layer.style).colour, layer.style.label
     return [PolyCollection(outlines, facecolors=colour, alpha=layer.opacity, linewidths=0, label=label)]
 
 
@@ -157,7 +164,7 @@ def _bars(layer: Bars, panel: Panel, look: Look) -> Artist:
     lengthwise = _on_scale(0 if layer.starts is None else layer.starts, panel), _on_scale(ends, panel)
     across = places - layer.thickness / 2, places + layer.thickness / 2
     path = rectangles(*lengthwise, *across) if panel.horizontal else rectangles(*across, *lengthwise)
-    return PathPatch(path, facecolor=look.pen(layer.style).colour, linewidth=0, alpha=layer.opacity)
+    return PathPatch(path, facecolor=fill_colour(layer.style, look), linewidth=0, alpha=layer.opacity)
 
 
 def _whiskers(layer: Dots, panel: Panel, look: Look, style: Style) -> list[Artist]:
@@ -166,7 +173,9 @@ def _whiskers(layer: Dots, panel: Panel, look: Look, style: Style) -> list[Artis
     ends = _on_scale(np.stack([layer.lower, layer.upper], axis=1), panel)
     place = np.repeat((layer.y if panel.horizontal else layer.x)[:, None], 2, axis=1)
     segments = np.stack([ends, place] if panel.horizontal else [place, ends], axis=-1)
-    return [LineCollection(list(segments), colors=look.pen(style).colour, linewidths=0.6 * look.line_width)]
+    return [
+        LineCollection(list(segments), colors=look.pens.pen(style).colour, linewidths=0.6 * look.line_width)
+    ]
 
 
 def _dots(layer: Dots, look: Look) -> list[Artist]:
@@ -184,14 +193,14 @@ def _dots(layer: Dots, look: Look) -> list[Artist]:
 
 def _shades(layer: Traces | Scatter, look: Look, shading: ScalarMappable | None) -> Any:
     if layer.shades is None or shading is None:
-        return [look.pen(layer.style).colour]
+        return [look.pens.pen(layer.style).colour]
     return shading.to_rgba(layer.shades)
 
 
 def _traces(layer: Traces, panel: Panel, look: Look, shading: ScalarMappable | None) -> list[Artist]:
     count = sum(len(other.x) for other in panel.layers if isinstance(other, Traces))
     alpha = min(2.4 / np.sqrt(count) * (1 if layer.shades is None else 2.6), 0.75)
-    if look.monochrome and layer.shades is None:  # the mean has the same colour
+    if look.pens.monochrome and layer.shades is None:  # the mean has the same colour
         alpha /= 2
     lines = list(_stepped(layer.x, layer.y, layer.steps))
     colours = _shades(layer, look, shading)
@@ -204,7 +213,7 @@ def _scatter(ax: Axes, layer: Scatter, look: Look, shading: ScalarMappable | Non
         layer.y,
         s=(look.marker_size * (0.5 if len(layer.x) > 500 else 0.68)) ** 2,
         color=_shades(layer, look, shading),
-        marker=look.pen(layer.style).marker,
+        marker=look.pens.pen(layer.style).marker,
         alpha=0.35 if layer.shades is None else 0.6,
         linewidths=0,
         rasterized=len(layer.x) > 5_000,
@@ -231,7 +240,7 @@ def _cells(ax: Axes, layer: Cells, look: Look, shading: ScalarMappable) -> list[
         layer.y_edges,
         np.ma.masked_where(~coloured_cells(layer), layer.values),
         cmap=shading.cmap.with_extremes(bad="none"),
-        norm=shading.norm,
+        norm=cast(Normalize, shading.norm),
         rasterized=True,
         shading="flat",
     )

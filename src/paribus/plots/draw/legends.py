@@ -1,7 +1,7 @@
 """One legend for a sheet, in a place where it covers nothing."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any, cast
+from typing import Any, Final, cast
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -16,7 +16,14 @@ from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox
 
 from paribus.plots.draw.axes import Drawn, data_box, density_options
-from paribus.plots.draw.layers import HATCHED, coloured_cells, empty_colour, line_options, weak_points
+from paribus.plots.draw.layers import (
+    HATCHED,
+    coloured_cells,
+    empty_colour,
+    fill_colour,
+    line_options,
+    weak_points,
+)
 from paribus.plots.draw.look import Look
 from paribus.plots.draw.text import width, wrap
 from paribus.plots.palette import GREY, INK
@@ -29,7 +36,7 @@ _UNREALISTIC = "mostly unrealistic rows"
 _SERIES, _RANGES, _MARKS, _DATA = range(4)  # the order of the entries
 # In font sizes.
 _SPACING = {"handlelength": 2.4, "handletextpad": 0.5, "columnspacing": 1.4, "labelspacing": 0.35}
-_CORNERS = ("upper right", "upper left", "lower right", "lower left")
+_CORNERS: Final = ("upper right", "upper left", "lower right", "lower left")
 
 
 def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
@@ -40,7 +47,9 @@ def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
         handles = [handle for _, own, _, handle in found if own == label]
         if len(set(map(_colour, handles))) > 1 and label != _UNREALISTIC:
             for handle in handles:
-                handle.set(color=GREY, **({"markeredgecolor": GREY} if isinstance(handle, Line2D) else {}))
+                handle.set(color=GREY)
+                if isinstance(handle, Line2D):
+                    handle.set(markeredgecolor=GREY, markerfacecolor=GREY)
     for panel in sheet.panels:
         if sheet.interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
             whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)
@@ -59,21 +68,24 @@ def _handles(layer: Layer, look: Look) -> Iterator[tuple[int, str, str, Artist]]
     """Each entry's rank, label, form and handle."""
     if isinstance(layer, Cells):
         if layer.empty is not None and layer.empty.any():
-            edge = {"edgecolor": GREY, "linewidth": 0.5 if look.monochrome else 0}
+            edge: dict[str, Any] = {"edgecolor": GREY, "linewidth": 0.5 if look.pens.monochrome else 0}
             yield _MARKS, "no data nearby", "cell", Patch(facecolor=empty_colour(look), **edge)
         if (weak_points(layer) & coloured_cells(layer)).any():
             yield _MARKS, _UNREALISTIC, "cell", Patch(facecolor=GREY, **HATCHED)
         return
-    label, colour = layer.style.label, look.pen(layer.style).colour
+    label = layer.style.label
     if isinstance(layer, Band | Bars):
+        colour = (
+            fill_colour(layer.style, look) if isinstance(layer, Bars) else look.pens.pen(layer.style).colour
+        )
         yield _RANGES, label, "band", Patch(facecolor=colour, alpha=layer.opacity, linewidth=0)
     elif isinstance(layer, Traces | Scatter):
         line = isinstance(layer, Traces)
         style = Style(
             "", layer.style.colour if layer.shades is None else GREY, 0.7, marker=layer.style.marker
         )
-        options = line_options(style, look, line=line, markers=not line) | {"alpha": 0.6}
-        yield _RANGES, label, "line" if line else "dot", Line2D([], [], **options)
+        options = line_options(style, look, line=line, markers=not line)
+        yield _RANGES, label, "line" if line else "dot", Line2D([], [], alpha=0.6, **options)
     elif not isinstance(layer, Texts):
         line = isinstance(layer, Line)
         form, markers = "line" if line else "dot", not isinstance(layer, Line) or layer.markers

@@ -68,9 +68,10 @@ def _columns(sheet: Sheet) -> int:
 
 def _natural_size(panel: Panel, count: int, look: Look) -> np.ndarray:
     """(2, 2): the width and height of a panel's plot, then roughly those of the text around it, in points."""
-    wide, high = (46, 29) if count == 1 else (33, 24) if count in (2, 4) else (25, 19)  # in font sizes
-    if panel.cells is not None and count <= 2:
-        wide, high = (38, 34) if count == 1 else (31, 27)
+    sizes: dict[int, tuple[float, float]] = {1: (46, 29), 2: (33, 24), 4: (33, 24)}  # in font sizes
+    if panel.cells is not None:
+        sizes |= {1: (38, 34), 2: (31, 27)}
+    wide, high = sizes.get(count, (25, 19))
     names = max(width(name, look.tick) for name in ("0.000", *panel.y.names)) / look.em
     if panel.horizontal:
         series = min(sum(type(layer) is Dots for layer in panel.layers), 5)
@@ -107,7 +108,7 @@ def _head_and_foot(
     if sheet.title:
         lines = int(np.clip(_TITLE_SHARE * high / height(" ", look.heading), 1, 3))
         title = wrap(sheet.title, look.heading, length, lines)
-        options = {"ha": "left", "va": "top", "usetex": False, "fontproperties": look.heading}
+        options: dict[str, Any] = {"ha": "left", "va": "top", "usetex": False, "fontproperties": look.heading}
         figure.suptitle(title, x=0, y=1, transform=inset_by(-margin), **options)
         head = margin + height(title, look.heading)
     if legend and (entries := legend_entries(sheet, look, density=True)):
