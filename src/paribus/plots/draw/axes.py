@@ -226,7 +226,11 @@ def _colour_bar_axes(drawn: Drawn, ruler: Ruler, beside: float, look: Look) -> A
     """An inset, which follows its panel through whatever layout the figure has."""
     ax = drawn.ax
     # A few levels need no tall bar, though its label does need some length.
-    length = max(3.2 * look.em * len(ruler.names), width(ruler.label, look.label)) if ruler.names else np.inf
+    length = (
+        max(3.2 * look.em * len(ruler.names), width(ruler.label, look.label) + 2 * look.em)
+        if ruler.names
+        else np.inf
+    )
     share = drawn.colour_bar_share = min(length / drawn.size[1], 1)
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, cast(Any, ax.transAxes))
     transform = blended_transform_factory(inches, ax.transAxes)

@@ -24,16 +24,15 @@ def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
     """Write the title and the axes' labels and levels. `notes_height` is yet to be taken from the panel."""
     ax, panel = drawn.ax, drawn.panel
     wide, high = drawn.size[0], drawn.size[1] - notes_height
-    # A label may pass the ends of its axis a little, into the margins that the ticks need anyway.
-    _label(ax.xaxis, panel.x.label, wide + 1.5 * look.em, look)
-    _label(ax.yaxis, panel.y.label, high + 1.5 * look.em, look)
+    _label(ax.xaxis, panel.x.label, wide + 0.6 * look.em, look)
+    _label(ax.yaxis, panel.y.label, high, look)
     if panel.x.kind == "level":
         _names_across(ax.xaxis, panel.x, wide, min(0.5 * high, 14 * look.em), look)
     if panel.y.kind == "level":
         _names_down(ax.yaxis, panel.y, high, drawn.name_width, look)
     if drawn.colour_bar is not None and panel.colours is not None:
         ruler, share = panel.colours.ruler, drawn.colour_bar_share
-        _label(drawn.colour_bar.yaxis, ruler.label, high * share + 1.5 * look.em, look)
+        _label(drawn.colour_bar.yaxis, ruler.label, high * share, look)
         if ruler.kind == "level":
             _names_down(drawn.colour_bar.yaxis, ruler, high * share, 0.55 * drawn.name_width, look)
     if panel.title:
