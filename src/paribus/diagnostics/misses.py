@@ -30,6 +30,7 @@ _LARGEST_CONTRAST = 0.55  # once a shift is taken out, a larger segment is the m
 _HINT = 2.5  # a score that confirms what is suspected already
 _SCREEN = 2.5  # a rough score under this cannot pass any threshold
 _SHORTLIST = 40  # of each scan's segments, by each of two rough scores
+_HEADROOM = 1.3  # the full score's square can pass the rough one's, where counts fall short
 _PAIR_DISCOUNT = 0.85  # on a pair's evidence, so that one column is preferred where it tells nearly as much
 
 
@@ -159,10 +160,10 @@ class _Search:
         variances, gaps = residuals.dispersion.variance(totals)[0], (totals.observed - totals.predicted)[0]
         rough, n_rows = np.array([gaps, variances, gaps**2]), totals.rows.sum()
         best, most = None, 0.0
-        for scan in self.scans:
-            numbers, thresholds = self._shortlist(scan, rough, shifting)
-            if not len(numbers):
-                continue
+        shortlists = [(scan, *self._shortlist(scan, rough, shifting)) for scan in self.scans]
+        for scan, numbers, thresholds, promise in sorted(shortlists, key=lambda one: -one[-1]):
+            if promise <= most:
+                break
             part = Totals(scan.sums(totals.sums, numbers))
             scores = residuals.scores(part)
             if shifting:
@@ -180,8 +181,10 @@ class _Search:
         segment, rows = best[0].segment(best[1])
         return _Found(segment=segment, rows=rows, direction=best[2], evidence=most)
 
-    def _shortlist(self, scan: Scan, rough: np.ndarray, shifting: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The segments worth the full test, by pooled scatter or by their own, and their thresholds."""
+    def _shortlist(
+        self, scan: Scan, rough: np.ndarray, shifting: bool
+    ) -> tuple[np.ndarray, np.ndarray, float]:
+        """The segments worth the full test, their thresholds, and the most evidence that one can have."""
         gaps, pooled, own = scan.sums(rough)
         squares = (gaps * _allowing_for_shift(pooled, rough[1].sum()) if shifting else gaps) ** 2
         largest = _LARGEST_CONTRAST if shifting else _LARGEST_SHARE
@@ -195,13 +198,13 @@ class _Search:
                 chances = np.where(touching, np.maximum(chances, neighbour), chances)
         numbers = np.flatnonzero(is_open & (squares > _SCREEN**2 * np.minimum(pooled, own)))
         thresholds = _threshold(chances[numbers])
-        kept = []
+        kept, promise = [], 0.0
         for variance in (pooled[numbers], own[numbers]):
-            # The full score can pass the rough one, where counts fall short.
-            excess = 1.3 * squares[numbers] / np.maximum(variance, 1e-300) - thresholds**2
+            excess = _HEADROOM * squares[numbers] / np.maximum(variance, 1e-300) - thresholds**2
             kept.append(np.argsort(-excess)[: min(_SHORTLIST, np.count_nonzero(excess > 0))])
+            promise = excess.max(initial=promise)
         chosen = np.union1d(*kept)
-        return numbers[chosen], thresholds[chosen]
+        return numbers[chosen], thresholds[chosen], promise
 
     def _verdict(self, remaining: np.ndarray) -> Verdict:
         outcomes, found = self.outcomes, list(self.found)

@@ -1,4 +1,4 @@
-"""The report: `reviewer` computes, `findings` words the results, and `content` lays them out for the page."""
+"""The report: `parts` computes, `findings` words the results, and `content` lays them out for the page."""
 
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -20,7 +20,7 @@ from paribus.methods.options import (
 from paribus.reporting.budget import Budget
 from paribus.reporting.content import compose
 from paribus.reporting.document import Report
-from paribus.reporting.reviewer import review_all
+from paribus.reporting.parts import review_all
 from paribus.reporting.subject import Request, subjects_of
 
 __all__ = ["Report", "report"]

@@ -187,10 +187,10 @@ class Axes:
             sides[0], sides[1], strata.weights[kept], tuple(strata.name(place, place) for place in kept)
         )
 
-    def hides_rows(self, axis: Axis) -> bool:
+    def has_rows_in_each_group(self, axis: Axis) -> bool:
         """Whether each group has enough rows, or none, in each of ALE's bins."""
         groups = self._rows.groups
-        if groups is None or self._request.include_rows:
+        if groups is None:
             return True
         column = self._rows.block.column(axis.feature)
         if axis.kind == "level":

@@ -1,7 +1,7 @@
 """Panels as the plain data that the page's script draws."""
 
-import sys
 from dataclasses import dataclass, fields, is_dataclass, replace
+from math import floor, log10
 from typing import Any
 
 import numpy as np
@@ -15,6 +15,7 @@ from paribus.reporting.tables import cell
 Chart = dict[str, Any]
 
 _SLIMMEST, _WIDEST = 0.004, 0.03  # the bar of a single value, as a share of the ruler
+_TINY = 1e-15  # a range that rounding by powers of ten would blur
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,15 +90,11 @@ def _plain(value: Any, digits: int = 6) -> Any:
 
 def _rounded(values: np.ndarray, digits: int) -> Any:
     """Short numbers that keep this many digits of the array's range, with None for what cannot be drawn."""
-    if values.ndim > 1:
-        flat = _rounded(values.ravel(), digits)
-        return [flat[start : start + values.shape[1]] for start in range(0, len(flat), values.shape[1] or 1)]
-    finite = values[np.isfinite(values)]
-    size = float(finite.max() - finite.min()) if len(finite) else 0.0
-    # A lone value stays whole, since its axis may be very short.
-    decimals = max(digits - int(np.floor(np.log10(size))), 0) if size else sys.float_info.max_10_exp
-    short = (round(value, decimals) if value - value == 0 else None for value in values.tolist())
-    return [
-        int(value) if value is not None and value.is_integer() and abs(value) < 2**53 else value
-        for value in short
-    ]
+    is_finite = np.isfinite(values)
+    short = np.where(is_finite, values, 0).astype(float)
+    size = float(np.ptp(short[is_finite])) if is_finite.any() else 0.0
+    if size > _TINY:  # a lone value stays whole, since its axis may be very short
+        short = short.round(max(digits - floor(log10(size)), 0))
+    if (short == short.round()).all() and np.abs(short).max(initial=0) < 2**53:
+        short = short.astype(np.int64)
+    return (short if is_finite.all() else np.where(is_finite, short.astype(object), None)).tolist()

@@ -61,16 +61,15 @@ def observe(
     features: Sequence[Feature],
     misses: Misses,
     *,
-    outputs: int,
     most_bins: int,
     like: Observed | None,
 ) -> Observed:
-    """Of the first `outputs` outputs. `like` is another model's result, whose bins are taken over."""
+    """`like` is another model's result, whose bins are taken over."""
     count = int(np.clip(len(rows.block) // _ROWS_A_BIN, 4, most_bins))
     strata = {f.name: _bins(rows.column(f).strata, count, f.name, misses.verdicts[:3]) for f in features}
     strata |= {} if like is None else {name: like.strata[name] for name in strata.keys() & like.strata.keys()}
     requests: dict[Hashable, _InStrata] = {f.name: _InStrata.of(f, strata[f.name]) for f in features}
-    for output in range(outputs):
+    for output in range(len(misses.verdicts)):
         along = _bins(misses.along[output], count, PREDICTION, misses.verdicts[output : output + 1])
         requests[PREDICTION, output] = _InStrata.of(Feature("prediction", ()), along, output=output)
     if rows.groups is not None:
@@ -85,7 +84,7 @@ def observe(
     return Observed(
         features={feature.name: results[feature.name] for feature in features},
         groups=results.get(GROUP),
-        along=[results[PREDICTION, output] for output in range(outputs)],
+        along=[results[PREDICTION, output] for output in range(len(misses.verdicts))],
         strata=strata,
     )
 

@@ -23,12 +23,13 @@ from paribus.results.shap import ShapValues
 
 MOST_OUTPUTS = 100  # that the page shows
 MOST_SEARCHED = 100  # features, in a search for segments
+MUCH_UNSUPPORTED = 0.25  # of the rows behind a curve
 _NOTABLE = 0.04  # an interaction's strength, as a share of the predictions' standard deviation
 
 
 @dataclass(eq=False, kw_only=True)
 class Review:
-    """The results for one model, which a `Reviewer` fills in. A challenger gets only some of them."""
+    """The results for one model, which the `parts` fill in. A challenger gets only some of them."""
 
     subject: Subject
     rows: StratifiedRows
@@ -71,6 +72,9 @@ class Review:
     def is_withheld(self) -> bool:
         """Whether the rows are so few that any result would show them."""
         return len(self.rows.block) < FEWEST_ROWS and not self.subject.request.include_rows
+
+    def rank(self, sizes: Mapping[Hashable, np.ndarray]) -> None:
+        self.importance = dict(sorted(sizes.items(), key=lambda item: -item[1].mean()))
 
     def ranking(self, output: int) -> dict[Hashable, float]:
         """Each feature's importance for one output, the largest first."""

@@ -1,9 +1,10 @@
 """How much the page shows. Every chart is there once for each output, so many outputs get less each."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 from paribus.data.grids import CURVE_POINTS
+
+COARSE_POINTS = 20  # of the curves of features that are not detailed
 
 _DRAWN_CHARTS, _DETAILED_CHARTS = 1_000, 60  # features times outputs
 _MANY_OUTPUTS = 12
@@ -11,8 +12,6 @@ _MANY_OUTPUTS = 12
 
 @dataclass(frozen=True, kw_only=True)
 class Sizes:
-    COARSE_POINTS: ClassVar[int] = 20  # of the curves of features that are not detailed
-
     drawn: int  # features that get a card
     detailed: int  # those that get every view
     points: int  # of a curve
@@ -29,7 +28,7 @@ class Sizes:
         return cls(
             drawn=_DRAWN_CHARTS // n_outputs,
             detailed=min(max(_DETAILED_CHARTS // n_outputs, 3 if many else 5), 30),
-            points=cls.COARSE_POINTS if many else CURVE_POINTS,
+            points=COARSE_POINTS if many else CURVE_POINTS,
             bins=8 if many else 20,
             edges=10 if many else 40,
             explained=200 if many else 1_000,

@@ -64,8 +64,10 @@ def _cells(lines: Lines, name: str) -> list[str]:
 
 
 def cell(value: Any) -> str:
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float):
         return "" if value != value else f"{value:.10g}"
+    if isinstance(value, np.floating):
+        return cell(float(value))
     if isinstance(value, int | np.integer) and not isinstance(value, np.timedelta64):
         return str(value)
     return "" if is_missing(value) else spreadsheet_text(spell(value))

@@ -14,7 +14,7 @@ from paribus.plots.panels import WEAK
 from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.importance import mattering
 from paribus.reporting.findings.wording import apart, for_output, place
-from paribus.reporting.review import Review, unrealistic_share
+from paribus.reporting.review import MUCH_UNSUPPORTED, Review, unrealistic_share
 from paribus.results.effects import Effect
 
 FEW = 0.02  # of the rows: a tail or a level with less is not worth a sentence
@@ -22,8 +22,7 @@ FEW = 0.02  # of the rows: a tail or a level with less is not worth a sentence
 _SHAPES, _WARNINGS = 6, 5
 _MANY_AGAINST = 0.05  # of the rows
 _FEWEST_SAMPLED = 5_000  # rows, for a share to be within two points of that of all rows
-_MUCH_UNSUPPORTED = 0.25  # of the rows behind a curve
-_LONG_STRETCH = 0.15  # of its points
+_LONG_STRETCH = 0.15  # of a curve's points
 
 
 def of_shapes(review: Review) -> Iterator[Finding]:
@@ -120,7 +119,7 @@ def warning_of(effect: Effect) -> str:
         return ""
     if derivation := effect.support.derivation(effect.label):
         return f"{axis.label} cannot change alone, so its curve rests on impossible rows. {derivation}."
-    if (share := unrealistic_share(effect)) >= _MUCH_UNSUPPORTED:
+    if (share := unrealistic_share(effect)) >= MUCH_UNSUPPORTED:
         return (
             f"{axis.label} is correlated with {causes}, so {percent(share)} of the rows behind its partial"
             " dependence are unrealistic."

@@ -13,7 +13,7 @@ from paribus.reporting.review import MOST_SEARCHED, Comparison, Review, Reviews
 
 
 def compare(champion: Review, challengers: Sequence[Review]) -> Reviews:
-    if not challengers or champion.is_withheld:
+    if not challengers:
         return Reviews(champion)
     comparisons = [_comparison(champion, challenger) for challenger in challengers]
     return Reviews(champion, comparisons, _scores([champion, *challengers]))
