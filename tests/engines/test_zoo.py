@@ -37,11 +37,11 @@ def test_curves_and_surfaces(name, traversal):
     weights = np.random.default_rng(0).random(case.X.shape[0])
     pairs = [tuple(case.features[:2])] if len(case.features) > 1 else []
     effects = pb.ice(case.model, case.X, [*case.features, *pairs], grid=4, curves=20, sample_weight=weights)
-    assert effects.engine == engine, effects.fallback
+    assert effects.engine.partition("+")[0] == engine, effects.fallback
     oracle.check_effects(effects, predict, case.X, weights, tolerance)
     if case.raw is not None:
         effects = pb.partial_dependence(case.model, case.X, [*case.features, *pairs], grid=4, scale="link")
-        assert effects.engine == engine, effects.fallback
+        assert effects.engine.partition("+")[0] == engine, effects.fallback
         oracle.check_effects(effects, case.raw, case.X, None, tolerance)
 
 

@@ -125,7 +125,7 @@ def test_dask_estimators_need_no_cluster_to_be_explained():
         (DaskXGBRegressor(n_estimators=3), y),
         (DaskXGBClassifier(n_estimators=3), (y > 10).astype(int)),
     ]
-    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address=None):
+    with Client(n_workers=1, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"):
         frame = dd.from_pandas(X, 2)
         for model, target in cases:
             model.fit(frame, dd.from_pandas(target, 2))

@@ -26,6 +26,7 @@ from paribus.engines.trees.traversal import (
     Traversal,
     TreeSwap,
     TreeSweep,
+    changed_columns,
     count_outputs,
 )
 from paribus.models.forest import Forest
@@ -192,9 +193,7 @@ class Bitsets(Traversal):
         return _ProgramPlan(self, sweeps)
 
     def swapped(self, rows: EncodedRows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
-        changed = [
-            tuple(column for points, _ in swap for column in points.columns.tolist()) for swap in swaps
-        ]
+        changed = list(map(changed_columns, swaps))
         distinct = tuple(dict.fromkeys(filter(None, changed)))
         state_of = {columns: state for state, columns in enumerate(distinct)}
         program, relative = self._recent_swaps.get(distinct, lambda: self.planner.swapping(distinct))

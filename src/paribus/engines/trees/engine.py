@@ -41,7 +41,8 @@ from paribus.engines.trees.traversal import (
 )
 from paribus.models.model import Model
 from paribus.models.structure import Trees
-from paribus.runtime.workers import progress, run_with_scratch
+from paribus.runtime.progress import progress
+from paribus.runtime.workers import run_with_scratch
 
 # Bitsets win up to about this many leaves a tree, and their tables stay small up to this many in all.
 _BITSET_LEAVES_A_TREE = 1_024

@@ -1,6 +1,6 @@
 """The traversal for deep trees. Its cost is rows x depth, where that of bitsets would be rows x leaves."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import pairwise
 
@@ -9,10 +9,10 @@ import numpy as np
 from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
 from paribus.engines.linking import link_in_place
-from paribus.engines.trees.kernels import lists as kernels
-from paribus.engines.trees.kernels.lists import Sweeps
+from paribus.engines.trees.kernels.items import LIST_STEP, ROW_BITS
+from paribus.engines.trees.kernels.lists import Buffers, Sweeps, sweep_trees
 from paribus.engines.trees.kernels.nodes import deepest
-from paribus.engines.trees.kernels.vectors import LIST_STEP
+from paribus.engines.trees.kernels.swaps import Lists, Swaps, swap_trees
 from paribus.engines.trees.traversal import (
     Consumer,
     CurvePlan,
@@ -21,21 +21,32 @@ from paribus.engines.trees.traversal import (
     Traversal,
     TreeSwap,
     TreeSweep,
+    changed_columns,
     lay_out,
     nodes_of,
-    owners_by_column,
 )
 from paribus.models.forest import Forest, Unreadable
 from paribus.models.links import Link
 from paribus.runtime import limits
 from paribus.runtime.workers import run
 
-_BLOCK_ROWS = 65_536  # long lists share the cost of visiting a node; longer ones would leave the cache
 _TASK_WALKS = 400_000  # rows x trees in one task: about 0.1 s
+_SWAPS = 4_096  # at a time, well within what a tag can number
 
 
 def by_column(matrix: np.ndarray) -> np.ndarray:
     return np.array(matrix.T, order="C")
+
+
+def _passes(sweeps: Sweeps) -> list[np.ndarray]:
+    """For each pass down the trees, the tag of each column. Sweeps that share a column need a pass each."""
+    passes = [np.zeros(sweeps.points_at.shape[1], np.int64)]
+    for tag, freed in enumerate(sweeps.points_at >= 0, 1):
+        tags = next((tags for tags in passes if not tags[freed].any()), None)
+        if tags is None:
+            passes.append(tags := np.zeros_like(passes[0]))
+        tags[freed] = tag
+    return passes
 
 
 class RowLists(Traversal):
@@ -54,6 +65,11 @@ class RowLists(Traversal):
         trees = np.arange(len(self.forest.roots))
         return [trees[some] for some in even_slices(len(trees), _TASK_WALKS // max(walks_per_tree, 1))]
 
+    @property
+    def most_rows(self) -> int:
+        """Long lists share the cost of visiting a node, but one may wait at every level."""
+        return min(1 << ROW_BITS, 2 * WORKING_CELLS // (self.depth + 2))
+
     def differences(
         self,
         sweeps: Sweeps,
@@ -63,16 +79,21 @@ class RowLists(Traversal):
         slots: np.ndarray,
         n_slots: int,
     ) -> np.ndarray:
-        out = np.zeros((sweeps.bounds[-1], len(self.forest.base), n_slots))
-        n_sweeps, depth = len(sweeps.points_at), self.depth + 2
-        buffers = (
-            np.arange(2 * (columns.shape[1] + LIST_STEP), dtype=np.int32).clip(max=columns.shape[1] - 1),
-            np.empty((depth + 2, 6), np.int64),
-            np.empty(depth * (np.diff(sweeps.bounds).max() + 2), np.int32),
-            np.empty(n_sweeps, np.int64),
-            np.zeros(n_sweeps, bool),
+        """(margins, slots, lines): the rows' own margins, then each sweep's steps away from them."""
+        out = np.zeros((len(self.forest.base), n_slots, sweeps.bounds[-1]))
+        n_tags, levels = len(sweeps.bounds), self.depth + 2
+        buffers = Buffers(
+            items=np.zeros(levels * (columns.shape[1] + LIST_STEP), np.int32),
+            waiting=np.empty((levels, 8), np.int64),
+            edges=np.empty(levels * 2 * (np.diff(sweeps.bounds).max() + 2), np.int32),
+            runs=np.empty((n_tags, 2), np.int64),
+            trail=np.empty((levels, 3), np.int64),
+            active=np.empty(levels, np.int64),
+            totals=np.zeros(n_tags),
         )
-        kernels.sweep_trees(self.nodes, trees, columns, weights, slots, sweeps, out, *buffers)
+        for tags in _passes(sweeps):
+            out[..., 0] = 0  # every pass adds the rows' own margins
+            sweep_trees(self.nodes, trees, columns, weights, slots, sweeps, tags, out, buffers)
         return out
 
     def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
@@ -80,24 +101,20 @@ class RowLists(Traversal):
         effort = 1 + sum(len(sweep) > 1 for sweep in sweeps)
 
         def compute(rows: EncodedRows, threads: int) -> list[np.ndarray]:
+            weights = np.ones(len(rows)) if rows.weights is None else np.array(rows.weights, np.float64)
+            slots = np.zeros(len(rows), np.int64) if rows.groups is None else rows.groups.astype(np.int64)
+
             def work(task: tuple[slice, np.ndarray]) -> np.ndarray:
                 block, trees = task
-                n_rows = block.stop - block.start
-                weights = (
-                    np.ones(n_rows * (rows.groups is not None))
-                    if rows.weights is None
-                    else rows.weights[block]
-                )
-                slots = (
-                    np.zeros(n_rows, np.int64) if rows.groups is None else rows.groups[block].astype(np.int64)
-                )
                 columns = by_column(rows.matrix[block])
-                return self.differences(layout, trees, columns, np.array(weights), slots, rows.n_groups)
+                return self.differences(layout, trees, columns, weights[block], slots[block], rows.n_groups)
 
-            blocks = even_slices(len(rows), _BLOCK_ROWS)
-            tasks = [(block, trees) for block in blocks for trees in self.tree_tasks(effort * blocks[0].stop)]
-            total = np.asarray(sum(run(work, tasks, threads)))
-            return [(total[0] + total[a : b - 1].cumsum(axis=0)).T for a, b in pairwise(layout.bounds)]
+            blocks = even_slices(len(rows), self.most_rows)
+            tasks = [
+                (block, trees) for block in blocks for trees in self.tree_tasks(2 * effort * blocks[0].stop)
+            ]
+            total = np.swapaxes(sum(run(work, tasks, threads)), 0, 1)
+            return [total[..., :1] + total[..., a : b - 1].cumsum(axis=2) for a, b in pairwise(layout.bounds)]
 
         return compute
 
@@ -105,37 +122,71 @@ class RowLists(Traversal):
         return _ListPlan(self, lay_out(sweeps, self.forest.n_columns))
 
     def swapped(self, rows: EncodedRows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
-        n_columns, base = self.forest.n_columns, self.forest.base
-        sources = np.tile(np.arange(n_columns, dtype=np.int32), (len(swaps), 1))
-        lines = n_columns
-        for number, swap in enumerate(swaps):
-            for points, _ in swap:
-                sources[number, points.columns] = lines + np.arange(len(points.columns))
-                lines += len(points.columns)
-        changing = owners_by_column([np.flatnonzero(row >= n_columns).tolist() for row in sources], n_columns)
+        margins = np.zeros((len(self.forest.base), len(swaps), len(rows))) + self.forest.base[:, None, None]
+        if rows.offset is not None:
+            margins += rows.offset
+        order = sorted(range(len(swaps)), key=lambda number: changed_columns(swaps[number]))
+        for some in even_slices(len(swaps), _SWAPS):
+            for block, added in self._swap_leaves(rows, [swaps[number] for number in order[some]], threads):
+                margins[:, order[some], block] += added
+        return link_in_place(link, margins).swapaxes(0, 1)
+
+    def _swap_leaves(
+        self, rows: EncodedRows, swaps: Sequence[TreeSwap], threads: int
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """What some trees add to a block, (margins, swaps, rows). Swaps of the same columns are adjacent."""
+        layout, n_margins, levels = (
+            _lay_out(swaps, self.forest.n_columns),
+            len(self.forest.base),
+            self.depth + 2,
+        )
+        sizes = np.diff(layout.firsts)
+        group_of, n_lines = np.repeat(np.arange(len(sizes)), sizes), len(swaps) + len(sizes) + 1
+        copies_by_column = (layout.starts >= self.forest.n_columns).sum(axis=1)
+        most_copies = min(len(swaps), self.depth * int(copies_by_column.max()))  # of a row, at one node
 
         def work(task: tuple[slice, np.ndarray]) -> np.ndarray:
             block, trees = task
             n_rows = block.stop - block.start
-            replaced = [points.values[:, chosen[block]] for swap in swaps for points, chosen in swap]
-            pool = np.ascontiguousarray(np.concatenate([rows.matrix[block].T, *replaced]))
-            out = np.zeros((1 + len(swaps), len(base), n_rows))
-            queue = np.empty((2 * n_rows * len(swaps) + 2, 3), np.int32)
-            buffers = (queue, np.empty(n_rows, np.int64), np.full(len(swaps), -1))
-            kernels.swap_trees(self.nodes, trees, pool, sources, *changing, out, *buffers)
-            return out
+            replaced = [points.at(chosen[block]) for swap in swaps for points, chosen in swap]
+            pool = np.concatenate([rows.matrix[block].T, *replaced]).ravel()
+            lists = Lists(
+                rows=np.zeros(levels * (n_rows + LIST_STEP), np.int32),
+                copies=np.zeros(levels * (most_copies * n_rows + LIST_STEP), np.int32),
+                waiting=np.empty((levels, 6), np.int64),
+                active=np.empty(len(sizes), np.int64),
+                is_active=np.empty(len(sizes), bool),
+            )
+            out = np.zeros((n_margins, n_rows, n_lines))
+            swap_trees(self.nodes, trees, pool, layout._replace(starts=layout.starts * n_rows), out, lists)
+            changes = out[..., : len(swaps)] - out[..., len(swaps) + group_of]
+            return np.swapaxes(out[..., -1:] + changes, 1, 2)
 
-        blocks = even_slices(len(rows), int(np.clip(WORKING_CELLS // (4 * lines * len(base)), 256, 4_096)))
-        effort = 1 + min(len(swaps), 400) // 16
-        tasks = [
-            (block, trees) for block in blocks for trees in self.tree_tasks(effort * blocks[0].stop // 2)
-        ]
-        margins = np.zeros((len(swaps), len(base), len(rows))) + base[:, None]
-        for (block, _), out in zip(tasks, run(work, tasks, threads), strict=True):
-            margins[:, :, block] += out[0] + out[1:]
-        if rows.offset is not None:
-            margins += rows.offset
-        return link(margins.swapaxes(0, 1)).swapaxes(0, 1)
+        width = max(int(layout.starts.max(initial=0)), n_lines * n_margins)
+        most = min(
+            self.most_rows,
+            max(WORKING_CELLS // (8 * width), 1_024),
+            4 * WORKING_CELLS // (levels * (most_copies + 1)),
+        )
+        blocks = even_slices(len(rows), most)
+        walks = (1 + most_copies // 16) * blocks[0].stop // 2
+        tasks = [(block, trees) for block in blocks for trees in self.tree_tasks(walks)]
+        return zip((block for block, _ in tasks), run(work, tasks, threads), strict=True)
+
+
+def _lay_out(swaps: Sequence[TreeSwap], n_columns: int) -> Swaps:
+    """For a pool of one row."""
+    changed = list(map(changed_columns, swaps))
+    starts, filled = np.repeat(np.arange(n_columns)[:, None], len(swaps), axis=1), n_columns
+    for number, columns in enumerate(changed):
+        starts[list(columns), number] = filled + np.arange(len(columns))
+        filled += len(columns)
+    firsts = [
+        number for number, columns in enumerate(changed) if not number or columns != changed[number - 1]
+    ]
+    columns, groups = np.nonzero(starts[:, firsts] >= n_columns)
+    bounds = np.append(0, np.cumsum(np.bincount(columns, minlength=n_columns)))
+    return Swaps(starts, np.array([*firsts, len(swaps)]), np.array(groups), bounds)
 
 
 class _ListPlan(CurvePlan):
@@ -149,7 +200,7 @@ class _ListPlan(CurvePlan):
     def tasks(self, n_rows: int) -> list[slice]:
         forest = self._lists.forest
         most = min(WORKING_CELLS // (self.n_states * len(forest.base)), _TASK_WALKS // len(forest.roots))
-        return even_slices(n_rows, min(most, max(-(-n_rows // 2), 64)))
+        return even_slices(n_rows, min(most, self._lists.most_rows, max(-(-n_rows // 2), 64)))
 
     def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
         forest, n_rows = self._lists.forest, task.stop - task.start
@@ -157,8 +208,8 @@ class _ListPlan(CurvePlan):
         out = self._lists.differences(
             self._sweeps, trees, columns, np.ones(n_rows), np.arange(n_rows), n_rows
         )
-        own = out[0] + forest.base[:, None] + (0 if rows.offset is None else rows.offset[task])
+        own = out[..., 0] + forest.base[:, None] + (0 if rows.offset is None else rows.offset[task])
         for first, last in pairwise(self._sweeps.bounds):
-            out[first] += own
-            margins = out[first : last - 1].cumsum(axis=0).swapaxes(0, 1)
+            out[..., first] += own
+            margins = out[..., first : last - 1].cumsum(axis=2).swapaxes(1, 2)
             consume(task, slice(first, last - 1), link_in_place(link, margins))

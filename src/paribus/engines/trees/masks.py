@@ -9,6 +9,8 @@ from paribus.engines.trees.kernels import bitsets as kernels
 from paribus.engines.trees.kernels.bitsets import Tests
 from paribus.engines.trees.kernels.vectors import ROWS, WORDS
 
+_SEARCHED_BYTES = 640  # of a column's thresholds, beyond which a binary search beats comparing with each
+
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
     """Zeros that start on a cache line, so that no vector straddles two."""
@@ -41,6 +43,7 @@ class Masks:
     def __init__(self, tests: Tests) -> None:
         self._tests = tests
         self._has_levels = bool((tests.level_set[1:] >= 0).any())
+        self._n_thresholds = tests.numeric_ends - tests.starts[:-1]
         self._by_code = row_sets(32 * tests.level_bits.shape[1] + 2)
         self._present = np.zeros(tests.level_bits.shape[1] + 1, np.int64)
         self._places = np.empty(ROWS, np.int64)
@@ -61,7 +64,9 @@ class Masks:
     def fill_swapped(self, values: np.ndarray, columns: np.ndarray) -> None:
         """For the tests of some columns that have any, from (columns, rows)."""
         chosen = self._tests.columns.searchsorted(columns)
-        self._evaluate(values, self._everything, chosen, self.sets[len(self._tests.threshold) :])
+        self._evaluate(
+            values, self._everything[: len(chosen)], chosen, self.sets[len(self._tests.threshold) :]
+        )
 
     def _evaluate(self, values: np.ndarray, lines: np.ndarray, chosen: np.ndarray, sets: np.ndarray) -> None:
         n_lines, n_rows = values.shape
@@ -70,7 +75,11 @@ class Masks:
             self._by_dtype[values.dtype] = _rounded_down(self._tests, values.dtype), tile
         tests, tile = self._by_dtype[values.dtype]
         tile[:n_lines, :n_rows] = values
-        kernels.fill_masks(tile, lines, chosen, n_rows, tests, sets, self._places)
+        many = self._n_thresholds[chosen] > _SEARCHED_BYTES // tile.itemsize
+        if (few := ~many).any():
+            kernels.compare_masks(tile, lines[few], chosen[few], n_rows, tests, sets)
+        if not few.all():
+            kernels.search_masks(tile, lines[many], chosen[many], n_rows, tests, sets, self._places)
         if self._has_levels:
             kernels.fill_level_masks(tile, lines, chosen, n_rows, tests, sets, self._by_code, self._present)
 

@@ -116,7 +116,16 @@ def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarr
     columns, starts = np.unique(column[1:], return_index=True)
     starts = np.append(starts + 1, len(column))
     column[0] = forest.n_columns
-    tests = Tests(columns.astype(np.int64), starts, threshold, missing_left, level_set, forest.level_bits)
+    numeric_ends = starts[:-1] + np.diff(np.cumsum(level_set < 0)[starts - 1])
+    tests = Tests(
+        columns=columns.astype(np.int64),
+        starts=starts,
+        numeric_ends=numeric_ends,
+        threshold=threshold,
+        missing_left=missing_left,
+        level_set=level_set,
+        level_bits=forest.level_bits,
+    )
     return tests, column, test_of
 
 

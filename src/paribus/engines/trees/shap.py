@@ -16,7 +16,8 @@ from paribus.engines.trees.kernels.vectors import ROWS
 from paribus.engines.trees.lists import RowLists, by_column
 from paribus.engines.trees.masks import aligned, row_sets
 from paribus.engines.trees.traversal import EncodedRows, Scratch
-from paribus.runtime.workers import progress, run_with_scratch
+from paribus.runtime.progress import progress
+from paribus.runtime.workers import run_with_scratch
 
 Explain = Callable[[EncodedRows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
 

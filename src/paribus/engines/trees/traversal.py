@@ -88,14 +88,6 @@ def nodes_of(forest: Forest) -> Nodes:
     return Nodes(*(getattr(forest, name) for name in Nodes._fields))
 
 
-def owners_by_column(owned: Sequence[Sequence[int]], n_columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """From each owner's columns to each column's owners, and the bounds of those."""
-    columns = np.array([column for some in owned for column in some], np.int64)
-    owners = np.repeat(np.arange(len(owned)), [len(some) for some in owned])
-    bounds = np.concatenate([[0], np.cumsum(np.bincount(columns, minlength=n_columns))])
-    return owners[np.argsort(columns, kind="stable")], bounds
-
-
 def lay_out(sweeps: Sequence[TreeSweep], n_columns: int) -> Sweeps:
     points_at = np.full((len(sweeps), n_columns), -1, np.int64)
     points, filled = [np.zeros(0)], 0
@@ -107,9 +99,12 @@ def lay_out(sweeps: Sequence[TreeSweep], n_columns: int) -> Sweeps:
             filled += len(points[-1])
     # A spare line after each sweep takes the ends of the runs that reach its last point.
     bounds = np.cumsum([1, *(prod(feature.size for feature in sweep) + 1 for sweep in sweeps)])
-    freeing = owners_by_column([np.flatnonzero(row >= 0).tolist() for row in points_at], n_columns)
     points.append(np.zeros(64))  # they are compared a word at a time
-    return Sweeps(np.concatenate(points), points_at, bounds, *freeing)
+    return Sweeps(np.concatenate(points), points_at, bounds)
+
+
+def changed_columns(swap: TreeSwap) -> tuple[int, ...]:
+    return tuple(column for points, _ in swap for column in points.columns.tolist())
 
 
 def count_outputs(link: Link, forest: Forest) -> int:

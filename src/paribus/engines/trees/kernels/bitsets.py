@@ -22,12 +22,10 @@ from paribus.engines.trees.kernels.vectors import (
     occupied,
     one_of,
     store,
-    vector_bytes,
     weigh_line,
 )
 from paribus.runtime.jit import helper, kernel
 
-_SEARCH_COMPARISONS = 16  # what a binary search for one row costs, in comparisons of whole vectors
 _SPARSE_WORDS = 30  # a set that occupies more is cheaper weighed whole than row by row
 
 
@@ -36,6 +34,7 @@ class Tests(NamedTuple):
 
     columns: np.ndarray  # the columns that have any
     starts: np.ndarray  # (columns + 1,): where each one's tests begin
+    numeric_ends: np.ndarray  # (columns,): where its rising thresholds end, and any tests on levels begin
     threshold: np.ndarray
     missing_left: np.ndarray
     level_set: np.ndarray
@@ -59,57 +58,26 @@ class Events(NamedTuple):
     amount: np.ndarray
 
 
-@helper
-def _compare_each(
-    values: np.ndarray, n_rows: int, tests: Tests, first: int, last: int, masks: np.ndarray
+@kernel
+def compare_masks(
+    tile: np.ndarray, lines: np.ndarray, chosen: np.ndarray, n_rows: int, tests: Tests, masks: np.ndarray
 ) -> None:
-    for test in range(first, last):
-        threshold = tests.threshold[test]
-        if tests.missing_left[test]:
-            for word in range((n_rows + 63) // 64):
-                masks[at(test), at(word)] = at_most_or_missing(values, 64 * word, threshold)
-        else:
-            for word in range((n_rows + 63) // 64):
-                masks[at(test), at(word)] = at_most(values, 64 * word, threshold)
-
-
-@helper
-def _search_once(
-    values: np.ndarray,
-    n_rows: int,
-    tests: Tests,
-    first: int,
-    last: int,
-    masks: np.ndarray,
-    places: np.ndarray,
-) -> None:
-    """As `_compare_each`: find the lowest threshold that each row is within, and pass the rows upwards."""
-    for row in range(n_rows):
-        places[at(row)] = first
-    span = last - first
-    while span > 1:  # all rows halve their span together, so that the CPU never waits for one
-        half, row = span // 2, 0
-        while row < n_rows:
-            place = places[at(row)]
-            beyond = tests.threshold[at(place + half - 1)] < values[at(row)]
-            places[at(row)], row = place + half * beyond, after(row)
-        span -= half
-    nobody = both(load(masks, 0), flipped(load(masks, 0), 1))
-    for test in range(first, last):
-        store(masks, test, nobody)
-    for row in range(n_rows):
-        place = at(places[at(row)])
-        masks[place, at(row >> 6)] |= np.int64(values[at(row)] <= tests.threshold[place]) << (row & 63)
-    for word in range((n_rows + 63) // 64):
-        places[at(word)] = ~at_most(values, 64 * word, np.inf)
-    missing, within = load(places, 0), nobody
-    for test in range(first, last):
-        within = either(within, load(masks, test))
-        store(masks, test, either(within, missing) if tests.missing_left[test] else within)
+    """Evaluate the numeric tests of tests.columns[chosen], whose values are tile[lines]."""
+    words = (n_rows + 63) // 64
+    for k in range(len(chosen)):
+        start = lines[k] * tile.shape[1]
+        for test in range(tests.starts[chosen[k]], tests.numeric_ends[chosen[k]]):
+            threshold = tests.threshold[test]
+            if tests.missing_left[test]:
+                for word in range(words):
+                    masks[at(test), at(word)] = at_most_or_missing(tile, start + 64 * word, threshold)
+            else:
+                for word in range(words):
+                    masks[at(test), at(word)] = at_most(tile, start + 64 * word, threshold)
 
 
 @kernel
-def fill_masks(
+def search_masks(
     tile: np.ndarray,
     lines: np.ndarray,
     chosen: np.ndarray,
@@ -118,15 +86,31 @@ def fill_masks(
     masks: np.ndarray,
     places: np.ndarray,
 ) -> None:
-    """Evaluate the numeric tests of tests.columns[chosen], whose values are tile[lines]."""
+    """As `compare_masks`, for many tests: find the first that each row passes, and hand the rows upwards."""
+    nobody = one_of(load(masks, 0), load(masks, 0))
     for k in range(len(chosen)):
-        first, last = tests.starts[chosen[k]], tests.starts[chosen[k] + 1]
-        while last > first and tests.level_set[last - 1] >= 0:  # those on levels sort last
-            last -= 1
-        if (last - first) * tile.itemsize > _SEARCH_COMPARISONS * vector_bytes():
-            _search_once(tile[lines[k]], n_rows, tests, first, last, masks, places)
-        else:
-            _compare_each(tile[lines[k]], n_rows, tests, first, last, masks)
+        values, first, last = tile[lines[k]], tests.starts[chosen[k]], tests.numeric_ends[chosen[k]]
+        for row in range(n_rows):
+            places[at(row)] = first
+        span = last - first
+        while span > 1:  # all rows halve their span together, so that the CPU never waits for one
+            half, row = span // 2, 0
+            while row < n_rows:
+                place = places[at(row)]
+                beyond = tests.threshold[at(place + half - 1)] < values[at(row)]
+                places[at(row)], row = place + half * beyond, after(row)
+            span -= half
+        for test in range(first, last):
+            store(masks, test, nobody)
+        for row in range(n_rows):
+            found = at(places[at(row)])
+            masks[found, at(row >> 6)] |= np.int64(values[at(row)] <= tests.threshold[found]) << (row & 63)
+        for word in range(WORDS):
+            places[at(word)] = ~at_most(values, 64 * word, np.inf)
+        missing, within = load(places, 0), nobody
+        for test in range(first, last):
+            within = either(within, load(masks, test))
+            store(masks, test, either(within, missing) if tests.missing_left[test] else within)
 
 
 @kernel
@@ -140,7 +124,7 @@ def fill_level_masks(
     by_code: np.ndarray,
     present: np.ndarray,
 ) -> None:
-    """As `fill_masks`, for tests on levels: find each code's rows, then OR those of a test's codes.
+    """As `compare_masks`, for tests on levels: find each code's rows, then OR those of a test's codes.
 
     `by_code` is (codes + 2, WORDS) zeros, the last two for missing and for nobody, and is left so.
     """

@@ -1,64 +1,39 @@
-"""Kernels that carry lists of rows down the trees."""
+"""The kernel that carries lists of rows down the trees, for all of a batch's sweeps at once.
+
+An item of a list is a row with a tag. Tag 0 is a row on its own path. At a split on a column of sweep s, it
+also goes the other way with tag s + 1, and from then on both ways at that sweep's splits.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from paribus.engines.trees.kernels.nodes import Nodes, child, goes_left, level_set, points_left
-from paribus.engines.trees.kernels.vectors import (
-    LIST_STEP,
-    after,
-    at,
-    count_bits,
-    load_rows,
-    lowest_bit,
-    packed,
-    packs_quickly,
-    rows_at_most,
-    store_rows,
-)
+from paribus.engines.trees.kernels.items import LIST_STEP, ROW_BITS, ROW_MASK, split_list
+from paribus.engines.trees.kernels.nodes import Nodes, points_left
+from paribus.engines.trees.kernels.vectors import after, at, lowest_bit
 from paribus.runtime.jit import helper, kernel
+
+# What is noted of a right branch that waits: its node and list, the tag of the split above it with the
+# runs of points that go this way, and the heights of the trail and of the active tags above that split.
+_NODE, _LOW, _HIGH, _TAG, _FIRST, _LAST, _TRAIL, _ACTIVE = range(8)
 
 
 class Sweeps(NamedTuple):
     points: np.ndarray  # float64: for each sweep and each column that it frees, a value for every point
     points_at: np.ndarray  # (sweeps, columns): where in `points`; -1 if the column is not freed
     bounds: np.ndarray  # (sweeps + 1,): each one's lines of the output; line 0 is the rows' own margin
-    freeing: np.ndarray  # the sweeps that free each column, one column after the other
-    freeing_bounds: np.ndarray  # (columns + 1,)
 
 
-@helper
-def _partition(nodes: Nodes, node: int, columns: np.ndarray, rows: np.ndarray, low: int, high: int) -> int:
-    """Put the rows that go left first, without branching, and return where the others start.
+class Buffers(NamedTuple):
+    """What a walk down one tree works in. `levels` is the greatest depth, plus 2."""
 
-    The list fills the first half of `rows` but for a step; the second half is room for those that go right.
-    """
-    column, middle = nodes.column[at(node)], low
-    if not packs_quickly() or level_set(nodes, node) >= 0:
-        for place in range(low, high):
-            row = rows[at(place)]
-            left = goes_left(nodes, node, columns[at(column), at(row)])
-            rows[at(place)] = rows[at(middle)]
-            rows[at(middle)] = row
-            middle += left
-        return middle
-    threshold, missing_left = nodes.threshold[at(node)], nodes.missing_left[at(node)]
-    beyond, place, waiting = load_rows(rows, high), low, len(rows) // 2
-    while place < high:
-        numbers, count = load_rows(rows, place), min(high - place, LIST_STEP)
-        going = rows_at_most(columns, column * columns.shape[1], rows, place, threshold, missing_left)
-        going &= (1 << count) - 1
-        store_rows(rows, middle, packed(numbers, going))
-        store_rows(rows, waiting, packed(numbers, ~going))
-        middle, waiting = middle + count_bits(going), waiting + count - count_bits(going)
-        place = after(place + LIST_STEP - 1)
-    place = 0
-    while middle + place < high:
-        store_rows(rows, middle + place, load_rows(rows, len(rows) // 2 + place))
-        place = after(place + LIST_STEP - 1)
-    store_rows(rows, high, beyond)  # whole steps have overwritten them
-    return middle
+    items: np.ndarray  # int32 zeros (levels * (rows + LIST_STEP),)
+    waiting: np.ndarray  # (levels, 8)
+    edges: np.ndarray  # int32 (levels * 2 * (points + 3),): where runs of points start and stop
+    runs: np.ndarray  # (tags, 2): the span of `edges` that gets here; -1 before the tag's first split
+    trail: np.ndarray  # (levels, 3): a tag and the span that it had, for each change on the way here
+    active: np.ndarray  # (levels,): the tags that have had a split on the way here
+    totals: np.ndarray  # zeros (tags,)
 
 
 @helper
@@ -71,9 +46,9 @@ def _keep_points(
     edges: np.ndarray,
     first: int,
     last: int,
+    end: int,
 ) -> int:
-    """Append to edges[:last] the runs of the points of edges[first:last] that go one way; return the end."""
-    end = last
+    """Append to edges[:end] the runs of the points of edges[first:last] that go one way; return the end."""
     for run in range(first, last, 2):
         inside, point, stop = 0, np.int64(edges[at(run)]), edges[at(run + 1)]
         while point < stop:
@@ -90,37 +65,48 @@ def _keep_points(
 
 
 @helper
-def _push(
-    stack: np.ndarray, top: int, node: int, low: int, high: int, first: int, last: int, split: int
-) -> int:
-    stack[at(top), 0], stack[at(top), 1], stack[at(top), 2] = node, low, high
-    stack[at(top), 3], stack[at(top), 4], stack[at(top), 5] = first, last, split
-    return top + 1
+def _paint_runs(out: np.ndarray, line: int, edges: np.ndarray, first: int, last: int, amount: float) -> None:
+    """Add to the points of some runs, in the differences that begin at a line."""
+    while first < last:
+        out[at(line + edges[at(first)])] += amount
+        out[at(line + edges[at(first + 1)])] -= amount
+        first = after(first + 1)
 
 
 @helper
 def _deposit(
-    nodes: Nodes,
-    leaf: int,
-    margin: int,
-    rows: np.ndarray,
-    low: int,
-    high: int,
+    items: np.ndarray,
+    value: float,
     weights: np.ndarray,
     slots: np.ndarray,
+    bounds: np.ndarray,
     out: np.ndarray,
-    line: int,
-    sign: float,
+    buffers: Buffers,
+    n_active: int,
 ) -> None:
-    """Add a leaf's value, for each of its rows, to the row's slot in one line of (lines, margins, slots)."""
-    for k in range(nodes.value.shape[1]):
-        value = sign * nodes.value[at(leaf), at(k)]
-        if len(weights) == 0:  # one slot, no weights
-            out[at(line), at(margin + k), 0] += value * (high - low)
-        else:
-            for place in range(low, high):
-                row = at(rows[at(place)])
-                out[at(line), at(margin + k), at(slots[row])] += value * weights[row]
+    """Add a leaf's value to (slots, lines). A row on its own path leaves it wherever a sweep's points do."""
+    totals, runs, edges, active = buffers.totals, buffers.runs, buffers.edges, buffers.active[:n_active]
+    if len(out) == 1:  # then the rows of each tag can be added up first
+        for item in items:
+            totals[at(item >> ROW_BITS)] += weights[at(item & ROW_MASK)]
+        own, totals[0] = value * totals[0], 0.0
+        out[0, 0] += own
+        for tag in active:
+            line, amount = bounds[at(tag - 1)], own + value * totals[at(tag)]
+            out[0, at(line)] -= own
+            _paint_runs(out[0], line, edges, runs[at(tag), 0], runs[at(tag), 1], amount)
+            totals[at(tag)] = 0.0
+        return
+    for item in items:
+        tag, row = at(item >> ROW_BITS), at(item & ROW_MASK)
+        lines, amount = out[at(slots[row])], value * weights[row]
+        if tag:
+            _paint_runs(lines, bounds[tag - at(1)], edges, runs[tag, 0], runs[tag, 1], amount)
+            continue
+        lines[0] += amount
+        for other in active:
+            lines[at(bounds[at(other - 1)])] -= amount
+            _paint_runs(lines, bounds[at(other - 1)], edges, runs[at(other), 0], runs[at(other), 1], amount)
 
 
 @kernel
@@ -131,155 +117,68 @@ def sweep_trees(
     weights: np.ndarray,
     slots: np.ndarray,
     sweeps: Sweeps,
+    tags: np.ndarray,
     out: np.ndarray,
-    rows: np.ndarray,
-    stack: np.ndarray,
-    edges: np.ndarray,
-    active: np.ndarray,
-    is_active: np.ndarray,
+    buffers: Buffers,
 ) -> None:
-    """Fill `out` with the rows' own margins, then each sweep's differences along its points.
+    """Add to `out` the rows' own margins, and each sweep's differences along its points.
 
-    The rows go down each tree their own way. At the first split on a sweep's columns, a side walk takes
-    them through that subtree again with those columns free, together with the runs of points that get there.
+    `out` is (margins, slots, lines). `tags` gives each column's, or 0 if it is not swept.
     """
-    n_active = 0
+    items, waiting, edges = buffers.items, buffers.waiting, buffers.edges
+    runs, trail = buffers.runs, buffers.trail
     for tree in trees:
-        margin = nodes.first_margin[tree]
-        top = _push(stack, 0, nodes.roots[tree], 0, columns.shape[1], 0, 0, 0)
-        while top:
-            top -= 1
-            node, low, high = stack[at(top), 0], stack[at(top), 1], stack[at(top), 2]
-            while n_active > stack[at(top), 3]:
-                n_active -= 1
-                is_active[active[n_active]] = False
+        node, low, high = np.int64(nodes.roots[tree]), 0, columns.shape[1]
+        for row in range(high):
+            items[row] = row
+        for tag in range(len(runs)):
+            runs[tag, 0] = -1
+        n_waiting = n_trail = n_active = tag = first = last = 0
+        while True:
+            if tag:  # the split above narrows its sweep's points
+                change, span = trail[at(n_trail)], runs[at(tag)]
+                change[0], change[1], change[2], buffers.active[at(n_active)] = tag, span[0], span[1], tag
+                n_trail, n_active = n_trail + 1, n_active + (span[0] < 0)
+                span[0], span[1] = first, last
             column = nodes.column[at(node)]
-            if column < 0:
-                _deposit(nodes, node, margin, rows, low, high, weights, slots, out, 0, 1.0)
-                for k in range(n_active):
-                    _deposit(
-                        nodes,
-                        node,
-                        margin,
-                        rows,
-                        low,
-                        high,
-                        weights,
-                        slots,
-                        out,
-                        sweeps.bounds[active[k]],
-                        -1.0,
-                    )
+            if low < high and column >= 0:
+                tag, first, middle = tags[at(column)], last, last
+                if tag:
+                    start = sweeps.points_at[at(tag - 1), at(column)]
+                    begin, end = runs[at(tag), 0], runs[at(tag), 1]
+                    if begin < 0:
+                        edges[last], edges[last + 1] = 0, sweeps.bounds[tag] - sweeps.bounds[tag - 1] - 1
+                        begin, end, last = last, last + 2, last + 2
+                    first = last
+                    for side in range(2):
+                        middle = last
+                        last = _keep_points(
+                            nodes, node, sweeps.points, start, side == 1, edges, begin, end, last
+                        )
+                left_tag, right_tag = tag * (middle < last), tag * (first < middle)
+                values = columns[at(column)]
+                left_end, right_end = split_list(
+                    nodes, node, items, low, high, values, None, left_tag, right_tag
+                )
+                right = waiting[at(n_waiting)]
+                right[_NODE], right[_LOW], right[_HIGH] = nodes.right[at(node)], low, right_end
+                right[_TAG], right[_FIRST], right[_LAST] = tag, first, middle
+                right[_TRAIL], right[_ACTIVE] = n_trail, n_active
+                n_waiting += low < right_end
+                node, low, high, first = np.int64(nodes.left[at(node)]), high + LIST_STEP, left_end, middle
                 continue
-            for k in range(sweeps.freeing_bounds[at(column)], sweeps.freeing_bounds[at(column + 1)]):
-                sweep = sweeps.freeing[at(k)]
-                if is_active[at(sweep)]:
-                    continue
-                is_active[at(sweep)], active[n_active] = True, sweep
-                n_active += 1
-                line = sweeps.bounds[at(sweep)]
-                edges[0], edges[1] = 0, sweeps.bounds[at(sweep + 1)] - line - 1
-                side = _push(stack, top, node, low, high, 0, 2, -1)
-                while side > top:
-                    side -= 1
-                    here, begin, end = stack[at(side), 0], stack[at(side), 1], stack[at(side), 2]
-                    first, last, split = stack[at(side), 3], stack[at(side), 4], stack[at(side), 5]
-                    if split >= 0:  # the right side of a free split, whose points are still to be found
-                        start = sweeps.points_at[at(sweep), at(nodes.column[at(split)])]
-                        first, last = (
-                            last,
-                            _keep_points(nodes, split, sweeps.points, start, False, edges, first, last),
-                        )
-                    while first < last and nodes.column[at(here)] >= 0:
-                        start = sweeps.points_at[at(sweep), at(nodes.column[at(here)])]
-                        if start >= 0:
-                            side = _push(stack, side, nodes.right[at(here)], begin, end, first, last, here)
-                            first, last = (
-                                last,
-                                _keep_points(nodes, here, sweeps.points, start, True, edges, first, last),
-                            )
-                            here = nodes.left[at(here)]
-                        else:
-                            middle = _partition(nodes, here, columns, rows, begin, end)
-                            _push(stack, side, nodes.right[at(here)], middle, end, first, last, -1)
-                            side += (begin < middle) & (middle < end)
-                            here = nodes.left[at(here)] if begin < middle else nodes.right[at(here)]
-                            end = middle if begin < middle else end
-                    for edge in range(first, last):
-                        sign = 1.0 - 2.0 * (edge & 1)
-                        _deposit(
-                            nodes,
-                            here,
-                            margin,
-                            rows,
-                            begin,
-                            end,
-                            weights,
-                            slots,
-                            out,
-                            line + edges[at(edge)],
-                            sign,
-                        )
-            middle = _partition(nodes, node, columns, rows, low, high)
-            if middle < high:
-                top = _push(stack, top, nodes.right[at(node)], middle, high, n_active, 0, 0)
-            if low < middle:
-                top = _push(stack, top, nodes.left[at(node)], low, middle, n_active, 0, 0)
-
-
-@kernel
-def swap_trees(
-    nodes: Nodes,
-    trees: np.ndarray,
-    pool: np.ndarray,
-    sources: np.ndarray,
-    changing: np.ndarray,
-    changing_bounds: np.ndarray,
-    out: np.ndarray,
-    queue: np.ndarray,
-    own_leaf: np.ndarray,
-    parted: np.ndarray,
-) -> None:
-    """Add to out[0] the rows' own margins, and to out[1 + swap] how each swap changes them.
-
-    A swap reads column c from pool[sources[swap, c]]; the first lines of the pool are the rows' own. Only
-    where a swapped row leaves its own path is it queued. The queue then advances a step at a time, so
-    that the CPU can overlap the cache misses of different rows.
-    """
-    for tree in trees:
-        queued = 0
-        for row in range(pool.shape[1]):
-            node, stamp = nodes.roots[tree], tree * pool.shape[1] + row
-            while nodes.column[at(node)] >= 0:
-                column = at(nodes.column[at(node)])
-                left = goes_left(nodes, node, pool[column, at(row)])
-                other = nodes.right[at(node)] if left else nodes.left[at(node)]
-                for k in range(changing_bounds[column], changing_bounds[column + at(1)]):
-                    swap = at(changing[at(k)])
-                    differs = goes_left(nodes, node, pool[at(sources[swap, column]), at(row)]) != left
-                    leaves = differs & (parted[swap] != stamp)
-                    queue[at(queued), 0], queue[at(queued), 1], queue[at(queued), 2] = other, row, swap
-                    parted[swap] = stamp if leaves else parted[swap]
-                    queued += leaves
-                node = nodes.left[at(node)] if left else nodes.right[at(node)]
-            own_leaf[row] = node
-            for m in range(nodes.value.shape[1]):
-                out[0, at(nodes.first_margin[tree] + m), at(row)] += nodes.value[at(node), at(m)]
-        walking, arrived = queued, len(queue) // 2  # those that have reached a leaf go to the second half
-        while walking:
-            kept = 0
-            for item in range(walking):
-                node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
-                column = nodes.column[at(node)]
-                left = goes_left(nodes, node, pool[at(sources[at(swap), at(max(column, 0))]), at(row)])
-                below = child(nodes, node, left)
-                inner = column >= 0
-                place = at(arrived + inner * (kept - arrived))
-                queue[place, 0], queue[place, 1], queue[place, 2] = node + inner * (below - node), row, swap
-                kept, arrived = kept + inner, arrived + 1 - inner
-            walking = kept
-        for item in range(len(queue) // 2, arrived):
-            node, row, swap = queue[at(item), 0], queue[at(item), 1], queue[at(item), 2]
-            for m in range(nodes.value.shape[1]):
-                change = nodes.value[at(node), at(m)] - nodes.value[at(own_leaf[at(row)]), at(m)]
-                out[at(swap + 1), at(nodes.first_margin[tree] + m), at(row)] += change
+            k = 0
+            while low < high and k < nodes.value.shape[1]:
+                value, target = nodes.value[at(node), at(k)], out[at(nodes.first_margin[tree] + k)]
+                _deposit(items[low:high], value, weights, slots, sweeps.bounds, target, buffers, n_active)
+                k = after(k)
+            if not n_waiting:
+                break
+            n_waiting -= 1
+            right = waiting[at(n_waiting)]
+            node, low, high = right[_NODE], right[_LOW], right[_HIGH]
+            tag, first, last, n_active = right[_TAG], right[_FIRST], right[_LAST], right[_ACTIVE]
+            while n_trail > right[_TRAIL]:
+                n_trail -= 1
+                change = trail[at(n_trail)]
+                runs[at(change[0]), 0], runs[at(change[0]), 1] = change[1], change[2]

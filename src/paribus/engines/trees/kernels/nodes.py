@@ -39,7 +39,7 @@ def goes_left(nodes: Nodes, node: int, value: float) -> bool:
 
 
 @helper
-def child(nodes: Nodes, node: int, left: bool) -> int:
+def _child(nodes: Nodes, node: int, left: bool) -> int:
     """Without a branch, which the CPU could not predict."""
     return nodes.right[at(node)] + left * (nodes.left[at(node)] - nodes.right[at(node)])
 
@@ -71,7 +71,7 @@ def walk(nodes: Nodes, columns: np.ndarray, margins: np.ndarray) -> None:
             node = nodes.roots[tree]
             while nodes.column[at(node)] >= 0:
                 left = goes_left(nodes, node, columns[at(nodes.column[at(node)]), at(row)])
-                node = child(nodes, node, left)
+                node = _child(nodes, node, left)
             for k in range(nodes.value.shape[1]):
                 margins[at(nodes.first_margin[tree] + k), at(row)] += nodes.value[at(node), at(k)]
 
