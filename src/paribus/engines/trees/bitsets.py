@@ -1,5 +1,6 @@
 """The traversal for shallow trees. Its cost is leaves x rows / 512, whatever the grid."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 from itertools import product
@@ -64,7 +65,7 @@ class Bitsets(Traversal):
 
     @cached_property
     def _all_trees(self) -> Program:
-        return self.planner.swapping([()])[0]
+        return self.planner.swapping([()], [1])[0]
 
     def entries(self, features: Sequence[np.ndarray]) -> Entries:
         """`Paths.entries`."""
@@ -194,9 +195,11 @@ class Bitsets(Traversal):
 
     def swapped(self, rows: EncodedRows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
         changed = list(map(changed_columns, swaps))
-        distinct = tuple(dict.fromkeys(filter(None, changed)))
-        state_of = {columns: state for state, columns in enumerate(distinct)}
-        program, relative = self._recent_swaps.get(distinct, lambda: self.planner.swapping(distinct))
+        repeats = Counter(filter(None, changed))
+        number_of = {columns: number for number, columns in enumerate(repeats)}
+        program, relative = self._recent_swaps.get(
+            tuple(repeats.items()), lambda: self.planner.swapping(list(repeats), list(repeats.values()))
+        )
         needs_own = relative.any() or not all(changed)
         found = np.empty((len(swaps), count_outputs(link, self.forest), len(rows)))
 
@@ -207,20 +210,20 @@ class Bitsets(Traversal):
                 masks.fill(rows.matrix[block])
                 start = self.start(rows, block)
                 own = self.add_trees(scratch, start) if needs_own else start
-                for number in range(some.start, some.stop):
-                    if columns := changed[number]:
-                        values = [points.at(chosen[block]) for points, chosen in swaps[number]]
-                        masks.fill_swapped(np.concatenate(values), np.array(columns))
-                        state = state_of[columns]
-                        margins = machine.run(program, masks.sets, own if relative[state] else start, state)[
-                            :, 0
-                        ]
-                    else:
-                        margins = own.copy()
-                    found[number, :, block] = link_in_place(link, margins)
+                unchanged: dict[int, np.ndarray] = {}  # what the trees that a set of columns leaves alone add
+                for k in range(some.start, some.stop):
+                    if not changed[k]:
+                        found[k, :, block] = link_in_place(link, own.copy())
+                        continue
+                    values = [points.at(chosen[block]) for points, chosen in swaps[k]]
+                    masks.fill_swapped(np.concatenate(values), np.array(changed[k]))
+                    number = number_of[changed[k]]
+                    if not relative[number] and number not in unchanged:
+                        unchanged[number] = machine.run(program, masks.sets, start, 2 * number)[:, 0]
+                    margins = machine.run(program, masks.sets, unchanged.get(number, own), 2 * number + 1)
+                    found[k, :, block] = link_in_place(link, margins[:, 0])
 
-        costs = cost_of(program)
-        cost = self.n_leaves + sum(int(costs[state_of[columns]]) for columns in changed if columns)
+        cost = self.n_leaves + int(np.dot(cost_of(program)[1::2], list(repeats.values())))
         pieces = split_rows(len(rows), cost)
         # Where the rows are too few to share out, the threads share the swaps.
         shares = threads if len(pieces) < 4 * threads and cost > 8 * _THREADED_SETS else 1

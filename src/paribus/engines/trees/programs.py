@@ -23,11 +23,12 @@ class Planner:
         self._value = np.vstack([forest.value, np.zeros_like(forest.value[:1])])
         self._n_leaves = np.ones(len(forest.column), np.int64)  # under each node
         self._depth = np.zeros(len(forest.column), np.int64)
-        self._margin = np.zeros(len(forest.column), np.int64)
-        self._margin[forest.roots] = forest.first_margin
+        self._tree = np.zeros(len(forest.column), np.int64)
+        self._tree[forest.roots] = np.arange(len(forest.roots))
         for depth, splits in enumerate(paths.splits, 1):
             for children in forest.left[splits], forest.right[splits]:
-                self._depth[children], self._margin[children] = depth, self._margin[splits]
+                self._depth[children], self._tree[children] = depth, self._tree[splits]
+        self._margin = forest.first_margin[self._tree].astype(np.int64)
         for splits in reversed(paths.splits):
             self._n_leaves[splits] = (
                 self._n_leaves[forest.left[splits]] + self._n_leaves[forest.right[splits]]
@@ -92,40 +93,51 @@ class Planner:
         )
         return self._write(routes, moves, restarts), np.split(state_of, firsts[1:])
 
-    def swapping(self, changed: Sequence[Sequence[int]]) -> tuple[Program, np.ndarray]:
-        """A state for each set of swapped columns, and whether it builds on the rows' own margins.
+    def swapping(
+        self, changed: Sequence[Sequence[int]], repeats: Sequence[int]
+    ) -> tuple[Program, np.ndarray]:
+        """Two states for each set of swapped columns, and whether they build on the rows' own margins.
 
-        If not, it adds every tree afresh. With no column swapped, that gives the rows' own margins.
+        If so, the second state has only the subtrees that change. If not, the first adds the trees that test
+        none of the columns, once for all the `repeats` of the set, and the second adds the others.
         """
-        forest, parent = self._forest, self._paths.parent
-        points_at = np.full((len(changed), forest.n_columns), -1, np.int64)
+        roots = self._forest.roots
+        points_at = np.full((len(changed), self._forest.n_columns), -1, np.int64)
         for row, columns in zip(points_at, changed, strict=True):
             row[list(columns)] = 0
-        splits, state = self._splits_of(points_at)
-        # Only the subtrees under the highest splits on those columns change.
-        highest, climbing, above = np.ones(len(splits), bool), np.arange(len(splits)), parent[splits]
-        while len(climbing := climbing[above >= 0]):
-            above = above[above >= 0]
-            shadowed = points_at[state[climbing], forest.column[above]] >= 0
-            highest[climbing[shadowed]] = False
-            above = np.where(shadowed, -1, parent[above])
-        splits, state = splits[highest], state[highest]
-        costs = np.bincount(state, 2 * self._cost(splits), len(changed))
-        relative = (costs < self._cost(forest.roots).sum()) & (points_at >= 0).any(axis=1)
+        splits, sweep = self._highest_splits(points_at)
+        affected = np.zeros((len(changed), len(roots)), bool)
+        affected[sweep, self._tree[splits]] = True
+        cost_afresh = (affected + ~affected / np.array(repeats)[:, None]) @ self._cost(roots)
+        relative = np.bincount(sweep, 2 * self._cost(splits), len(changed)) < cost_afresh
+        relative &= (points_at >= 0).any(axis=1)
 
-        splits, state, afresh = splits[relative[state]], state[relative[state]], np.flatnonzero(~relative)
-        roots = np.tile(forest.roots, len(afresh))
-        new, state = np.append(splits, roots), np.append(state, np.repeat(afresh, len(forest.roots)))
+        splits, sweep, afresh = splits[relative[sweep]], sweep[relative[sweep]], np.flatnonzero(~relative)
+        whole_trees = np.tile(roots, len(afresh))
+        new, sweep = np.append(splits, whole_trees), np.append(sweep, np.repeat(afresh, len(roots)))
         moves = Moves(
-            old=np.append(splits, np.full_like(roots, -1)),
+            old=np.append(splits, np.full_like(whole_trees, -1)),
             new=new,
-            sweep=state,
+            sweep=sweep,
             before=np.full_like(new, OWN),
             after=np.full_like(new, SWAPPED),
             margin=self._margin[new],
-            state=state,
+            state=2 * sweep + np.append(np.ones_like(splits), affected[afresh]),
         )
-        return self._write(self._routes(np.zeros(0), points_at), moves, np.ones(len(changed), bool)), relative
+        restarts = np.ones(2 * len(changed), bool)
+        return self._write(self._routes(np.zeros(0), points_at), moves, restarts), relative
+
+    def _highest_splits(self, points_at: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `_splits_of`, without those that lie under another split of the same sweep."""
+        splits, sweep = self._splits_of(points_at)
+        parent = self._paths.parent
+        highest, climbing, above = np.ones(len(splits), bool), np.arange(len(splits)), parent[splits]
+        while len(climbing := climbing[above >= 0]):
+            above = above[above >= 0]
+            shadowed = points_at[sweep[climbing], self._forest.column[above]] >= 0
+            highest[climbing[shadowed]] = False
+            above = np.where(shadowed, -1, parent[above])
+        return splits[highest], sweep[highest]
 
     def _cost(self, tops: np.ndarray) -> np.ndarray:
         """Of finding the rows' leaves in subtrees, in choices. A bit of a field costs about ten."""
