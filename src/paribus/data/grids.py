@@ -15,7 +15,6 @@ from paribus.runtime import limits
 
 Percentiles = tuple[float, float] | None  # None is the default range, which bends to suit the column
 
-DEFAULT_PERCENTILES: Any = None
 _DEFAULT_RANGE = (0.01, 0.99)
 CURVE_POINTS, PAIR_POINTS = 100, 30
 _HISTOGRAM_BINS = 50
