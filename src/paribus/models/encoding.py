@@ -8,6 +8,9 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from paribus.data.columns import Column
+from paribus.data.tables import as_table
+
 
 def numbers(table: Any, dtype: Any, coded: Mapping[int, np.ndarray] | None = None) -> Any:
     """The table as floats, with NaN for missing and `coded` in place of some columns. It may be a view."""
@@ -21,14 +24,14 @@ def numbers(table: Any, dtype: Any, coded: Mapping[int, np.ndarray] | None = Non
             return np.asarray(table, dtype)
         if not coded and isinstance(table, pd.DataFrame) and all(map(_is_plain, table.dtypes.tolist())):
             return table.to_numpy(dtype)
-        values = np.empty(table.shape, dtype, order="F")
+        values, wrapped = np.empty(table.shape, dtype, order="F"), as_table(table)
         for position in range(table.shape[1]):
             if coded and position in coded:
                 values[:, position] = coded[position]
-            elif isinstance(column := _column(table, position), pd.Series):
-                values[:, position] = column.to_numpy(dtype, na_value=np.nan)
-            else:
-                values[:, position] = np.asarray(column)
+            elif (column := wrapped.read(position)).levels is None:
+                values[:, position] = column.data
+            else:  # flags, or numbers held as categories
+                values[:, position] = np.append(column.levels.astype(dtype), np.nan)[column.data]
         return values
 
 
@@ -57,14 +60,14 @@ def rewrite(
 def category_columns(table: Any) -> list[int]:
     """The positions of a frame's columns that have a categorical dtype."""
     if isinstance(table, pd.DataFrame):
-        return [j for j, dtype in enumerate(table.dtypes) if isinstance(dtype, pd.CategoricalDtype)]
+        return [j for j, dtype in enumerate(table.dtypes.tolist()) if isinstance(dtype, pd.CategoricalDtype)]
     return _columns_of(table, nw.Categorical, nw.Enum)
 
 
 def text_columns(table: Any) -> list[int]:
     """The positions of a frame's columns that hold levels in any form but pandas' categories."""
     if isinstance(table, pd.DataFrame):
-        kinds = enumerate(table.dtypes)
+        kinds = enumerate(table.dtypes.tolist())
         return [j for j, dtype in kinds if dtype.kind in "OU" and not isinstance(dtype, pd.CategoricalDtype)]
     return _columns_of(table, nw.Categorical, nw.Enum, nw.String)
 
@@ -78,41 +81,33 @@ def _columns_of(table: Any, *kinds: Any) -> list[int]:
 
 def factorize(table: Any, position: int) -> tuple[np.ndarray, list[Any]]:
     """A column as indices, -1 for missing, into a list of values, of which some may not occur."""
-    column = _column(table, position)
-    if nw.dependencies.is_polars_series(column) and column.dtype.to_python() is str:
-        distinct = column.drop_nulls().unique()
-        return column.replace_strict(
-            distinct, range(len(distinct)), default=-1
-        ).to_numpy(), distinct.to_list()
-    if nw.dependencies.is_pyarrow_chunked_array(column):
-        column = column.to_pandas()
-    if isinstance(column.dtype, pd.CategoricalDtype):
-        return column.array.codes, column.dtype.categories.tolist()
-    indices, values = pd.factorize(column if isinstance(column, pd.Series) else np.asarray(column))
-    return indices, values.tolist()
+    return _factorize(as_table(table).read(position))
 
 
-def codes(table: Any, position: int, levels: Sequence[Hashable] | None, unseen: float = np.nan) -> np.ndarray:
-    """The index in `levels` of each value of a column, or NaN if missing. By default, its dtype's levels."""
-    indices, distinct = factorize(table, position)
-    lookup = {level: code for code, level in enumerate(distinct if levels is None else levels)}
-    found = np.array([*(lookup.get(value, unseen) for value in distinct), np.nan])[indices]
-    if None in lookup:  # scikit-learn counts None, though not NaN, as a level
-        gaps = np.flatnonzero(indices < 0)
-        values = np.asarray(_column(table, position))[gaps]
-        found[gaps[np.array([value is None for value in values], bool)]] = lookup[None]
+def _factorize(column: Column) -> tuple[np.ndarray, list[Any]]:
+    if column.levels is not None:
+        return column.data, column.levels.tolist()
+    indices, values = pd.factorize(column.data)
+    return indices, list(map(int, values)) if column.whole else values.tolist()
+
+
+def codes(
+    table: Any, levels: Mapping[int, Sequence[Hashable] | None], unseen: float = np.nan
+) -> dict[int, np.ndarray]:
+    """By column, each value's index in its levels, or NaN if missing. None takes the dtype's levels."""
+    if not levels:
+        return {}
+    wrapped, found = as_table(table), {}
+    for position, known in levels.items():
+        indices, values = _factorize(wrapped.read(position))
+        lookup = {level: code for code, level in enumerate(values if known is None else known)}
+        found[position] = np.array([*(lookup.get(value, unseen) for value in values), np.nan])[indices]
+        if None in lookup:  # scikit-learn counts None, though not NaN, as a level
+            gaps = np.flatnonzero(indices < 0)
+            cells = np.asarray(wrapped.select([position]).take(gaps).native)[:, 0]
+            found[position][gaps[np.array([cell is None for cell in cells], bool)]] = lookup[None]
     return found
 
 
 def _is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "biuf"
-
-
-def _column(table: Any, position: int) -> Any:
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:, position]
-    if sparse.issparse(table):
-        return table.tocsr()[:, [position]].toarray()[:, 0]
-    if isinstance(table, np.ndarray):
-        return np.asarray(table)[:, position]
-    return table.to_series(position) if nw.dependencies.is_polars_dataframe(table) else table.column(position)

@@ -250,7 +250,7 @@ def _encode(
         )
     if positions and not isinstance(table, pd.DataFrame):
         raise ValueError(f"X has categories in columns {positions}, which LightGBM takes only from pandas.")
-    coded = {j: encoding.codes(table, j, levels[i] if levels else None) for i, j in enumerate(positions)}
+    coded = encoding.codes(table, {j: levels[i] if levels else None for i, j in enumerate(positions)})
     values = encoding.numbers(table, dtype, coded)
     values = encoding.rewrite(values, zero_columns, lambda x: np.where(np.abs(x) <= _ZERO, np.nan, x))
     # Codes that no set can hold go right, as NaN does.

@@ -169,6 +169,8 @@ def _base_score(booster: Any) -> np.ndarray:
 
 
 def _levels(booster: Any) -> dict[int, tuple[Hashable, ...]]:
+    if "c" not in (booster.feature_types or ()):  # spares a dump
+        return {}
     try:
         return _stored_levels(_ensemble(_learner(booster)))
     except Unreadable:
@@ -267,7 +269,7 @@ def _encode(
     levels: dict[int, tuple[Hashable, ...]], level_columns: list[int], spare: int, missing: float, table: Any
 ) -> Any:
     """`spare` is a code that no split lists, and stands for all such codes."""
-    coded = {j: encoding.codes(table, j, levels.get(j), unseen=-1) for j in encoding.category_columns(table)}
+    coded = encoding.codes(table, {j: levels.get(j) for j in encoding.category_columns(table)}, unseen=-1)
     if levels and not (isinstance(table, np.ndarray) or sparse.issparse(table)) and set(coded) != set(levels):
         raise ValueError(
             f"X has a categorical dtype in columns {sorted(coded)}, but XGBoost was trained with one in "

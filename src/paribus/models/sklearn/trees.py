@@ -140,9 +140,6 @@ def is_constant(start: Any) -> bool:
     return name == "DummyRegressor" or (name == "DummyClassifier" and start.strategy == "prior")
 
 
-_is_constant = is_constant
-
-
 def _states(members: Sequence[Any]) -> list[dict[str, Any]]:
     """Each tree's `nodes` and `values`, as views."""
     for member in {type(member): member for member in members}.values():
@@ -238,9 +235,7 @@ def _encode(
     is_sparse = sparse.issparse(table)
     if is_sparse and not takes_sparse:
         raise TypeError("X is sparse, but this model needs dense data. Pass X.toarray().")
-    values = encoding.numbers(
-        table, dtype, {j: encoding.codes(table, j, known) for j, known in levels.items()}
-    )
+    values = encoding.numbers(table, dtype, encoding.codes(table, levels))
     if finite:
         assert_all_finite(values, allow_nan=finite == "allow-nan" and not is_sparse, input_name="X")
     return values
