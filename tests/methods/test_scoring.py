@@ -250,3 +250,12 @@ def test_several_targets_share_the_median():
     y = np.column_stack([AMOUNTS, MARGIN])
     model = xgboost.XGBRegressor(n_estimators=3, objective="reg:absoluteerror").fit(X, y)
     assert_falls(model, y, lambda t: -metrics.mean_absolute_error(y, model.predict(t)) / 2, "pinball loss")
+
+
+def test_a_function_of_the_model_can_call_a_list_of_models():
+    folds = [LinearRegression().fit(X[start::2], AMOUNTS[start::2]) for start in range(2)]
+
+    def score(table):
+        return metrics.r2_score(AMOUNTS, np.mean([fold.predict(table) for fold in folds], axis=0))
+
+    assert_falls(folds, AMOUNTS, score, scoring=lambda model, t, y: metrics.r2_score(y, model.predict(t)))

@@ -14,6 +14,7 @@ from paribus.engines.base import Engine, Swap, Sweep
 from paribus.methods import metrics, targets
 from paribus.methods.metrics import Metric
 from paribus.methods.study import Study
+from paribus.models.composed import ComposedModel
 from paribus.models.model import Model
 from paribus.models.objectives import top_class, top_score
 from paribus.results.base import Provenance
@@ -121,6 +122,16 @@ class _Classifier(ClassifierMixin, BaseEstimator):
         setattr(self, method, answer)
 
 
+@dataclass(frozen=True, eq=False, repr=False)
+class _AsEstimator(ComposedModel):
+    """Gives `predict` and `predict_proba` to a model that is no one object, as a list of models is not."""
+
+    model: Model
+
+    def as_model(self) -> Model:
+        return self.model
+
+
 @dataclass(frozen=True, eq=False)
 class Scorer:
     """One score, with the way to the predictions that it asks for."""
@@ -163,7 +174,8 @@ class Scorer:
         weights = {} if block.weights is None else {"sample_weight": block.weights}
         inputs: Iterable[Any]
         if self.engine is None:
-            estimator, inputs = self.model.estimator, (_edited(block, swap) for swap in swaps)
+            estimator = _AsEstimator(self.model) if self.model.estimator is None else self.model.estimator
+            inputs = (_edited(block, swap) for swap in swaps)
         else:
             estimator = _Regressor() if self.model.classes is None else _Classifier(self.model, self.method)
             inputs = map(

@@ -75,6 +75,8 @@ def permutation_importance(
     check_count("n_repeats", n_repeats)
     if scoring is None and hasattr(estimator, "score"):
         scoring = _own_scoring(estimator)
+    if hasattr(y, "__array__") and not hasattr(y, "shape"):
+        y = np.asarray(y)
     # y may be anything that a scorer takes. It is read only to fetch it, or where Paribus must understand it.
     is_fetched = isinstance(y, str) or hasattr(y, "dask")
     given = [] if scoring is None else named_scorers(scoring).values()
