@@ -72,7 +72,7 @@ class Choice:
         self._checked |= wanted
         if not isinstance(self.engine, PredictEngine) and self.engine is not self.plain:
             try:
-                self.predictions = check_engine(self.engine, self.plain, Probe(self.rows, sweeps, uses))
+                self.predictions = check_engine(self.engine, self.plain, Probe.of(self.rows, sweeps, uses))
             except Unreadable as refusal:
                 if self._asked != "auto":
                     raise self._refusal(str(refusal)) from None

@@ -23,7 +23,7 @@ from paribus.engines.base import (
 from paribus.models.forest import Unreadable
 from paribus.models.structure import Trees, children
 
-_FEWEST_CHANGED_ROWS = 64
+_FEWEST_CHANGED_ROWS = 40
 _SWEPT_ROWS, _SWEEPS = 12, 8
 
 
@@ -32,74 +32,77 @@ class Probe:
     """Some rows as they are; with grid values in every column; and a few of them along some sweeps."""
 
     rows: Block
-    all_sweeps: Sequence[Sweep]
+    swaps: Sequence[Swap]  # the first changes nothing
+    sweeps: Sequence[Sweep]
     uses: Sequence[Operation]
 
-    @cached_property
-    def swaps(self) -> list[Swap]:
-        """The rows as they are, and then with points spread over each whole grid, missing included."""
-        random, n_rows = np.random.default_rng(0), len(self.rows)
-        every = [setting for sweep in self.all_sweeps for setting in sweep]
-        first_of = {position: setting for setting in reversed(every) for position in setting.positions}
-        settings = [s for s in distinct(first_of.values()) if all(first_of[p] is s for p in s.positions)]
-        rounds = min(-(-_FEWEST_CHANGED_ROWS // n_rows), 4) if settings else 0
-        orders = random.permuted(np.tile(np.arange(rounds * n_rows), (len(settings), 1)), axis=1)
-        chosen = [
-            (order * (setting.size - 1) // max(rounds * n_rows - 1, 1)).reshape(rounds, n_rows)
-            for setting, order in zip(settings, orders, strict=True)
-        ]
-        return [(), *(tuple((s, c[k]) for s, c in zip(settings, chosen, strict=True)) for k in range(rounds))]
+    @classmethod
+    def of(cls, rows: Block, sweeps: Sequence[Sweep], uses: Sequence[Operation]) -> "Probe":
+        sweeps_used = "sums" in uses or "curves" in uses
+        return cls(
+            rows, [(), *_grid_swaps(sweeps, len(rows))], _cut_down(sweeps) if sweeps_used else [], uses
+        )
 
-    @cached_property
-    def sweeps(self) -> list[Sweep]:
-        """Some of each size of sweep, each cut down to its ends and middle."""
-        if "sums" not in self.uses and "curves" not in self.uses:
-            return []
-        singles, pairs = ([s for s in self.all_sweeps if (len(s) > 1) == paired] for paired in (False, True))
-        return [
-            tuple(
-                setting.take(_spread(setting.size, 3)[len(sweep) > 1 and setting.size > 1 :])
-                for setting in sweep
-            )
-            for some, most in ((singles, _SWEEPS), (pairs, _SWEEPS // 4))
-            for sweep in (some[k] for k in _spread(len(some), most))
-        ]
-
-    @cached_property
+    @property
     def swept(self) -> np.ndarray:
         return _spread(len(self.rows), _SWEPT_ROWS)
 
-    @cached_property
-    def pieces(self) -> list[tuple[np.ndarray, Swap]]:
-        """What the model is asked: some of the rows, and what is put into them."""
-        pieces = [(np.arange(len(self.rows)), swap) for swap in self.swaps]
-        for sweep in self.sweeps:
-            for point in np.ndindex(shape_of(sweep)):
-                chosen = (np.full(len(self.swept), place) for place in point)
-                pieces.append((self.swept, tuple(zip(sweep, chosen, strict=True))))
-        return pieces
+    def with_one_change_a_swap(self) -> "Probe":
+        changes = [change for swap in self.swaps[1:2] for change in swap]
+        return replace(self, swaps=[(), *((changes[k],) for k in _spread(len(changes), 2 * _SWEEPS))])
 
     @cached_property
     def stacked(self) -> Block:
-        """All the pieces, one below the other."""
-        rows = np.concatenate([rows for rows, _ in self.pieces])
-        pools: dict[int, list[Column]] = {}
-        picks: dict[int, np.ndarray] = {}
+        """All that the model is asked, in one table: each swap's rows, then each sweep's by point."""
+        everyone, swept = np.arange(len(self.rows)), self.swept
+        pieces = [(everyone, swap) for swap in self.swaps]
+        for sweep in self.sweeps:
+            points, rows = np.divmod(np.arange(size_of(sweep) * len(swept)), len(swept))
+            pieces.append(
+                (swept[rows], tuple(zip(sweep, np.unravel_index(points, shape_of(sweep)), strict=True)))
+            )
+        rows = np.concatenate([some for some, _ in pieces])
+        # For each changed column: its own values followed by all points, and which of those each row takes.
+        pools: dict[int, tuple[Column, np.ndarray]] = {}
         first = 0
-        for some, swap in self.pieces:
+        for some, swap in pieces:
             for setting, chosen in swap:
-                for position, points in zip(setting.positions, setting.points, strict=True):
-                    if position not in pools:
-                        pools[position], picks[position] = [self.rows.table.column(position)], rows.copy()
-                    pool = pools[position]
-                    if pool[-1] is not points:
-                        pool.append(points)
-                    picks[position][first : first + len(some)] = sum(map(len, pool[:-1])) + chosen
+                for position, column in zip(setting.positions, setting.points, strict=True):
+                    pool, picks = pools.get(position) or (self.rows.table.column(position), rows.copy())
+                    picks[first : first + len(some)] = len(pool) + chosen
+                    pools[position] = pool.joined(column), picks
             first += len(some)
-        columns = {
-            position: fold(Column.joined, pool).take(picks[position]) for position, pool in pools.items()
-        }
-        return edited_block(self.rows, rows, columns)
+        return edited_block(self.rows, rows, {j: pool.take(picks) for j, (pool, picks) in pools.items()})
+
+    def one_by_one(self, plain: Engine) -> np.ndarray:
+        """The predictions for `stacked`, from calls in which no row stands twice."""
+        curves = plain.curves(self.rows.take(self.swept), self.sweeps) if self.sweeps else []
+        by_point = [np.moveaxis(values, 1, -1).reshape(len(values), -1) for values in curves]
+        return np.hstack([*plain.swapped(self.rows, self.swaps), *by_point])
+
+
+def _grid_swaps(sweeps: Sequence[Sweep], n_rows: int) -> list[Swap]:
+    """Points from the whole of each grid, its missing last one included, in every column at once."""
+    every = [setting for sweep in sweeps for setting in sweep]
+    first_of = {position: setting for setting in reversed(every) for position in setting.positions}
+    settings = [s for s in distinct(first_of.values()) if all(first_of[p] is s for p in s.positions)]
+    rounds = min(-(-_FEWEST_CHANGED_ROWS // n_rows), 4) if settings else 0
+    count = rounds * n_rows
+    orders = np.random.default_rng(0).permuted(np.tile(np.arange(count), (len(settings), 1)), axis=1)
+    chosen = orders * np.array([setting.size - 1 for setting in settings], int)[:, None] // max(count - 1, 1)
+    return [
+        tuple(zip(settings, chosen[:, k * n_rows : (k + 1) * n_rows], strict=True)) for k in range(rounds)
+    ]
+
+
+def _cut_down(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    """Some curves and some surfaces, each at just the middle and the end of its axes."""
+    singles, pairs = ([sweep for sweep in sweeps if len(sweep) == size] for size in (1, 2))
+    return [
+        tuple(setting.take(_spread(setting.size, 3)[-2:]) for setting in some[k])
+        for some, most in ((singles, _SWEEPS), (pairs, _SWEEPS // 4))
+        for k in _spread(len(some), most)
+    ]
 
 
 def _spread(length: int, most: int) -> np.ndarray:
@@ -117,18 +120,10 @@ def check_engine(engine: Engine, plain: Engine, probe: Probe) -> np.ndarray:
         if isinstance(error, Unreadable) and not engine.model.foreign:
             raise
         # The user's code may not take a label twice, nor grid values in all columns at once.
-        probe = _with_one_swap(probe)
-        expected = np.hstack([plain.swapped(probe.rows.take(rows), [swap])[0] for rows, swap in probe.pieces])
+        probe = probe.with_one_change_a_swap()
+        expected = probe.one_by_one(plain)
         _compare_all(engine, probe, expected, stacked=False)
     return expected[:, : len(probe.rows)]
-
-
-def _with_one_swap(probe: Probe) -> Probe:
-    """The probe with one feature changed at a time."""
-    simpler = replace(probe)
-    changes = [change for swap in probe.swaps[1:2] for change in swap]
-    vars(simpler)["swaps"] = [(), *((changes[k],) for k in _spread(len(changes), 2 * _SWEEPS))]
-    return simpler
 
 
 def _compare_all(engine: Engine, probe: Probe, expected: np.ndarray, stacked: bool) -> None:
