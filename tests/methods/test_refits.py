@@ -57,7 +57,7 @@ def test_the_band_is_that_of_plain_loops_over_each_half():
         (curves - curves[..., :1], effect.relative(effect.grid[0][0], ratio=False)),
     ]:
         a, b = curve[::2], curve[1::2]
-        error = np.sqrt(np.mean((a - b) ** 2 / 4, axis=0) + np.var((a + b) / 2, axis=0, ddof=1))
+        error = np.sqrt(np.mean((a - b) ** 2 / 4, axis=0) + (curve.mean(axis=0) - found.values) ** 2 / 2)
         oracle.assert_close(found.upper, found.values + stats.t.ppf(0.975, 4) * error)
         oracle.assert_close(found.lower, found.values - stats.t.ppf(0.975, 4) * error)
     assert "refits" in effect.interval and "fixed" in effect.interval
@@ -72,7 +72,7 @@ def test_ale_and_h_are_repeated_on_each_half():
         totals.append(pb.h_statistic(fit, X.loc[rows]).total[0])
     a, b = np.array(totals[::2]), np.array(totals[1::2])
     assert h.standard_error.total[0] ** 2 == pytest.approx(
-        np.mean((a - b) ** 2 / 4) + np.var((a + b) / 2, ddof=1)
+        np.mean((a - b) ** 2 / 4) + (np.mean(totals) - h.total[0]) ** 2 / 2
     )
     assert h.total == pytest.approx(pb.h_statistic(TREE, X).total)
     assert 0 <= h.lower.pairwise["b", "a"] < h.pairwise["a", "b"] < h.upper.pairwise["a", "b"]

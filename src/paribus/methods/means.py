@@ -127,6 +127,18 @@ def _sampled(sample: StratifiedSample, count: int, values: np.ndarray, errors: n
     )
 
 
+def _trials(engine: Engine, pool: Block, sweeps: Sequence[Sweep]) -> np.ndarray:
+    """(trials, outputs, rows): the rows' own predictions, then those at both ends of each long sweep.
+
+    The ends show the rows that stand out only in how they react.
+    """
+    swaps: list[Swap] = [()]
+    for sweep in sweeps:
+        if size_of(sweep) >= _POINTS_FOR_ENDS:
+            swaps += [tuple((s, np.full(len(pool), end * (s.size - 1))) for s in sweep) for end in (0, 1)]
+    return engine.swapped(pool, swaps)
+
+
 def _choose_sample(
     study: Study, engine: Engine, sweeps: Sequence[Sweep]
 ) -> tuple[StratifiedSample, np.ndarray]:
@@ -136,12 +148,8 @@ def _choose_sample(
     if len(pool) > _POOL_A_ROW * count:
         pool = pool.draw(_POOL_A_ROW * count, study.seed)
     pool_share, pool = len(pool) / study.data.n_rows, _with_weight(pool)
-    # Where it is affordable, the ends of each curve show rows that stand out only in how they react.
-    swaps: list[Swap] = [()]
-    if len(sweeps) * len(pool) <= _POOL_A_ROW * count:
-        for sweep in (sweep for sweep in sweeps if size_of(sweep) >= _POINTS_FOR_ENDS):
-            swaps += [tuple((s, np.full(len(pool), end * (s.size - 1))) for s in sweep) for end in (0, 1)]
-    predictions = engine.swapped(pool, swaps)
+    affordable = len(sweeps) * len(pool) <= _POOL_A_ROW * count
+    predictions = _trials(engine, pool, sweeps if affordable else ())
     if has_heavy_tail(pool, predictions):
         sway = sway_of(pool, predictions)
     else:
@@ -192,14 +200,16 @@ def _to_tolerance(
     if len(pool) < 4 * _FIRST_ROWS:
         return {}
     pool = study.grouped(pool)
-    own = engine.predict(pool)
+    trials = _trials(engine, pool, sweeps if len(sweeps) * len(pool) <= _POOL_A_ROW * _FIRST_ROWS else ())
+    own = trials[0]
+    trials[1:] -= own
     if pool_share == 1:
         predicted = mean_of_curves(pool, own)
     else:
         predicted = _exact(*study.add_up(predicted_sums, engine))
     present = predicted.sizes[0] > 0
     sample = StratifiedSample(
-        pool, sway_of(pool, own[None]), pool_share=pool_share, fewest=_FIRST_ROWS, seed=study.seed
+        pool, sway_of(pool, trials), pool_share=pool_share, fewest=_FIRST_ROWS, seed=study.seed
     )
 
     found: dict[int, Means] = {}

@@ -79,6 +79,16 @@ def _find_point(axis: Axis, value: object) -> int:
     )
 
 
+def _spelled(axis: Axis, point: int) -> str:
+    if axis.column.missing[point]:
+        return "missing"
+    value = axis.values[point]
+    if isinstance(value, np.floating) and value % 1:
+        whole_digits = len(f"{abs(value):.0f}")
+        value = float(f"{value:.{max(4, whole_digits)}g}")
+    return spell(value)
+
+
 def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Effect":
     at_base = (..., *(slice(point, point + 1) for point in points))
     level = effect.values[at_base].ravel()  # (outputs,)
@@ -102,8 +112,7 @@ def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Eff
         spread = np.array(provenance.spread) / np.where(level == 0, 1, np.abs(level))
         provenance = replace(provenance, spread=tuple(spread.tolist()))
     place = ", ".join(
-        f"{axis.label} = {'missing' if axis.column.missing[point] else spell(axis.values[point])}"
-        for axis, point in zip(effect.axes, points, strict=True)
+        f"{axis.label} = {_spelled(axis, point)}" for axis, point in zip(effect.axes, points, strict=True)
     )
     notes = [note for note in provenance.notes if not note.startswith("relative to ")]
     groups = {label: _relative_to(group, points, ratio) for label, group in effect.groups.items()}

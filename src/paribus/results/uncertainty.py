@@ -87,10 +87,15 @@ class Uncertainty:
         """Within bounds, the interval is symmetric in the logarithm or the log-odds wherever those exist."""
         if source == "folds":
             return cls(source, replicates.min(axis=0), replicates.max(axis=0), interval, None, replicates)
-        error = _variance_of_halves if source == "halves" else _variance_of_steps
+
+        def error(centre: np.ndarray, others: np.ndarray) -> np.ndarray:
+            return np.sqrt(
+                _variance_of_halves(centre, others) if source == "halves" else _variance_of_steps(others)
+            )
+
         plain = cls.of_error(
             estimate,
-            np.sqrt(error(replicates)),
+            error(estimate, replicates),
             source=source,
             interval=interval,
             bounds=bounds,
@@ -103,7 +108,7 @@ class Uncertainty:
         forth, back = (np.log, np.exp) if bounds == POSITIVE else (logit, expit)
         with np.errstate(all="ignore"):
             centre, linked = forth(estimate), forth(replicates)
-            margin = _critical_value(degrees_of_freedom) * np.sqrt(error(linked))
+            margin = _critical_value(degrees_of_freedom) * error(centre, linked)
             lower, upper = back(centre - margin), back(centre + margin)
         inside = np.isfinite(centre) & np.isfinite(linked).all(axis=0) & np.isfinite(upper)
         return replace(
@@ -150,21 +155,18 @@ def _critical_value(degrees_of_freedom: float) -> float:
     return float(stdtrit(degrees_of_freedom, 0.975))
 
 
-def _variance_of_halves(replicates: np.ndarray) -> np.ndarray:
+def _variance_of_halves(estimate: np.ndarray, replicates: np.ndarray) -> np.ndarray:
     """Of a fit to all rows, from the fits to complementary halves; NaN where no pair has two values.
 
-    Half the gap within a pair measures what shrinks with more rows, but only half of what does not, such as
-    a forest's own randomness. The other half is what moves the pairs' means, from which the rest cancels.
+    Half the gap within a pair measures all the variance that shrinks with more rows, but only half of what
+    does not, such as a forest's own randomness. That part also sets the estimate apart from the halves' mean.
     """
     first, second = replicates[::2], replicates[1::2]
-    middles = (first + second) / 2
-    whole = np.isfinite(middles)
-    pairs = whole.sum(axis=0)
+    complete = np.isfinite(first + second)
     with np.errstate(invalid="ignore"):
-        within = np.sum(((first - second) / 2) ** 2, axis=0, where=whole) / pairs
-        centre = np.sum(middles, axis=0, where=whole) / pairs
-        between = np.sum((middles - centre) ** 2, axis=0, where=whole) / np.maximum(pairs - 1, 1)
-    return np.asarray(within + between)
+        within = np.sum(((first - second) / 2) ** 2, axis=0, where=complete) / complete.sum(axis=0)
+        apart = np.sum((first + second) / 2 - estimate, axis=0, where=complete) / complete.sum(axis=0)
+    return np.asarray(within + apart**2 / 2)
 
 
 def _variance_of_steps(replicates: np.ndarray) -> np.ndarray:
