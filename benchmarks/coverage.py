@@ -53,21 +53,25 @@ class Learner:
     outcome: Callable[..., np.ndarray] = normal
     rows: int = 600
     weighted: bool = False
+    runs: int = 40
     results: tuple[str, ...] = ("raw", "centred")
 
 
 BOOSTING = {"n_estimators": 30, "num_leaves": 8, "learning_rate": 0.2, "verbose": -1, "n_jobs": 1}
 EVERY_RESULT = ("raw", "centred", "other rows", "ALE")
 LEARNERS = {
-    "linear": Learner(LinearRegression(), results=EVERY_RESULT),
+    "linear": Learner(LinearRegression(), runs=80, results=EVERY_RESULT),
     "LightGBM": Learner(LGBMRegressor(**BOOSTING), results=(*EVERY_RESULT, "H")),
+    "LightGBM at its defaults": Learner(LGBMRegressor(verbose=-1, n_jobs=1), runs=30),
     "forest of 12 trees": Learner(RandomForestRegressor(12), results=EVERY_RESULT),
     "linear, 60 rows": Learner(LinearRegression(), rows=60),
     "LightGBM, 150 rows": Learner(LGBMRegressor(**BOOSTING), rows=150),
     "LightGBM, skewed outcome": Learner(LGBMRegressor(**BOOSTING), skewed),
-    "Poisson GLM, weighted claim rates": Learner(PoissonRegressor(alpha=0), claim_rate, weighted=True),
+    "Poisson GLM, weighted claim rates": Learner(
+        PoissonRegressor(alpha=0), claim_rate, weighted=True, runs=60
+    ),
     "logistic, 5% events": Learner(
-        LogisticRegression(), events(-3.6), results=("raw", "centred", "log-odds")
+        LogisticRegression(), events(-3.6), runs=80, results=("raw", "centred", "log-odds")
     ),
     "LightGBM, two classes": Learner(LGBMClassifier(**BOOSTING), events(-1)),
 }
@@ -114,7 +118,7 @@ def one_sample(learner: Learner, seed: int, pairs: int | None) -> dict[str, np.n
 
 def coverage_of_refits(learner: Learner, runs: int, pairs: int = 10) -> dict[str, float]:
     banded = [one_sample(learner, seed, pairs) for seed in range(runs)]
-    plain = [one_sample(learner, seed, None) for seed in range(runs, 4 * runs)]
+    plain = [one_sample(learner, seed, None) for seed in range(runs, 3 * runs)]
     shares = {}
     for name in learner.results:
         expected = np.mean([found[name][0] for found in banded + plain], axis=0)
@@ -168,7 +172,7 @@ def main(words: list[str]) -> None:
 
     for name, learner in LEARNERS.items():
         if wanted(f"refits, {name}"):
-            shares = coverage_of_refits(learner, 40)
+            shares = coverage_of_refits(learner, learner.runs)
             print(
                 f"refits, {name}:", ", ".join(f"{k} {share:.0%}" for k, share in shares.items()), flush=True
             )

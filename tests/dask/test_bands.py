@@ -31,7 +31,7 @@ def test_refits_give_the_same_bands_on_partitions(refitted, method, options):
     assert_same(found, expected)
 
 
-def test_a_list_of_models_and_percentiles_on_a_cluster(client):
+def test_a_list_of_models_and_percentiles_on_partitions():
     found, expected = (pb.ice([pipeline()] * 2, X[FEATURES], "a", grid=5)["a"] for X in (PIECES, FRAME))
     oracle.assert_close(found.percentiles.centred, expected.percentiles.centred)
     oracle.assert_close(found.upper, expected.values)

@@ -159,6 +159,12 @@ def test_a_pickle_holds_no_row_that_it_need_not(method, through):
         assert effects["a"].rows.find("salary").data.tolist() == (1234.5 + loaded.row_indices).tolist()
 
 
+def test_ice_works_where_the_model_refuses_another_feature_out_of_place():
+    frame = X.assign(b=X.c - X.b.abs())
+    effect = pb.ice(lambda table: table["a"] + np.sqrt(table["c"] - table["b"]), frame, "a", grid=3)["a"]
+    assert list(effect.rows.columns) == ["a", "b", "c"]
+
+
 @pytest.mark.parametrize("engine", ["auto", "predict"])
 @pytest.mark.parametrize("interacts", [True, False])
 def test_h_ignores_a_large_constant(engine, interacts):

@@ -160,7 +160,9 @@ def _choices(
     checked: dict[Feature, int | np.ndarray] = {}
     for feature, choice in given.items():
         if isinstance(choice, Iterable) and not isinstance(choice, str):
-            checked[feature] = flat_values("bins", feature, choice)
+            checked[feature] = edges = flat_values("bins", feature, choice)
+            if len(edges) < 2:
+                raise ValueError(f"bins: {feature.label!r} has the edges {edges}; pass at least two.")
         else:
             checked[feature] = check_count(
                 "bins", choice, otherwise=", {feature: edges} or an earlier result"
@@ -181,8 +183,6 @@ def _given_edges(feature: Feature, found: Distribution, values: np.ndarray) -> C
             raise ValueError(f"bins: {feature.label!r} has a level twice; list each once.")
     elif len(edges) > 1 and not (np.isfinite(edges.data).all() and (edges.data[1:] > edges.data[:-1]).all()):
         raise ValueError(f"bins: the edges of {feature.label!r} must be finite and rise; they are {values}.")
-    elif len(edges) < 2 and len(found.finite().values) > 1 and values.dtype == object:
-        raise ValueError(f"bins: {feature.label!r} has one edge; pass at least two.")
     return edges
 
 

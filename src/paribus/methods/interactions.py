@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 
@@ -204,7 +205,7 @@ def _players(study: Study, features: Features | None) -> tuple[list[Feature], li
     """All features, the numbers of those to combine, and the subsets that were named."""
     catalogue = study.catalogue
     players = catalogue.everything(unlisted=True)
-    keys = (
+    keys: list[Any] = (
         [feature.name for feature in catalogue.everything()] if features is None else catalogue.keys(features)
     )
     if not keys:

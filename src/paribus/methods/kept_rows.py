@@ -1,13 +1,15 @@
 """Deciding what a result may keep of the rows that it speaks of."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from paribus.data.axes import Setting
 from paribus.data.rows import Block
-from paribus.engines.base import Engine
+from paribus.engines.base import Engine, Swap
 from paribus.methods.study import Study
 from paribus.results.kept_rows import KeptRows
 
@@ -64,6 +66,14 @@ def _used_positions(study: Study, engine: Engine) -> list[int]:
             firsts = np.unique(column.data, return_index=True)[1]
             setting = Setting((position,), (column.take(random.choice(firsts, len(rows))),), len(rows))
             swaps[position] = ((setting, np.arange(len(rows))),)
-    own, *swapped = engine.swapped(rows, [(), *swaps.values()])
-    noise = 1e-12 * np.abs(own).max()
-    return [position for position, new in zip(swaps, swapped, strict=True) if np.abs(new - own).max() > noise]
+    own = engine.predict(rows)
+
+    def moves(some: Sequence[Swap]) -> list[bool]:
+        try:
+            with np.errstate(all="ignore"):
+                changes = np.abs(engine.swapped(rows, some) - own).max(axis=(1, 2))
+        except Exception:  # the model refuses such rows, so it reads one of these columns
+            return [True] if len(some) == 1 else [moves([swap])[0] for swap in some]
+        return list(changes > 1e-12 * np.abs(own).max())
+
+    return list(compress(swaps, moves(list(swaps.values())))) if swaps else []

@@ -82,8 +82,9 @@ def refits(
     model : estimator, callable or list
         A model that was fitted to X and y.
     X : table, optional
-        The rows that it was fitted to. Without X and y, a statsmodels or glum result gets its band from the
-        covariance of its coefficients, as a statsmodels result does whenever there is no `fit`.
+        The rows that it was fitted to; a Dask frame is brought into memory. Without X and y, a statsmodels or
+        glum result gets its band from the covariance of its coefficients, as a statsmodels result does
+        whenever there is no `fit`.
     y : array-like or column name, optional
         The target. A classifier's halves each get half of every class.
     pairs : int, default 10
@@ -134,15 +135,15 @@ def refits(
     if X is None or y is None:
         raise TypeError(f"Pass the X and y that {view(model).name} was fitted to.")
 
-    X, y, sample_weight, offset, groups = map(_in_memory, (X, y, sample_weight, offset, groups))
     options = Options(y=y, sample_weight=sample_weight, random_state=random_state, n_jobs=n_jobs)
     study = begin(model, X, options)
-    table, rows = as_table(X, absent_is_missing=study.model.absent_is_missing), study.data.in_memory
-    assert rows is not None
+    rows = study.data.in_memory or study.data.draw(study.data.n_rows, study.seed)
+    X, y, sample_weight, offset, groups = map(_in_memory, (X, y, sample_weight, offset, groups))
+    table = as_table(X, absent_is_missing=study.model.absent_is_missing)
     given = {"sample_weight": sample_weight, "offset": offset}
     is_column = {name: _is_column(table, values) for name, values in given.items() if values is not None}
     fitter = clone_fitter(model, is_column) if fit is None else own_fitter(model, fit, is_column)
-    extras = {name: _row_values(name, given[name], table).floats() for name in is_column}
+    extras = {name: _numbers(name, _row_values(name, given[name], table)) for name in is_column}
 
     units = np.arange(len(rows)) if groups is None else _codes("groups", _row_values("groups", groups, table))
     if units.max() + 1 < _FEWEST_UNITS:
@@ -212,6 +213,13 @@ def _row_values(argument: str, values: Any, table: Table) -> Column:
     if len(column) != len(table):
         raise ValueError(f"{argument} has {len(column):,} values, and X has {len(table):,} rows.")
     return column
+
+
+def _numbers(argument: str, column: Column) -> np.ndarray:
+    values = column.values()
+    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+        raise ValueError(f"{argument} must be a finite number in every row.")
+    return values.astype(float)
 
 
 def _codes(argument: str, column: Column) -> np.ndarray:

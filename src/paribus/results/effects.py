@@ -296,7 +296,10 @@ class Effect(PlottedAsEffects):
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
         table = self.to_frame(individual=False).drop(columns=["feature", "feature_2"], errors="ignore")
         title = f"{_capital(self.method)} of {self.label}"
-        return title if self.interval is None else f"{title} ({self.interval})", table
+        asides = [self.interval]
+        if len(self.axes) == 1 and (self.context or self.known_support):
+            asides.append(self.support.derivation(self.label))
+        return " ".join([title, *(f"({aside})" for aside in asides if aside)]), table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -410,7 +413,10 @@ class Effects(PlottedAsEffects, Mapping[Any, Effect]):
             (e.label, " × ".join(str(len(axis)) for axis in e.axes), np.nanmin(e.values), np.nanmax(e.values))
             for e in self.values()
         ]
-        return _capital(self.method), pd.DataFrame(rows, columns=["feature", "points", "lowest", "highest"])
+        title = (
+            _capital(self.method) if self.interval is None else f"{_capital(self.method)} ({self.interval})"
+        )
+        return title, pd.DataFrame(rows, columns=["feature", "points", "lowest", "highest"])
 
 
 def stack(frames: list["pd.DataFrame"]) -> "pd.DataFrame":

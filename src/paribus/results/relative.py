@@ -49,7 +49,7 @@ def relative_effect(effect: "Effect", base: object, ratio: bool) -> "Effect":
             raise ValueError(f"base: {unknown_name(name, names, 'this result')}")
     if ratio and effect.reference == 0:
         raise ValueError(f"The values of {effect.label} are changes, which have no ratio; pass ratio=False.")
-    if ratio and effect.scale == "link" and effect.provenance.link not in (None, "identity"):
+    if ratio and effect.scale == "link" and effect.provenance.link != "identity":
         raise ValueError("A ratio of margins has no meaning; pass ratio=False, or use scale='response'.")
     points = tuple(
         _find_point(axis, given[name]) if name in given else default_point(axis)
