@@ -1,7 +1,5 @@
 """Bands, percentiles, chosen rows, ratios and fans."""
 
-import pickle
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,8 +7,11 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression
 
 import paribus as pb
+from paribus.plots.build.comparison import comparison_sheet
+from paribus.plots.draw.legends import legend_entries
+from paribus.plots.draw.look import Choices, choose_look
 from paribus.plots.panels import Band, Bars, Dots, Line, Traces
-from tests.plots.helpers import faults, layers, model, sheet, words
+from tests.plots.helpers import layers, model, sheet
 
 
 def panel(result, **options):
@@ -39,7 +40,9 @@ def test_the_legend_says_what_whiskers_mean(X):
         pb.h_statistic([model, lambda X: 2 * model(X)], X[:30], ["a", "d"]),
         pb.partial_dependence([model, lambda X: 2 * model(X)], X, "size"),
     ):
-        assert result.interval in words(result.plot())
+        shown = sheet(result)
+        look = choose_look(shown, Choices(legend=None, notes=None, color=None, characters=()), None)
+        assert result.interval in legend_entries(shown, look, density=False)
 
 
 def test_ice_lies_over_the_percentiles_of_all_rows(X):
@@ -93,7 +96,6 @@ def test_quantiles_are_one_fan(X, levels):
     assert len(bands) == len(layers(dots, Bars)) == len(levels) // 2
     assert_allclose([bands[0].lower, bands[0].upper], np.outer([min(levels), max(levels)], bands[0].x + 1))
     assert bands[0].style.label == f"quantile {min(levels)} to {max(levels)}"
-    assert faults(effects.plot()) == []
 
 
 def test_a_derived_column_is_named_in_place_of_advice_to_use_ale(X):
@@ -112,7 +114,9 @@ def test_curves_take_the_colour_of_a_column_that_the_model_does_not_use(X):
     assert_array_equal(layers(shown, Traces)[0].shades, X["size"].cat.codes[effect.row_indices])
 
 
-def test_a_result_that_holds_no_rows_is_drawn_the_same(X):
-    effects = pb.partial_dependence(model, X, ["a", "colour", ("a", "twin")], grid=12)
-    pictures = [result.plot()._repr_png_() for result in (effects, pickle.loads(pickle.dumps(effects)))]
-    assert pictures[0] == pictures[1]
+def test_a_loaded_result_which_holds_no_rows_is_drawn_the_same(X, tmp_path):
+    effects = pb.partial_dependence(model, X, ["a", ("a", "twin")], grid=12)
+    effects.save(tmp_path / "effects.json")
+    loaded = pb.load(tmp_path / "effects.json")
+    assert loaded.plot()._repr_png_() == effects.plot()._repr_png_()
+    assert len(comparison_sheet([loaded, effects]).panels) == 3

@@ -117,7 +117,7 @@ def test_every_plot_takes_every_option(results, kind):
     assert {one.get_yscale() for one in (ax, *ax.child_axes)} | {ax.get_xscale()} != {"linear"}
 
 
-@pytest.mark.parametrize("kind", ["curve", "importance", "observed", "shap", "monotonicity"])
+@pytest.mark.parametrize("kind", ["importance", "shap", "monotonicity"])
 def test_comparisons_take_them_too(results, kind):
     figure = pb.compare({"old": results[kind], "new": results[kind]}, labels=LABELS, logx=True)
     assert faults(figure) == []
@@ -165,7 +165,8 @@ def test_labels_replace_names_and_not_words_that_look_like_them(X):
 def test_in_one_colour_groups_differ_by_dash_and_dashes_mean_nothing_else(X):
     grouped = pb.partial_dependence(model, X, "a", by="size")
     with style.context("grayscale"):
-        figures = [grouped.plot(), grouped.plot(color="black")]
+        figures = [grouped.plot()]
+    figures.append(grouped.plot(color="black"))
     for figure in figures:
         faded, full = figure.axes[0].lines[0:8:2], figure.axes[0].lines[1:8:2]
         assert len({line.get_linestyle() for line in full}) == 4

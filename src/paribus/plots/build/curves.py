@@ -5,10 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from paribus.diagnostics.words import spell_share
 from paribus.plots.build.rulers import extent, value_ruler
 from paribus.plots.build.series import Series, value_at
 from paribus.plots.build.tracks import Track
-from paribus.plots.build.words import amount, percent, series_of
+from paribus.plots.build.words import amount, series_of
 from paribus.plots.palette import INK
 from paribus.plots.panels import WEAK, Band, Bars, Dots, Layer, Line, Panel, Ruler, Scatter, Style, Traces
 from paribus.results.effects import Effect
@@ -53,7 +54,7 @@ def support_notes(effect: Effect, unsupported: bool) -> list[str]:
     share = float(np.average(1 - strength, weights=effect.counts if effect.counts.any() else None))
     causes = series_of(effect.support.correlated)
     if share >= _MUCH_UNSUPPORTED:
-        return [f"{percent(share)} unrealistic given {causes}: prefer ALE"]
+        return [f"{spell_share(share)} unrealistic given {causes}: prefer ALE"]
     weak = (strength < WEAK)[effect.counts > 0]
     return [f"correlated with {causes}"] if weak.sum() > _LONG_STRETCH * len(weak) else []
 
@@ -85,7 +86,7 @@ def curve_panel(
             layers.append(Dots(replace(style, width=width), one.own[0] + shift, one.own[1]))
     if axis.has_missing and track.rows is None and axis.weights[-1] and len(axis) > 1:
         present = axis.weights[:-1].sum() / (1 - axis.trimmed) if axis.trimmed < 1 else 0
-        share = percent(axis.weights[-1] / (axis.weights[-1] + present))
+        share = spell_share(axis.weights[-1] / (axis.weights[-1] + present))
         notes.append(f"{share} missing")
     reach += [] if reference is None else [np.array([reference])]
     panel = replace(along(track, value_ruler(label, reach, log=log), layers, notes), reference=reference)

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from paribus.diagnostics.words import spell_share
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
@@ -20,7 +21,7 @@ from paribus.plots.build.series import Centring, Series, centre, differentiate, 
 from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
 from paribus.plots.build.tracks import track_of
-from paribus.plots.build.words import capital, joined, output_name, own_notes, percent, trimming, weight_label
+from paribus.plots.build.words import capital, joined, output_name, own_notes, trimming, weight_label
 from paribus.plots.palette import BLUE, DISTINCT, INK, nth_style
 from paribus.plots.panels import Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
@@ -158,7 +159,7 @@ def regions_sheet(
         logx=logx,
     )
     finding = (
-        f"the regions explain {percent(result.explained)} of the spread of the centred ICE curves"
+        f"the regions explain {spell_share(result.explained)} of the spread of the centred ICE curves"
         if result.splits
         else "no split on another feature changes the shape of this curve"
     )

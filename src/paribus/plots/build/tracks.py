@@ -9,11 +9,11 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
-from paribus.diagnostics.words import spell
+from paribus.diagnostics.words import spell, spell_share
 from paribus.plots.build.levels import evident_order
 from paribus.plots.build.rulers import extent, level_ruler
 from paribus.plots.build.windows import knee_of, without_outliers, without_thin_tails
-from paribus.plots.build.words import amount, level_name, percent, place_name, series_of
+from paribus.plots.build.words import amount, level_name, place_name, series_of
 from paribus.plots.palette import DISTINCT, MARKS
 from paribus.plots.panels import ColourScale, Density, Ruler
 from paribus.runtime.checks import check_count
@@ -162,7 +162,7 @@ def level_track(
     shown_weights = np.array([weight_of[key] for key in shown], float)
     notes = []
     if len(kept) < len(levels):
-        share = percent(1 - shown_weights.sum() / (sum(weight_of.values()) or 1))
+        share = spell_share(1 - shown_weights.sum() / (sum(weight_of.values()) or 1))
         notes = [f"the {len(kept)} most frequent of {len(levels):,} levels (the rest: {share} of the data)"]
     ruler = level_ruler(label, [level_name(key) for key in shown])
     return Track(ruler, {key: row for row, key in enumerate(shown)}, shown_weights, notes=tuple(notes))

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.diagnostics.words import spell
+from paribus.diagnostics.words import spell, spell_share
 from paribus.results.base import Provenance
 
 
@@ -74,9 +74,9 @@ def trimming(axes: Iterable[Axis]) -> list[str]:
     shares = [axis.trimmed for axis in axes]
     if max(shares, default=0) < 1e-9:
         return []
-    bound = " at most" if max(shares) >= 0.001 else ""  # below that, `percent` says "under"
+    bound = " at most" if max(shares) >= 0.001 else ""  # below that, the share is spelled with "under"
     subject = "the axis leaves out" if len(shares) == 1 else f"each axis leaves out{bound}"
-    return [f"{subject} {percent(max(shares))} of the data"]
+    return [f"{subject} {spell_share(max(shares))} of the data"]
 
 
 def own_notes(part: Provenance, whole: Provenance) -> list[str]:

@@ -27,7 +27,7 @@ def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
     _label(ax.xaxis, panel.x.label, wide + 0.6 * look.em, look)
     _label(ax.yaxis, panel.y.label, high, look)
     if panel.x.kind == "level":
-        _names_across(ax.xaxis, panel.x, wide, min(0.5 * high, 14 * look.em), look)
+        _names_across(ax.xaxis, panel.x, wide, min(max(0.6 * high, 7 * look.em), 14 * look.em), look)
     if panel.y.kind == "level":
         _names_down(ax.yaxis, panel.y, high, drawn.name_width, look)
     if drawn.colour_bar is not None and panel.colours is not None:
