@@ -141,7 +141,9 @@ def drop_in(work, key):
 def report(work):
     seconds, page = best(lambda: pb.report(work.model, work.X, work.y).to_html(), 2, 20)
     assert len(page.encode()) < 10_000_000
-    return work, seconds, {}
+    (curves_time,) = brute(work, pb.partial_dependence(work.model, work.X)).values()
+    importance_time, _ = best(lambda: inspection.permutation_importance(work.model, work.X, work.y), 1)
+    return work, seconds, {"scikit-learn's curves and importance alone*": curves_time + importance_time}
 
 
 def _exponential(rows):
@@ -166,7 +168,7 @@ ROWS = {
     "14 ICE plots of all rows, Adult": lambda: curves(load.adult(), pb.ice, curves="all"),
     "14 ALE curves, Adult": lambda: curves(load.adult(), pb.ale),
     "One surface as probabilities, Adult": lambda: curves(load.adult(), features=("age", "hours_per_week")),
-    "8 curves, RandomForest, California": lambda: curves(load.california("forest")),
+    "8 curves, RandomForest, California": lambda: curves(load.california("forest"), peers=[recursion]),
     "79 curves, pipeline + HistGradientBoosting, Ames": lambda: curves(load.ames("boosted")),
     "79 curves, pipeline + Ridge, Ames": lambda: curves(load.ames("ridge")),
     "One curve, MLP, 500 rows": lambda: curves(load.california("network").head(500), features="MedInc"),

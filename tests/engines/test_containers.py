@@ -52,7 +52,7 @@ def test_levels_are_matched_by_name_in_any_container(library, container, engine)
 def test_text_is_not_taken_for_levels_that_were_numbers():
     numbered = X.assign(kind=X["kind"].cat.rename_categories([1, 2, 3]))
     model = lightgbm.LGBMRegressor(n_estimators=3, verbose=-1).fit(numbered, Y)
-    with pytest.raises(ValueError, match="categor"):
+    with pytest.raises(ValueError, match="only levels that the model never saw"):
         pb.partial_dependence(model, numbered.astype({"kind": str}))
 
 

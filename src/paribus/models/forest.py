@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+_PIECE = 65_536  # nodes
+
 
 class Unreadable(Exception):
     """A fast engine cannot serve this model. The message is the reason, shown to the user."""
@@ -66,14 +68,27 @@ class Forest:
         expect(_within(self.level_set, -1, len(self.level_bits)), "a split's levels do not exist")
         last_start = len(self.base) - self.value.shape[1]
         expect(_within(self.first_margin, 0, last_start + 1), "a tree adds to an output that does not exist")
-        splits = np.flatnonzero(self.column >= 0)
-        entered = np.concatenate([self.roots, self.left[splits], self.right[splits]])
-        expect(_within(entered, 0, nodes), "a split leads to a node that does not exist")
         # With one way into each node, no walk from a root can loop.
-        seen = np.zeros(nodes, bool)
-        seen[entered] = True
-        expect(np.count_nonzero(seen) == len(entered), "a node has two parents")
+        is_entered, n_ways = np.zeros(nodes, bool), 0
+        for entered in self._entrances():
+            expect(_within(entered, 0, nodes), "a split leads to a node that does not exist")
+            is_entered[entered] = True
+            n_ways += len(entered)
+        expect(np.count_nonzero(is_entered) == n_ways, "a node has two parents")
         expect(np.isfinite(self.value.sum() + self.base.sum()), "a leaf is not a finite number")
+
+    def _entrances(self) -> Iterator[np.ndarray]:
+        """The roots and every split's children, in pieces that stay in the cache."""
+        yield self.roots
+        for first in range(0, len(self.column), _PIECE):
+            piece = slice(first, first + _PIECE)
+            if len(splits := np.flatnonzero(self.column[piece] >= 0)):
+                yield np.append(self.left[piece].take(splits), self.right[piece].take(splits))
+
+    def count_splits(self) -> np.ndarray:
+        """(columns,)."""
+        pieces = np.split(self.column, range(_PIECE, len(self.column), _PIECE))
+        return np.asarray(sum(np.bincount(piece + 1, minlength=self.n_columns + 1) for piece in pieces))[1:]
 
 
 def _within(indices: np.ndarray, low: int, high: int) -> bool:

@@ -1,6 +1,6 @@
 """The engine for tree ensembles: it encodes rows and grids, and picks the traversal."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from functools import reduce as fold
 from typing import Any
 
@@ -66,6 +66,7 @@ class TreeEngine(Additive):
             _ = self.lists.depth  # refuses a tree that is too deep now, while another engine can step in
         self._most_rows = max(3 * WORKING_CELLS // self.forest.n_columns, 2_048)
         self._recent_points = Recent()
+        self._dtypes: dict[Hashable, np.dtype] = {}  # what tables of each kind have been encoded as
 
     @property
     def _traversal(self) -> Traversal:
@@ -93,8 +94,14 @@ class TreeEngine(Additive):
         return np.asarray(matrix)
 
     def _rows(self, block: Block) -> EncodedRows:
+        matrix = self._encode(block.table.native)
+        self._dtypes[_kind_of(block.table)] = matrix.dtype
         return EncodedRows(
-            self._encode(block.table.native), block.weights, block.offset, block.groups, block.n_groups
+            matrix=matrix,
+            weights=block.weights,
+            offset=block.offset,
+            groups=block.groups,
+            n_groups=block.n_groups,
         )
 
     def _chunks(self, block: Block) -> Iterator[EncodedRows]:
@@ -105,8 +112,9 @@ class TreeEngine(Additive):
         return columns[columns >= 0]
 
     def _points(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Points]:
-        points = {}
-        for batch, native in point_tables(table, settings):
+        settings, dtype = distinct(settings), self._dtypes.get(_kind_of(table))
+        points = {} if dtype is None else self._cast_points(table, settings, dtype)
+        for batch, native in point_tables(table, [setting for setting in settings if setting not in points]):
             matrix = self._encode(native)
             for setting in batch:
                 columns = self._columns(setting.positions)
@@ -165,9 +173,7 @@ class TreeEngine(Additive):
         pieces = []
         for chunk, own in swap_chunks(block, swaps, self._most_rows // 3):
             rows = self._rows(chunk)
-            settings = distinct(setting for swap in own for setting, _ in swap)
-            points = self._cast_points(chunk.table, settings, rows.matrix.dtype)
-            points |= self._points(chunk.table, [setting for setting in settings if setting not in points])
+            points = self._points(chunk.table, (setting for swap in own for setting, _ in swap))
             encoded = [tuple((points[setting], chosen) for setting, chosen in swap) for swap in own]
             pieces.append(self._traversal.swapped(rows, encoded, self.link, self.threads))
         return join_rows(pieces, 2)
@@ -181,23 +187,20 @@ class TreeEngine(Additive):
 
     def _curves(self, plan: CurvePlan, rows: EncodedRows) -> list[np.ndarray]:
         # Points before rows in memory, as the kernels make them.
-        curves = [
-            np.empty((count_outputs(self.link, self.forest), len(states), len(rows)))
-            for states in plan.state_of
-        ]
+        n_outputs = count_outputs(self.link, self.forest)
+        curves = [np.empty((n_outputs, len(states), len(rows))) for states in plan.state_of]
         firsts = np.array([states[0] for states in plan.state_of])
 
         def consume(block: slice, some: slice, values: np.ndarray) -> None:
-            for sweep in range(
-                np.searchsorted(firsts, some.start, "right") - 1, np.searchsorted(firsts, some.stop)
-            ):
+            first, last = firsts.searchsorted(some.start, "right") - 1, firsts.searchsorted(some.stop)
+            for sweep in range(first, last):
                 points = slice(*np.searchsorted(plan.state_of[sweep], [some.start, some.stop]))
                 curves[sweep][:, points, block] = values[:, plan.state_of[sweep][points] - some.start]
 
-        tasks = plan.tasks(len(rows))
-        for _ in run_with_scratch(
-            lambda task, scratch: plan.visit(rows, task, self.link, consume, scratch), tasks, self.threads
-        ):
+        def work(task: slice, scratch: Scratch) -> None:
+            plan.visit(rows, task, self.link, consume, scratch)
+
+        for _ in run_with_scratch(work, plan.tasks(len(rows)), self.threads):
             pass
         return [values.swapaxes(1, 2) for values in curves]
 
@@ -292,3 +295,8 @@ class TreeEngine(Additive):
     def shap_background_limit(self, players: Players, explained: int) -> int | None:
         limit: int | None = self._explainer(players).background_limit(explained)
         return limit
+
+
+def _kind_of(table: Table) -> Hashable:
+    """All that the dtype of a table's encoding may depend on."""
+    return type(table.native), getattr(table.native, "dtype", None)

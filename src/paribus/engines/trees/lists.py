@@ -10,7 +10,7 @@ from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
 from paribus.engines.linking import link_in_place
 from paribus.engines.trees.kernels.items import LIST_STEP, ROW_BITS
-from paribus.engines.trees.kernels.lists import Buffers, Sweeps, sweep_trees
+from paribus.engines.trees.kernels.lists import TALLIES, Buffers, Sweeps, sweep_trees
 from paribus.engines.trees.kernels.nodes import deepest
 from paribus.engines.trees.kernels.swaps import Lists, Swaps, swap_trees
 from paribus.engines.trees.traversal import (
@@ -89,7 +89,7 @@ class RowLists(Traversal):
             runs=np.empty((n_tags, 2), np.int64),
             trail=np.empty((levels, 3), np.int64),
             active=np.empty(levels, np.int64),
-            totals=np.zeros(n_tags),
+            totals=np.zeros(n_tags * TALLIES),
         )
         for tags in _passes(sweeps):
             out[..., 0] = 0  # every pass adds the rows' own margins
@@ -165,7 +165,7 @@ class RowLists(Traversal):
         width = max(int(layout.starts.max(initial=0)), n_lines * n_margins)
         most = min(
             self.most_rows,
-            max(WORKING_CELLS // (8 * width), 1_024),
+            max(WORKING_CELLS // (16 * width), 1_024),
             4 * WORKING_CELLS // (levels * (most_copies + 1)),
         )
         blocks = even_slices(len(rows), most)

@@ -22,7 +22,7 @@ _WIDE = 64  # columns, beyond which those that no split tests are dropped
 
 class TracedForest:
     def __init__(self, forest: Forest) -> None:
-        uses = np.bincount(forest.column + 1, minlength=forest.n_columns + 1)[1:]
+        uses = forest.count_splits()
         self.n_leaves, tested = int(uses.sum()) + len(forest.roots), np.flatnonzero(uses)
         # The positions in the table of the forest's columns, if it has not kept them all.
         self.kept = tested if _WIDE < forest.n_columns > 2 * len(tested) > 0 else None

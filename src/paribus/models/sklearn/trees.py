@@ -236,6 +236,7 @@ def _encode(
     if is_sparse and not takes_sparse:
         raise TypeError("X is sparse, but this model needs dense data. Pass X.toarray().")
     values = encoding.numbers(table, dtype, encoding.codes(table, levels))
-    if finite:
+    # The library's own test is slow to start, so it is asked only where it may have something to say.
+    if finite and (is_sparse or not np.isfinite(values).all()):
         assert_all_finite(values, allow_nan=finite == "allow-nan" and not is_sparse, input_name="X")
     return values

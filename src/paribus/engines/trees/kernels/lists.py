@@ -13,6 +13,7 @@ from paribus.engines.trees.kernels.nodes import Nodes, points_left
 from paribus.engines.trees.kernels.vectors import after, at, lowest_bit
 from paribus.runtime.jit import helper, kernel
 
+TALLIES = 4  # totals of each tag, used in turn so that an addition seldom waits for the last
 # What is noted of a right branch that waits: its node and list, the tag of the split above it with the
 # runs of points that go this way, and the heights of the trail and of the active tags above that split.
 _NODE, _LOW, _HIGH, _TAG, _FIRST, _LAST, _TRAIL, _ACTIVE = range(8)
@@ -33,7 +34,7 @@ class Buffers(NamedTuple):
     runs: np.ndarray  # (tags, 2): the span of `edges` that gets here; -1 before the tag's first split
     trail: np.ndarray  # (levels, 3): a tag and the span that it had, for each change on the way here
     active: np.ndarray  # (levels,): the tags that have had a split on the way here
-    totals: np.ndarray  # zeros (tags,)
+    totals: np.ndarray  # zeros (tags * TALLIES,)
 
 
 @helper
@@ -74,6 +75,15 @@ def _paint_runs(out: np.ndarray, line: int, edges: np.ndarray, first: int, last:
 
 
 @helper
+def _take_total(totals: np.ndarray, tag: int) -> float:
+    total = 0.0
+    for tally in range(TALLIES):
+        total += totals[at(TALLIES * tag + tally)]
+        totals[at(TALLIES * tag + tally)] = 0.0
+    return total
+
+
+@helper
 def _deposit(
     items: np.ndarray,
     value: float,
@@ -87,15 +97,15 @@ def _deposit(
     """Add a leaf's value to (slots, lines). A row on its own path leaves it wherever a sweep's points do."""
     totals, runs, edges, active = buffers.totals, buffers.runs, buffers.edges, buffers.active[:n_active]
     if len(out) == 1:  # then the rows of each tag can be added up first
-        for item in items:
-            totals[at(item >> ROW_BITS)] += weights[at(item & ROW_MASK)]
-        own, totals[0] = value * totals[0], 0.0
+        for place in range(len(items)):
+            item = items[at(place)]
+            totals[at(TALLIES * (item >> ROW_BITS) + (place & (TALLIES - 1)))] += weights[at(item & ROW_MASK)]
+        own = value * _take_total(totals, np.int64(0))
         out[0, 0] += own
         for tag in active:
-            line, amount = bounds[at(tag - 1)], own + value * totals[at(tag)]
+            line, amount = bounds[at(tag - 1)], own + value * _take_total(totals, tag)
             out[0, at(line)] -= own
             _paint_runs(out[0], line, edges, runs[at(tag), 0], runs[at(tag), 1], amount)
-            totals[at(tag)] = 0.0
         return
     for item in items:
         tag, row = at(item >> ROW_BITS), at(item & ROW_MASK)
