@@ -205,7 +205,7 @@ def sweep_effects(
     in_one_pass = (
         bool(lines)
         and tolerance is None
-        and all_rows.can_hold(study, list(lines.values()), len(provenance.outputs))
+        and all_rows.suits_one_pass(study, engine, list(lines.values()), len(provenance.outputs))
     )
     from_curves = lines.keys() if in_one_pass and study.rows is study.data else ()
     summed = [] if is_mean_of_replicates(study) else [k for k in range(len(sweeps)) if k not in from_curves]

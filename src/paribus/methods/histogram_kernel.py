@@ -2,7 +2,15 @@
 
 import numpy as np
 
-from paribus.runtime.jit import kernel
+from paribus.runtime.jit import helper, kernel
+
+
+@helper
+def _bin_of(gap: float, inverse_scale: float, n_bins: int) -> np.int32:
+    """A value z scales from its centre goes to the bin at z / (1 + |z|), so that none lies beyond them."""
+    z, half = np.float32(gap * inverse_scale), np.float32(n_bins / 2)
+    place = np.int32(half + half * z / (np.float32(1) + abs(z)))
+    return min(max(place, np.int32(0)), np.int32(n_bins - 1))
 
 
 @kernel
@@ -10,23 +18,24 @@ def add_to_histograms(
     curves: np.ndarray,  # (points, rows)
     base: int,
     weights: np.ndarray,  # (rows,)
-    groups: np.ndarray,  # (rows,)
+    first_bins: np.ndarray,  # int32 (rows,): where the bins of each row's group start
+    n_bins: int,
     centres: np.ndarray,  # (2, points): of the values, and of their changes from the base
     scales: np.ndarray,  # (2, points)
-    histograms: np.ndarray,  # (points, 2, groups, bins)
+    histograms: np.ndarray,  # (points, 2, groups * bins)
+    scratch: np.ndarray,  # uint32 (2, rows)
 ) -> None:
-    """A value z scales from its centre goes to the bin at z / (1 + |z|), so that none lies beyond them."""
-    last = histograms.shape[3] - 1
-    half = (last + 1) / 2
-    at_base = curves[base]
+    at_base, plain_bins, centred_bins = curves[base], scratch[0], scratch[1]
     for point in range(len(curves)):
         values, plain, centred = curves[point], histograms[point, 0], histograms[point, 1]
-        centre, scale = centres[0, point], scales[0, point]
-        change_centre, change_scale = centres[1, point], scales[1, point]
+        centre, inverse = centres[0, point], 1 / scales[0, point]
+        change_centre, change_inverse = centres[1, point], 1 / scales[1, point]
+        # Two loops, so that the first can run on vectors.
         for row in range(len(values)):
-            gap = values[row] - centre
-            place = int(half + half * gap / (scale + abs(gap)))
-            plain[groups[row], min(max(place, 0), last)] += weights[row]
-            gap = values[row] - at_base[row] - change_centre
-            place = int(half + half * gap / (change_scale + abs(gap)))
-            centred[groups[row], min(max(place, 0), last)] += weights[row]
+            change = values[row] - at_base[row]
+            plain_bins[row] = first_bins[row] + _bin_of(values[row] - centre, inverse, n_bins)
+            centred_bins[row] = first_bins[row] + _bin_of(change - change_centre, change_inverse, n_bins)
+        for row in range(len(values)):
+            weight = weights[row]
+            plain[plain_bins[row]] += weight
+            centred[centred_bins[row]] += weight

@@ -38,10 +38,11 @@ class RowCurves:
     individual: np.ndarray | None = None
 
 
-def can_hold(study: Study, axes: Sequence[Axis], n_outputs: int) -> bool:
-    """Whether each feature's curves for all rows fit in memory, so that one pass gives everything."""
-    cells = study.rows.n_rows * n_outputs * max(map(len, axes))
-    return study.rows.in_memory is not None and cells <= _HELD_CELLS
+def suits_one_pass(study: Study, engine: Engine, axes: Sequence[Axis], n_outputs: int) -> bool:
+    """Whether to hold whole features' curves, so that their means need no pass of their own."""
+    # An additive engine's means cost less than it would lose by taking a few features at a time.
+    points = sum(map(len, axes)) if engine.additive else max(map(len, axes))
+    return study.rows.in_memory is not None and study.rows.n_rows * n_outputs * points <= _HELD_CELLS
 
 
 def from_held_curves(
@@ -154,18 +155,21 @@ class _Bins:
         from paribus.methods.histogram_kernel import add_to_histograms  # loads numba
 
         histograms, against = counts
-        # Copies, since the kernel would be compiled anew for each kind of array.
-        weights, groups = np.array(rows.weights_or_ones(), float), np.array(rows.group_numbers(), np.int64)
+        weights = np.array(rows.weights_or_ones(), float)  # a read-only array would compile the kernel anew
+        groups = rows.group_numbers()
+        first_bins, scratch = (groups * self.n_bins).astype(np.int32), np.empty((2, len(rows)), np.uint32)
         for output, by_row in enumerate(curves):
             by_point = np.require(by_row.T, float, "CW")
             add_to_histograms(
                 by_point,
                 self.base,
                 weights,
-                groups,
+                first_bins,
+                self.n_bins,
                 self.centres[output],
                 self.scales[output],
-                histograms[output],
+                histograms[output].reshape(len(by_point), 2, -1),
+                scratch,
             )
             directions = self.directions[:, output]
             # A direction sums to zero only roughly, which would matter under a large constant.
