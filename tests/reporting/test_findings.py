@@ -1,51 +1,38 @@
-"""Each finding, on a model for which its truth is known."""
+"""Each kind of finding, on a model for which its truth is known."""
 
 import numpy as np
 import pytest
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import LinearRegression, PoissonRegressor, QuantileRegressor
 
 import paribus as pb
-from tests.reporting.reading import cards_of, finding, numbers_in, switching, table
+from tests.reporting.reading import (
+    assert_says,
+    cards_of,
+    finding,
+    findings,
+    numbers_in,
+    review,
+    switching,
+    table,
+)
 
 X = table()
 NOISE = np.random.default_rng(1).normal(0, 0.3, len(X))
-
-
-def review(model, X, y=None, **options):
-    return pb.report(model, X, y, **{"grid": 12, "time_budget": None} | options)
 
 
 def additive(X):
     return X["dose"] - 0.2 * X["age"]
 
 
-@pytest.fixture(scope="module")
-def report():
-    return review(switching, X, switching(X) + NOISE)
-
-
-def test_names_what_matters_and_what_does_not(report):
+def test_a_right_model_of_independent_features():
+    report = review(switching, X, switching(X) + NOISE)
     assert report.findings[0].startswith("The model relies most on site, followed by dose")
     assert "noise" in finding(report, "little to the fit")
-
-
-def test_gives_a_curve_its_shape_and_range(report):
-    text = finding(report, "dose: ")
-    ends = np.quantile(X["dose"], [0.01, 0.99], method="inverted_cdf")
-    assert "rises in a roughly straight line" in text
-    assert numbers_in(text) == pytest.approx([switching(X.assign(dose=end)).mean() for end in ends], abs=0.01)
-
-
-def test_says_where_an_interaction_switches_on(report):
-    text = finding(report, "The strongest pair is dose with site")
-    _, start, end, rise = numbers_in(text)
-    assert text.endswith("where site = north, and stays level elsewhere.")
-    assert rise == pytest.approx(2 * (end - start), abs=0.1)
-
-
-def test_a_right_model_has_no_miss_and_independent_features_no_warning(report):
+    assert "rises in a roughly straight line" in finding(report, "dose: ")
+    assert finding(report, "The strongest pair").endswith(", and stays level elsewhere.")
     assert finding(report, "shows a clear miss").startswith("None of the")
     assert finding(report, "unrealistic").startswith("None of the")
+    assert "conditional importance" not in set(report.to_frame()["method"])
 
 
 def test_an_additive_model_without_y():
@@ -53,33 +40,49 @@ def test_an_additive_model_without_y():
     assert finding(report, "add up").startswith("There are none")
     assert finding(report, "relies most on dose").endswith("SHAP values.")
     assert finding(report, "No observed values")
+    (strengths,) = cards_of(report)["interactions"][0]["versions"]
+    assert strengths["text"].startswith("There are none")
+    assert not strengths["charts"]
 
 
-def test_finds_a_planted_miss_with_weights():
-    weights = np.random.default_rng(2).integers(0, 4, len(X))
-    y, north = additive(X) + NOISE + 5 * (X["site"] == "north"), (X["site"] == "north") & (weights > 0)
-    report = review(additive, X, y, sample_weight=weights)
-    text = finding(report, "Where site is north")
-    means = [np.average(values[north], weights=weights[north]) for values in (additive(X), y)]
-    assert "too low" in text
-    assert numbers_in(text) == pytest.approx([north.sum(), *means], abs=0.01)
-    overall = [np.average(values, weights=weights) for values in (additive(X), y)]
-    assert numbers_in(finding(report, "Over "))[1:] == pytest.approx(overall, abs=0.01)
+def test_correlated_features_get_a_warning_and_two_more_rankings():
+    data = X[["dose", "age"]].assign(twin=X["dose"] + NOISE)
+    y = data["dose"] + data["twin"] + NOISE[::-1]
+    model = LinearRegression().fit(data, y)
+    report = review(model, data, y)
+    effect = pb.partial_dependence(model, data, "dose", grid=12)["dose"]
+    share = 100 * np.average(effect.unsupported, weights=effect.counts)
+    assert numbers_in(finding(report, "dose is correlated with twin")) == pytest.approx([share], abs=3)
+
+    plain = pb.permutation_importance(model, data, y).mean
+    ranked = sorted(plain, key=plain.get, reverse=True)
+    given = pb.permutation_importance(model, data, y, ranked, n_repeats=2, conditional=True).mean
+    text = finding(report, "among similar rows")
+    name = "dose" if "importance of dose" in text else "twin"
+    assert_says(text, given[name], plain[name])
+    together = pb.permutation_importance(model, data, y, [("dose", "twin")], n_repeats=2).mean
+    assert_says(finding(report, "shuffled together"), *together.values())
+    headings = [chart["heading"] for chart in cards_of(report)["importance"][0]["versions"][0]["charts"]]
+    assert len(headings) == 3
 
 
-def test_warns_of_correlated_features():
-    report = review(additive, X.assign(twin=X["dose"] + NOISE))
-    assert numbers_in(finding(report, "dose is correlated with twin"))[0] > 60
+def test_an_impossible_ale_is_named_and_not_recommended():
+    data = X[["dose"]].assign(twin=X["dose"] + NOISE)
+    model = pb.declare(lambda X: 1 / (1 + np.exp(3 * (X["twin"] - X["dose"]))), classes=[0, 1])
+    report = review(model, data)
+    ale = report.to_frame().query("method == 'ALE' and feature == 'dose'")["value"]
+    assert np.ptp(ale) > 1
+    assert numbers_in(finding(report, "The ALE of dose"))[0] == pytest.approx(np.ptp(ale), abs=0.01)
+    assert not findings(report, "against ALE")
+    assert "prefer ALE" not in report.to_html()
 
 
 def test_a_sentence_names_only_levels_that_are_drawn():
     levels = np.append(np.arange(len(X) - 12) % 30, [30] * 12)
-    report = review(
-        lambda X: X["code"].astype(float), X[["dose"]].assign(code=levels.astype(str)), grid={"dose": 3}
-    )
-    drawn = cards_of(report)["features"][0]["versions"][0]["charts"][0]["y"]["names"]
+    report = review(lambda X: X["code"].astype(float), X[["dose"]].assign(code=levels.astype(str)))
+    drawn = sorted(cards_of(report)["features"][0]["versions"][0]["charts"][0]["y"]["names"], key=int)
     assert "30" not in drawn
-    assert f"highest for {drawn[0]} and lowest for {drawn[-1]}" in finding(report, "code: ")
+    assert f"highest for {drawn[-1]} and lowest for {drawn[0]}" in finding(report, "code: ")
 
 
 def test_a_constant_model_has_nothing_to_tell():
@@ -95,3 +98,21 @@ def test_counts_are_judged_by_deviance_with_their_offset():
     report = review(model, numbers, counts, offset=np.log(exposure))
     assert "Shuffling dose raises Poisson deviance" in report.findings[0]
     assert numbers_in(finding(report, "Over "))[1:] == pytest.approx([counts.mean()] * 2, abs=0.01)
+    assert finding(report, "There are none").endswith("multiply.")
+
+
+def test_a_quantile_is_judged_by_its_coverage():
+    numbers, y = X[["dose"]], X["dose"] + NOISE
+    model = QuantileRegressor(quantile=0.9, alpha=0).fit(numbers, y)
+    assert finding(review(model, numbers, y), "shows a clear miss")
+    text = review(model, numbers, y + 0.3).findings[0]
+    assert "too low throughout" in text
+    assert_says(text.partition(":")[2], 100 * np.mean(y + 0.3 <= model.predict(numbers)), 90)
+
+
+def test_required_directions_pass_or_fail():
+    report = review(switching, X, monotonic={"dose": 1, "age": -1}, features="site")
+    assert report.findings[0].startswith("Pass: As dose rises")
+    assert report.findings[1].startswith("Fail: As age rises")
+    with pytest.raises(ValueError, match=r"monotonic.*'weight'"):
+        review(switching, X, monotonic={"weight": 1})

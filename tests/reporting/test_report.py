@@ -1,14 +1,20 @@
 """The report's options, its time budget, and what it gives away of X."""
 
 import pickle
+import re
+from datetime import date
 
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.linear_model import Ridge
+from sklearn.base import clone
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier, VotingClassifier
+from sklearn.linear_model import LogisticRegression, Ridge, RidgeClassifier
 
 import paribus as pb
+from paribus.methods import study
 from paribus.reporting import budget
 from tests.reporting.reading import cards_of, charts_of, finding, switching, table
 
@@ -19,7 +25,8 @@ QUICK = {"grid": 5, "time_budget": None}
 
 
 def values(report):
-    return report.to_frame()["value"].to_numpy(float)
+    """Without the SHAP values, which for a function are estimates."""
+    return report.to_frame().query("method != 'SHAP summary'")["value"].to_numpy(float)
 
 
 def test_saves_one_page_that_repeats_and_pickles(tmp_path):
@@ -28,7 +35,10 @@ def test_saves_one_page_that_repeats_and_pickles(tmp_path):
     page = (tmp_path / "report.html").read_text(encoding="utf-8")
     assert page == pb.report(RIDGE, NUMBERS, Y, **QUICK).to_html()
     assert page == pickle.loads(pickle.dumps(report)).to_html()
-    assert all(word in page for word in ("Ridge", "<td>linear</td>", f"paribus {pb.__version__}", "Seed"))
+    assert all(
+        word in page
+        for word in ("Ridge", f"<td>{report.provenance.engine}</td>", f"paribus {pb.__version__}", "Seed")
+    )
 
 
 @pytest.mark.parametrize("form", ["frame", "array", "function", "dask"])
@@ -93,33 +103,79 @@ def test_a_sample_is_stated():
     assert finding(pb.report(RIDGE, NUMBERS, sample=50, **QUICK), "a sample of 50 of 200 rows")
 
 
-def test_single_rows_can_be_left_out():
-    data = X.assign(site=X["site"].mask(X.index == 7, "Lone Farm"))
-    groups = np.where(X.index == 9, "Sole Trader", "others")
-    shown, hidden = (
-        pb.report(switching, data, Y, by=groups, include_rows=include, **QUICK) for include in (True, False)
-    )
-    for report, expected in ((shown, True), (hidden, False)):
-        layers = {layer["type"] for chart in charts_of(report) for layer in chart["layers"]}
-        assert ("Traces" in layers, "Scatter" in layers) == (expected, expected)
-        for name in ("Lone Farm", "Sole Trader"):
-            assert (name in report.to_html(), name.encode() in pickle.dumps(report)) == (expected, expected)
-
-
-@pytest.mark.parametrize(("rows", "named"), [(60, True), (300, False)])
-def test_names_of_rows_are_carried_only_where_they_are_drawn(rows, named):
-    names = [f"customer-{number:03}" for number in range(rows)]
-    data = table(rows).assign(name=names)
+def test_an_identifier_gets_no_panel():
+    data = table(300).assign(name=[f"customer-{number:03}" for number in range(300)])
     report = pb.report(switching, data, switching(data), features=["dose", "name"], **QUICK)
-    drawn = {name for chart in charts_of(report) for name in chart["y"]["names"]} & set(names)
-    page = report.to_html()
-    assert {name for name in names if name in page} == drawn
-    assert len(drawn) < rows
-    assert bool(drawn) == named
+    assert finding(report, "There is no panel for name")
+    assert "customer-" not in report.to_html()
+
+
+def test_provenance_has_files_date_fingerprints_classes_and_notes():
+    model = LogisticRegression().fit(NUMBERS, np.where(Y > 3, "high", "low"))
+    report = pb.report(model, NUMBERS, files={"Data file": "<d>.csv"}, notes=["a guess"], **QUICK)
+    facts = dict(re.findall(r"<dt>(.*?)</dt>\s*<dd>(.*?)</dd>", report.to_html()))
+    record = pb.partial_dependence(model, NUMBERS, "dose").provenance
+    assert facts["Data file"] == "&lt;d&gt;.csv"
+    assert abs((date.fromisoformat(facts["Date"]) - date.today()).days) <= 1
+    assert (facts["Classes"], facts["Notes"]) == ("high and low", "a guess")
+    assert facts["Model fingerprint"] == record.model_fingerprint
+    assert facts["Data fingerprint"] == record.data_fingerprint
+
+
+def test_only_html_is_saved(tmp_path):
+    report = pb.report(RIDGE, NUMBERS[:20], features="age", **QUICK)
+    with pytest.raises(ValueError, match="print the page"):
+        report.save(tmp_path / "r.pdf")
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_model_is_read_and_x_is_opened_once(monkeypatch):
+    calls = []
+    for name in ("view", "open_inputs", "Choice"):
+        plain = getattr(study, name)
+        monkeypatch.setattr(
+            study, name, lambda *a, name=name, plain=plain, **k: calls.append(name) or plain(*a, **k)
+        )
+    pb.report(LogisticRegression().fit(NUMBERS, Y > 3), NUMBERS, Y > 3, **QUICK)
+    assert calls == ["view", "open_inputs", "Choice", "Choice"]  # an engine for each scale
+
+
+def _other_kinds():
+    labels, tuples = np.where(Y > 3, "high", "low"), NUMBERS.set_axis([("a", "dose"), ("a", "age")], axis=1)
+    tuples.columns = pd.MultiIndex.from_tuples(tuples.columns)
+    dated = NUMBERS.set_axis(pd.date_range("2020-01-01", periods=len(X)))
+    forest, both = (
+        RandomForestClassifier(3, max_depth=2, random_state=0),
+        np.column_stack([Y > 3, X["age"] > 30]),
+    )
+    yield "calibrated", CalibratedClassifierCV(forest, cv=2).fit(NUMBERS, labels), NUMBERS, labels
+    yield "combined", pb.combine(np.multiply, RIDGE, RIDGE), NUMBERS, Y**2
+    yield "list", [RIDGE, Ridge(100).fit(NUMBERS, Y)], NUMBERS, Y
+    yield "refits", pb.refits(RIDGE, NUMBERS, Y, pairs=2), NUMBERS, Y
+    yield "tuples", lambda X: X["a", "dose"] * X["a", "age"] / 30, tuples, Y
+    yield "dated", lambda X: X["dose"] + X.index.day_of_week, dated, Y.to_numpy()
+    yield "labels", VotingClassifier([("a", forest)]).fit(NUMBERS, labels), NUMBERS, labels
+    yield "scores", RidgeClassifier().fit(NUMBERS, labels), NUMBERS, labels
+    yield "multi-label", clone(forest).fit(NUMBERS, both), NUMBERS, both
+
+
+@pytest.mark.parametrize(
+    ("model", "data", "y"), [pytest.param(*kind[1:], id=kind[0]) for kind in _other_kinds()]
+)
+def test_every_kind_of_model_gets_its_own_curves(model, data, y):
+    report, name = pb.report(model, data, y, **QUICK), data.columns[0]
+    frame = report.to_frame()
+    lines = frame[(frame["method"] == "partial dependence") & frame["feature"].map(name.__eq__).eq(True)]
+    lines = lines[lines["feature_2"].isna()] if "feature_2" in lines else lines
+    effect = pb.partial_dependence(model, data, [name], grid={name: lines["grid"].unique().tolist()})[name]
+    np.testing.assert_allclose(lines["value"], effect.values.ravel(), atol=1e-9)
+    if effect.lower is not None:
+        np.testing.assert_allclose(lines["lower"], effect.lower.ravel())
+    assert ("observed" in set(frame["method"])) == (report.provenance.quantity not in ("share", "score"))
 
 
 def test_a_wide_table_gets_every_view_for_its_main_features():
-    data = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 34))).add_prefix("x")
+    data = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 34))).add_prefix("x")
     model = Ridge().fit(data, data["x33"] * 5)
     cards = cards_of(pb.report(model, data, **QUICK))["features"]
     assert cards[0]["title"] == "x33"

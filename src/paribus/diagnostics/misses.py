@@ -27,7 +27,7 @@ _MOST_MISSES = 16
 _LARGEST_SHARE = 0.8  # of the rows: a larger segment is no more than a shift
 _MOST_BESIDE_A_SHIFT = 0.4  # the same, where all rows together are clearly off
 _LARGEST_CONTRAST = 0.55  # once a shift is taken out, a larger segment is the mirror image of the rest
-_HINT = 2.5  # a score that confirms what is suspected already
+_HINT, _EVIDENT = 2.5, 2.0  # scores that confirm what is suspected already
 _SCREEN = 2.5  # a rough score under this cannot pass any threshold
 _SHORTLIST = 40  # of each scan's segments, by each of two rough scores
 _HEADROOM = 1.3  # the full score's square can pass the rough one's, where counts fall short
@@ -122,12 +122,14 @@ class _Search:
         self.chances = false_alarm * (1 - _FOR_SHIFT) * shares / np.maximum(shares.sum() * claims, 1e-300)
         self.everything = np.ones(len(outcomes.weights), bool)
         self.found: list[_Found] = []
+        self.unshifted = outcomes.residuals(outcomes.predicted, self.everything)
+        self.overall = self._gap(self.unshifted, self.everything)
 
     def run(self) -> Verdict:
         outcomes, remaining, shifting = self.outcomes, self.everything, False
         while len(self.found) < _MOST_MISSES:
             expected = outcomes.shifted(remaining) if shifting else outcomes.predicted
-            residuals = outcomes.residuals(expected, remaining)
+            residuals = outcomes.residuals(expected, remaining) if shifting or self.found else self.unshifted
             clearest = self._clearest(residuals, shifting)
             if not shifting and self._is_shift(residuals, remaining, clearest):
                 shifting = True
@@ -144,7 +146,8 @@ class _Search:
     def _is_shift(self, residuals: Residuals, remaining: np.ndarray, clearest: _Found | None) -> bool:
         """Whether the remaining rows are off together, and not just because the clearest segment is."""
         score = residuals.score(remaining)
-        if abs(score) <= self.shift_threshold:
+        # Setting aside misses in one direction leaves those in the other, which are no shift.
+        if min(abs(score), self.overall.score * np.sign(score)) <= self.shift_threshold:
             return False
         if clearest is None or clearest.evidence < score**2 - self.shift_threshold**2:
             return True
@@ -193,6 +196,7 @@ class _Search:
         for found in self.found:
             overlapping, touching = scan.beside(found.segment)
             is_open &= ~overlapping
+            touching &= gaps * found.direction < 0
             if touching.any():  # an error is often made up for next door, and few stretches lie there
                 neighbour = self.false_alarm * _FOR_NEIGHBOURS / np.sqrt(scan.tests[touching]).sum()
                 chances = np.where(touching, np.maximum(chances, neighbour), chances)
@@ -207,20 +211,19 @@ class _Search:
         return numbers[chosen], thresholds[chosen], promise
 
     def _verdict(self, remaining: np.ndarray) -> Verdict:
-        outcomes, found = self.outcomes, list(self.found)
-        unshifted = outcomes.residuals(outcomes.predicted, self.everything)
-        overall = self._gap(unshifted, self.everything)
-        rest = self._gap(outcomes.residuals(outcomes.predicted, remaining), remaining) if found else overall
+        outcomes, overall, found = self.outcomes, self.overall, list(self.found)
+        rest = self._gap_of(remaining) if found else overall
         shifted = overall.clear and rest.clear and overall.score * rest.score > 0
         named = self._describing(remaining) if rest.clear and found else None
         if named is not None:
             # What is left may be the real miss, and the segments found only the sound part beside it.
-            gaps = [self._gap(unshifted, one.rows) for one in found]
+            gaps = [self._gap(self.unshifted, one.rows) for one in found]
             shifted = shifted and all(gap.clear and gap.score * rest.score > 0 for gap in gaps)
             if not shifted:
                 found = [one for one, gap in zip(found, gaps, strict=True) if gap.clear]
                 found.append(_Found(segment=named, rows=remaining, direction=np.sign(rest.score)))
         expected = outcomes.shifted(self.everything) if shifted else outcomes.predicted
+        kept = [one for one in self._joined(found) if self._shows_in_means(one, expected)]
         misses = tuple(
             Miss(
                 segment=one.segment,
@@ -228,12 +231,25 @@ class _Search:
                 observed=outcomes.mean(outcomes.observed, one.rows),
                 expected=outcomes.mean(expected, one.rows),
             )
-            for one in self._joined(found)
-            # Rows that it shares with a clearer miss can outweigh those for which it was found.
-            if self._gap_size(expected, one.rows) * one.direction > outcomes.rounding
+            for one in kept
         )
-        elsewhere = rest if rest.clear and not shifted and named is None else None
-        return Verdict(overall=overall, shifted=shifted, misses=misses, elsewhere=elsewhere)
+        outside = ~np.any([one.rows for one in kept], axis=0)
+        elsewhere = None if shifted or not kept or outside.sum() < FEWEST_ROWS else self._gap_of(outside)
+        is_off = elsewhere is not None and elsewhere.clear
+        return Verdict(
+            overall=overall, shifted=shifted, misses=misses, elsewhere=elsewhere if is_off else None
+        )
+
+    def _shows_in_means(self, found: _Found, expected: np.ndarray) -> bool:
+        """Its noisier rows, or those that it shares with a clearer miss, can cancel what it was found for."""
+        weights = self.outcomes.weights[found.rows] / self.outcomes.weights[found.rows].sum()
+        residuals = (self.outcomes.observed - expected)[found.rows]
+        gap = weights @ residuals
+        error = np.sqrt(weights**2 @ (residuals - gap) ** 2)
+        return bool(gap * found.direction > max(_EVIDENT * error, self.outcomes.rounding))
+
+    def _gap_of(self, rows: np.ndarray) -> Gap:
+        return self._gap(self.outcomes.residuals(self.outcomes.predicted, rows), rows)
 
     def _gap(self, residuals: Residuals, rows: np.ndarray) -> Gap:
         outcomes, score = self.outcomes, residuals.score(rows)

@@ -12,7 +12,7 @@ from paribus.plots.build.observed import observed_sheet
 from paribus.plots.build.rankings import Scores, importances_sheet, interactions_sheet, ranking
 from paribus.plots.panels import Sheet
 from paribus.reporting import tables
-from paribus.reporting.charts import Chart, charts_of, with_histogram
+from paribus.reporting.charts import Chart, charts_of, with_bar_names, with_histogram
 from paribus.reporting.findings.finding import CardKey
 from paribus.reporting.findings.importance import over_all_outputs
 from paribus.reporting.findings.interactions import is_additive, switch_of, total_of
@@ -94,12 +94,13 @@ def _permutation(reviews: Reviews) -> Version:
 def observed_charts(named: Mapping[Review, ObservedBins], output: int, heading: str) -> list[Chart]:
     """The models' mean predictions beside the observed means of the same bins."""
     (review, bins), *others = named.items()
-    if not others:
-        return charts_of(
-            observed_sheet(bins, output=[bins.outputs[output]]), "observed", of_model(review, heading)
-        )
-    results = {one.subject.name: own for one, own in named.items()}
-    return charts_of(comparison_sheet(results, output=[bins.outputs[output]]), "observed", heading)
+    only = [bins.outputs[output]]
+    if others:
+        sheet = comparison_sheet({one.subject.name: own for one, own in named.items()}, output=only)
+    else:
+        sheet, heading = observed_sheet(bins, output=only), of_model(review, heading)
+    panels = tuple(with_bar_names(panel, bins.bin_names[0]) for panel in sheet.panels)
+    return charts_of(replace(sheet, panels=panels), "observed", heading)
 
 
 def warnings_of_misses(reviews: Reviews, key: object, output: int) -> list[str]:

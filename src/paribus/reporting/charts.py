@@ -33,9 +33,11 @@ def charts_of(sheet: Sheet, view: str, heading: str = "", **row_fields: Any) -> 
             getattr(layer, "lower", None) is not None and hasattr(layer, "y") for layer in panel.layers
         )
         footer = (
-            [f"whiskers: {sheet.interval}", *sheet.footer] if whiskers and sheet.interval else sheet.footer
+            [*sheet.footer, f"whiskers: {sheet.interval}"] if whiskers and sheet.interval else sheet.footer
         )
         chart = {**_plain(panel), "view": view, "heading": heading or panel.title, "footer": footer}
+        # Whether ALE is the remedy is for the findings to say, which have seen it.
+        chart["notes"] = [note.removesuffix(": prefer ALE") for note in panel.notes]
         if row_fields:
             # The script writes those lines from what it draws, so that the page carries no other rows.
             chart["fields"] = {name: cell(value) for name, value in row_fields.items()}
@@ -63,6 +65,14 @@ def with_histogram(panel: Panel, axis: Axis, bars: Bars | None) -> Panel:
     names = tuple(name for name, keep in zip(bars.names, kept, strict=True) if keep)
     histogram = Histogram(panel.density.label, starts, ends, bars.weights[kept], tallest=0.0, names=names)
     return replace(panel, density=histogram, other_densities=())
+
+
+def with_bar_names(panel: Panel, names: tuple[str, ...]) -> Panel:
+    """For a panel with an equal bar under each bin, so that a bar's hover gives its bin's range."""
+    bars = panel.density
+    if bars is None or panel.horizontal or len(bars.heights) != len(names):
+        return panel
+    return replace(panel, density=Histogram(**vars(bars), names=names))
 
 
 def _plain(value: Any, digits: int = 6) -> Any:

@@ -27,6 +27,8 @@ from paribus.reporting.findings.wording import of_model
 from paribus.reporting.review import Reviews, unrealistic_share
 from paribus.results.effects import Effect
 
+_MISSES = 4  # that a card repeats
+
 
 def feature_cards(reviews: Reviews) -> list[Card]:
     names = dict.fromkeys(name for review in reviews.each for name in review.curves)
@@ -56,7 +58,9 @@ class _Feature:
     def _version(self, output: int) -> Version:
         review, name = self.review, self.name
         missed = warnings_of_misses(self.reviews, name, output)
-        warnings = [*self.warnings, doubt_about_ale(review, name, output), *missed]
+        warnings = [*self.warnings, doubt_about_ale(review, name, output), *missed[:_MISSES]]
+        if missed[_MISSES:]:
+            warnings.append(f"The findings list {len(missed) - _MISSES} more along this feature.")
         rank = list(review.ranking(output)).index(name)
         remark = f"rank {rank + 1}" + ("" if review.permutation is None else over_all_outputs(review, " "))
         table = [lines for user in self.users for lines in tables.of_feature(user, name, output)]
@@ -92,7 +96,7 @@ class _Feature:
         return {order: float(f"{key:.4g}") for order, key in keys.items()}
 
     def _charts(self, sheet: Sheet, axis: Axis, view: str, heading: str, **row_fields: object) -> list[Chart]:
-        # The card's warning says more of unrealistic rows, and knows whether ALE is the remedy.
+        # The card's warning says this already.
         repeated = support_notes(self.effect, self.is_detailed)
         panels = [with_histogram(panel, axis, self.bars) for panel in sheet.panels]
         panels = [
@@ -141,6 +145,9 @@ class _Feature:
         elif effect.percentiles is not None:
             pooled = replace(effect, groups={}, known_support=effect.support)
             sheet = effects_sheet(pooled, output=only, curves=0, centered=True)
+            if effect.percentiles.n_rows < effect.n_rows:
+                sample = f"the bands are those of a sample of {effect.percentiles.n_rows:,} rows"
+                sheet = replace(sheet, footer=(*sheet.footer, sample))
             yield from self._charts(sheet, effect.axes[0], "ice", "How rows differ (ICE)")
         if (ale := review.ale.get(name)) is not None:
             sheet = effects_sheet(ale, output=only, unsupported=False)

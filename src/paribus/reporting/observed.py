@@ -78,7 +78,11 @@ def observe(
         requests[GROUP] = _InStrata.of(feature, rows.groups.strata, of_groups=True)
     found = observed_of(rows.study, {key: (binned,) for key, binned in requests.items()}, dependence=False)
     results = {
-        key: replace(bins, provenance=replace(bins.provenance, n_rows=rows.n_drawn))
+        key: replace(
+            bins,
+            axis_edges=(None if key == GROUP else _edges(requests[key].strata),),
+            provenance=replace(bins.provenance, n_rows=rows.n_drawn),
+        )
         for key, bins in found.items()
     }
     return Observed(
@@ -87,6 +91,17 @@ def observe(
         along=[results[PREDICTION, output] for output in range(len(misses.verdicts))],
         strata=strata,
     )
+
+
+def _edges(strata: Strata) -> np.ndarray | None:
+    """None where each bin is one value. An open end of dates, which have no infinity, is its bin's point."""
+    if not isinstance(strata, Ranges) or strata.single.all():
+        return None
+    is_number = strata.cuts.kind == "number"
+    low, high = (-np.inf, np.inf) if is_number else strata.points.data[[0, strata.n_ordered - 1]]
+    low = low if strata.lowest[0] is None else strata.lowest[0]
+    high = high if strata.highest[-1] is None else strata.highest[-1]
+    return strata.cuts.holding(np.array([low, *strata.cuts.data, high])).values()
 
 
 def _bins(strata: Strata, count: int, key: Hashable, verdicts: Sequence[Verdict]) -> Strata:

@@ -4,7 +4,6 @@
 const Draw = (() => {
   const { CHARACTER, axis, distance, escaped, lines, number, position, shortened, spoken, wrapped } = Scales;
   const [INK, GREY, DENSITY, EMPTY] = ["#1a1a1a", "#8c8c8c", "#c4c4c4", "#e6e6e6"];
-  const DASHES = { solid: "solid", dashed: "dash", dotted: "dot", dashdot: "dashdot" };
   // For each marker, plotly's symbol and the character that stands for it in a legend.
   const MARKERS = {
     circle: ["circle", "●"],
@@ -14,16 +13,15 @@ const Draw = (() => {
   };
   const UNREALISTIC = "mostly unrealistic rows";
   const FONT = 11; // pixels: 8.25 pt in print
-  const MARKS_A_LINE = 8; // where its marker is needed to tell it from another of its colour
+  const MARKS_A_LINE = 8;
 
   const isHorizontal = (panel) => panel.y.kind === "level";
   const cellsOf = (panel) => panel.layers.find((layer) => layer.type === "Cells");
   const rgb = (colour) => [1, 3, 5].map((start) => parseInt(colour.slice(start, start + 2), 16));
   const styledLines = (panel) => panel.layers.filter(({ type }) => type === "Line").map(({ style }) => style);
-  // A dash has one meaning in a panel: it tells series apart if any needs it, and else marks weak stretches.
-  const dashesSeries = (panel) => styledLines(panel).some(({ dash }) => dash !== "solid");
+  // On this page a dash means an unrealistic stretch and nothing else, so markers tell lines of one colour apart.
   const needsMarkers = (panel) => styledLines(panel).some((a, _, all) =>
-    all.some((b) => a.label !== b.label && a.colour === b.colour && a.dash === b.dash));
+    all.some((b) => a.label !== b.label && a.colour === b.colour));
 
   // The red, green and blue of a place on a colour scale.
   function shade(scale, place) {
@@ -94,14 +92,13 @@ const Draw = (() => {
   const TRACES = {
     Line(panel, layer) {
       const { style, x, y, weak } = layer;
-      const line = { color: style.colour, width: style.width * 1.1, dash: DASHES[style.dash], shape: layer.steps ? "hv" : "linear" };
+      const line = { color: style.colour, width: style.width * 1.1, shape: layer.steps ? "hv" : "linear" };
       const mode = layer.markers || needsMarkers(panel) ? "lines+markers" : "lines";
       const marks = layer.markers ? marker(layer, 5) : { ...marker(layer, 7), maxdisplayed: MARKS_A_LINE };
       const whole = { x, y, mode, line, marker: marks, ...hover(panel, layer) };
       if (!weak?.some(Boolean)) return [whole];
       const strong = { x, y: y.map((value, k) => (weak[k] ? null : value)), mode, line, marker: marks, hoverinfo: "skip" };
-      const faint = dashesSeries(panel) ? { width: line.width / 2 } : { dash: "4px,3px" };
-      return [{ ...whole, opacity: 0.55, line: { ...line, ...faint } }, strong];
+      return [{ ...whole, opacity: 0.55, line: { ...line, dash: "4px,3px" } }, strong];
     },
     Band(panel, { style, x, lower, upper, steps, opacity }) {
       const ends = hover(panel, { style, x, y: upper, starts: lower });
@@ -269,17 +266,17 @@ const Draw = (() => {
     const add = (entry) => entry.label && !entries.has(entry.label) && entries.set(entry.label, entry);
     const styled = panel.layers.filter((layer) => layer.style).reverse();
     for (const layer of styled) {
-      const { label, colour, dash, marker } = layer.style;
+      const { label, colour, marker } = layer.style;
       const line = styled.find(({ type, style }) => style.label === label && (type === "Line" || type === "Traces"));
       const symbol = MARKERS[marker][1];
       const alpha = Math.round(255 * Math.min(1.4 * (layer.opacity ?? 0.3), 1)).toString(16).padStart(2, "0");
-      if (line?.type === "Traces") add({ label, form: "line solid", colour: colour + alpha });
-      else if (line) add({ label, form: `line ${dash}`, colour, symbol: (line.markers || needsMarkers(panel)) && symbol });
+      if (line?.type === "Traces") add({ label, form: "line", colour: colour + alpha });
+      else if (line) add({ label, form: "line", colour, symbol: (line.markers || needsMarkers(panel)) && symbol });
       else if (layer.opacity) add({ label, form: "area", colour: colour + alpha });
       else add({ label, form: "point", colour, symbol });
     }
     for (const { type, weak, empty } of panel.layers) {
-      const form = { Line: dashesSeries(panel) ? "line faint" : "line dashed", Cells: "hatched" }[type];
+      const form = { Line: "line dashed", Cells: "hatched" }[type];
       if (weak?.flat().some((is, k) => is && !empty?.flat()[k])) add({ label: UNREALISTIC, form: form ?? "point", colour: GREY, symbol: !form && "○" });
       if (empty?.flat().some(Boolean)) add({ label: "no data nearby", form: "area", colour: EMPTY });
     }

@@ -76,7 +76,7 @@ const Scales = (() => {
     const ticks = [];
     for (const value of [0, ...sizes.flatMap((size) => [size, -size])]) {
       const fits = value >= low && value <= high && (!ruler.whole || Number.isInteger(value));
-      if (fits && ticks.every((tick) => distance(ruler, tick, value) > 0.8 / count)) ticks.push(value);
+      if (fits && ticks.every((tick) => distance(ruler, tick, value) > 0.7 / count)) ticks.push(value);
     }
     return ticks;
   }

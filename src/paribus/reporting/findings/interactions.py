@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from paribus.diagnostics.words import times
-from paribus.plots.build.words import amount, column_of, percent
+from paribus.diagnostics.words import spell_share, times
+from paribus.plots.build.words import amount, column_of
 from paribus.plots.panels import WEAK
 from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.shapes import FEW, drawn_points
@@ -55,7 +55,7 @@ def total_of(review: Review, output: int) -> str:
             return f"There are none on these rows: the features' effects on the {response} multiply."
         return f"There are none on these rows: the features' effects on the {quantity} add up."
     if total < 1:
-        return f"Interactions account for {percent(total)} of the variance of the {quantity}."
+        return f"Interactions account for {spell_share(total)} of the variance of the {quantity}."
     return (
         f"What the features' single effects leave unexplained varies {times(total)} as much as the {quantity}"
         " itself (H²). That is no share: the effects of correlated features overlap."

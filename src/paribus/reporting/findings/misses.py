@@ -25,7 +25,7 @@ def of_misses(review: Review) -> Iterator[Finding]:
         texts: list[tuple[str, CardKey | None]] = [(_overall(review, output), ("along", None))]
         texts += [(describe_miss(review, output, miss), card_of(miss.segment)) for miss in verdict.misses]
         if verdict.elsewhere is not None:
-            texts.append((f"In the other rows, {_how_far(review, output, verdict.elsewhere)}.", None))
+            texts.append((f"Outside these segments, {_how_far(review, output, verdict.elsewhere)}.", None))
         if output not in missed:
             texts.append((_all_clear(review, output), None))
         for text, card in texts:

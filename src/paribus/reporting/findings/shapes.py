@@ -6,10 +6,11 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.diagnostics.pattern import find_pattern
+from paribus.diagnostics.words import spell_share
 from paribus.plots.build.choices import MOST_LEVELS
 from paribus.plots.build.rulers import extent
 from paribus.plots.build.tracks import track_of
-from paribus.plots.build.words import amount, level_name, percent, series_of
+from paribus.plots.build.words import amount, level_name, series_of
 from paribus.plots.panels import WEAK
 from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.importance import mattering
@@ -121,8 +122,8 @@ def warning_of(effect: Effect) -> str:
         return f"{axis.label} cannot change alone, so its curve rests on impossible rows. {derivation}."
     if (share := unrealistic_share(effect)) >= MUCH_UNSUPPORTED:
         return (
-            f"{axis.label} is correlated with {causes}, so {percent(share)} of the rows behind its partial"
-            " dependence are unrealistic."
+            f"{axis.label} is correlated with {causes}, so {spell_share(share)} of the rows behind its"
+            " partial dependence are unrealistic."
         )
     drawn = drawn_points(effect)
     weak = (1 - effect.unsupported < WEAK) & drawn
