@@ -1,6 +1,7 @@
 """Comparing what an engine will be asked with the model's own predictions. A check can only refute."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from functools import reduce as fold
@@ -178,14 +179,16 @@ def refuse_looking_across_rows(plain: Engine, rows: Block) -> None:
     together = plain.predict(rows)
     if len(rows) < 2:
         return
-    halves = np.array_split(np.random.default_rng(0).permutation(len(rows)), 2)
-    apart = np.empty_like(together)
-    for half in halves:
-        apart[:, half] = plain.predict(rows.take(half))
+    gap = 0.0
+    for half in np.array_split(np.random.default_rng(0).permutation(len(rows)), 2):
+        gap = max(gap, np.abs(plain.predict(rows.take(half)) - together[:, half]).max())
+    # A half may hold every level and both extremes of a column, which a row on its own does not.
+    for row in np.array([[together[0].argmin()], [together[0].argmax()]]):
+        with suppress(Exception):  # code that squeezes its arrays cannot take one row
+            gap = max(gap, np.abs(plain.predict(rows.take(row)) - together[:, row]).max())
     size, precision = np.abs(together).max(), rounding(plain.model, together)
     # A function may compute in float32 and not show it; but then the differences are small beside the spread.
     tolerance = max(precision * size, min(1e-5 * size, 1e-3 * together.std()))
-    gap = np.abs(apart - together).max()
     if gap > tolerance and np.array_equal(plain.predict(rows), together):  # else its output is random
         raise ValueError(
             f"model looks across rows, or reorders them: {plain.model.name} gives a row another "
