@@ -50,7 +50,7 @@ def test_ice_lies_over_the_percentiles_of_all_rows(X):
     outer, inner = layers(panel(effect), Band)
     assert_allclose(outer.upper, X["a"].quantile(0.95) * outer.x, rtol=0.03)
     assert_allclose(inner.lower, X["a"].quantile(0.25) * inner.x, rtol=0.03)
-    assert [outer.style.label, inner.style.label] == ["middle 90% of all rows", "middle 50% of all rows"]
+    assert [outer.style.label, inner.style.label] == ["middle 90% of the rows", "middle 50% of the rows"]
     alone = panel(effect, curves=0, centered=True)
     assert not layers(alone, Traces)
     (zero,) = np.flatnonzero(layers(alone, Line)[0].y == 0)

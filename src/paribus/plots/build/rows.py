@@ -61,7 +61,7 @@ def percentile_spreads(effect: Effect, output: int, *, centred: bool, alone: boo
     values = (effect.percentiles.centred if centred else effect.percentiles.values)[:, output]
     return tuple(
         Spread(
-            Style(f"middle {levels[-1 - n] - levels[n]}% of all rows", BLUE if alone else SLATE),
+            Style(f"middle {levels[-1 - n] - levels[n]}% of the rows", BLUE if alone else SLATE),
             values[[n, -1 - n]],
             opacity=0.15 * (n + 1),
         )
