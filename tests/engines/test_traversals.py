@@ -121,10 +121,13 @@ def test_curves_and_sums(case):
     for traversal in traversals:
         plan = traversal.plan_curves(sweeps)
         states = np.zeros((len(forest.base), plan.n_states, len(rows)))
+        totals = np.zeros((*states.shape[:2], 2))
         for task in plan.tasks(len(rows)):
+            plan.add_up(rows, task, link, totals, {})
             plan.visit(rows, task, link, lambda at, some, got, to=states: np.copyto(to[:, some, at], got), {})
         for state_of, curves in zip(plan.state_of, expected, strict=True):
             assert_close(states[:, state_of], link(curves))
+            assert_close(totals[:, state_of], link(curves) @ rows.shares(slice(0, len(rows))).T)
         for groups, n_groups in (rows.groups, 2), (None, 1):
             given = EncodedRows(rows.matrix, rows.weights, None, groups, n_groups)
             for sums, curves in zip(traversal.margin_sums(sweeps)(given, 2), expected, strict=True):

@@ -31,7 +31,7 @@ from paribus.engines.trees.traversal import (
     count_outputs,
 )
 from paribus.models.forest import Forest
-from paribus.models.links import IDENTITY, Link
+from paribus.models.links import Link
 from paribus.runtime.workers import run_with_scratch
 
 # Row sets to evaluate in one task: about 50 ms.
@@ -245,23 +245,37 @@ class _ProgramPlan(CurvePlan):
         return split_rows(n_rows, self._cost)
 
     def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
-        bitsets = self._bitsets
+        machine, as_odds = self._bitsets.machine(scratch), self._takes_odds(rows, task, link)
         for block in blocks(task):
-            sets = bitsets.masks(scratch).fill(rows.matrix[block])
-            start = bitsets.start(rows, block)
-            own = bitsets.add_trees(scratch, start)
-            program, link_left = self._program, link
-            if (
-                link.kind in ODDS_MODES
-                and abs(link.factor) * (np.abs(start).max() + bitsets.planner.greatest_sum) < _SAFE_EXPONENT
-            ):
-                program, own, link_left = *self._as_odds(link, own), IDENTITY
-            most = CACHED_CELLS // own.size + 1
-            for some, states in bitsets.machine(scratch).states(program, sets, own, most):
-                consume(block, some, link_in_place(link_left, states))
+            program, sets, own = self._begin(rows, block, link if as_odds else None, scratch)
+            for some, states in machine.states(program, sets, own, CACHED_CELLS // own.size + 1):
+                consume(block, some, states if as_odds else link_in_place(link, states))
 
-    def _as_odds(self, link: Link, own: np.ndarray) -> tuple[Program, np.ndarray]:
-        """Multiplying exponentials, while they cannot overflow, spares each state one of its own."""
+    def add_up(
+        self, rows: EncodedRows, task: slice, link: Link, totals: np.ndarray, scratch: Scratch
+    ) -> None:
+        if not self._takes_odds(rows, task, link):
+            super().add_up(rows, task, link, totals, scratch)
+            return
+        for block in blocks(task):
+            program, sets, own = self._begin(rows, block, link, scratch)
+            self._bitsets.machine(scratch).weigh(program, sets, own, rows.shares(block), totals)
+
+    def _takes_odds(self, rows: EncodedRows, task: slice, link: Link) -> bool:
+        """Multiplying exponentials spares each state one of its own, so long as they cannot overflow."""
+        if link.kind not in ODDS_MODES:
+            return False
+        greatest = np.abs(self._bitsets.start(rows, task)).max(initial=0) + self._bitsets.planner.greatest_sum
+        return bool(abs(link.factor) * greatest < _SAFE_EXPONENT)
+
+    def _begin(
+        self, rows: EncodedRows, block: slice, link: Link | None, scratch: Scratch
+    ) -> tuple[Program, np.ndarray, np.ndarray]:
+        """The program, a block's masks and its own margins; with a link, in terms of that link's odds."""
+        sets = self._bitsets.masks(scratch).fill(rows.matrix[block])
+        own = self._bitsets.add_trees(scratch, self._bitsets.start(rows, block))
+        if link is None:
+            return self._program, sets, own
         factor = -link.factor if link.kind == "sigmoid" else link.factor
         value = self._recent_odds.get(factor, lambda: np.exp(factor * self._program.value))
-        return self._program._replace(value=value, mode=ODDS_MODES[link.kind]), np.exp(factor * own)
+        return self._program._replace(value=value, mode=ODDS_MODES[link.kind]), sets, np.exp(factor * own)

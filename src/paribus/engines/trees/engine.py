@@ -126,8 +126,11 @@ class TreeEngine(Additive):
     ) -> dict[Setting, Points]:
         """The settings that encoding would only round, without the cost of a whole table for each."""
         recoded, points = self.forest.recoded, {}
+        # A zero that is written to a sparse table may be left out, and then be missing to the model.
+        if recoded is None or (self.model.absent_is_missing and is_sparse(table.native)):
+            return {}
         for setting in settings:
-            if recoded is None or not recoded.isdisjoint(setting.positions):
+            if not recoded.isdisjoint(setting.positions):
                 continue
             columns = self._traced.column_of[list(setting.positions)]
             values = np.empty((len(columns), setting.size), dtype)
@@ -227,13 +230,8 @@ class TreeEngine(Additive):
         shape = (count_outputs(self.link, self.forest), plan.n_states, rows.n_groups)
 
         def work(task: slice, scratch: Scratch) -> np.ndarray:
-            totals, shares = np.zeros(shape), rows.shares(task)
-
-            def consume(block: slice, some: slice, values: np.ndarray) -> None:
-                own = shares[:, block.start - task.start : block.stop - task.start]
-                totals[:, some] += np.vecdot(values[:, :, None], own)
-
-            plan.visit(rows, task, self.link, consume, scratch)
+            totals = np.zeros(shape)
+            plan.add_up(rows, task, self.link, totals, scratch)
             return totals
 
         return np.asarray(sum(run_with_scratch(work, plan.tasks(len(rows)), self.threads)))

@@ -1,4 +1,4 @@
-"""The traversal for deep trees. Its cost is rows x depth, where that of bitsets would be rows x leaves."""
+"""The traversal for deep trees. Its cost is the nodes that rows reach, not rows x leaves."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property

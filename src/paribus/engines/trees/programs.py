@@ -191,18 +191,22 @@ class Machine:
     ) -> np.ndarray:
         """(margins, count, rows), from (margins, rows). States must come in order from a restart."""
         states = np.empty((len(start), count, start.shape[1]))
-        run_states(
-            masks,
-            program,
-            first,
-            start,
-            self._margins,
-            states,
-            self._registers,
-            self._tables,
-            self._sizes,
-        )
+        self._run(program, masks, start, first, states, np.empty((0, 0)), np.empty((0, 0, 0)))
         return states
+
+    def weigh(
+        self, program: Program, masks: np.ndarray, start: np.ndarray, shares: np.ndarray, totals: np.ndarray
+    ) -> None:
+        """Add every state, weighed by `shares` (groups, rows), to `totals` (margins, states, groups)."""
+        state = aligned((len(start), 1, start.shape[1]), np.float64)
+        self._run(program, masks, start, 0, state, np.array(shares, np.float64, order="C"), totals)
+
+    def _run(
+        self, program: Program, masks: np.ndarray, start: np.ndarray, first: int, *out: np.ndarray
+    ) -> None:
+        run_states(
+            masks, program, first, start, self._margins, *out, self._registers, self._tables, self._sizes
+        )
 
     def states(
         self, program: Program, masks: np.ndarray, start: np.ndarray, most: int

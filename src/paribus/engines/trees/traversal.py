@@ -142,3 +142,15 @@ class CurvePlan(ABC):
     @abstractmethod
     def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
         """Hand `consume` every state of the task's rows."""
+
+    def add_up(
+        self, rows: EncodedRows, task: slice, link: Link, totals: np.ndarray, scratch: Scratch
+    ) -> None:
+        """Add the weighted predictions of the task's rows to `totals` (outputs, states, groups)."""
+
+        def consume(block: slice, some: slice, values: np.ndarray) -> None:
+            own = shares[:, block.start - task.start : block.stop - task.start]
+            totals[:, some] += np.vecdot(values[:, :, None], own)
+
+        shares = rows.shares(task)
+        self.visit(rows, task, link, consume, scratch)

@@ -34,11 +34,15 @@ class Emitter:
         """Whether the CPU that is compiled for has a feature."""
         return f"+{feature}" in self._context.codegen().magic_tuple()[2].split(",")
 
+    def _array(self, array: int) -> Any:
+        return self._context.make_array(self._types[array])(self._context, self.builder, self.values[array])
+
     def data(self, array: int) -> Any:
         """A pointer to the start of an array argument."""
-        return self._context.make_array(self._types[array])(
-            self._context, self.builder, self.values[array]
-        ).data
+        return self._array(array).data
+
+    def length(self, array: int) -> Any:
+        return self._array(array).nitems
 
     def opaque(self, word: Any) -> Any:
         """The same word, of which LLVM knows nothing."""
@@ -59,6 +63,13 @@ class Emitter:
             ir.Constant(ir.VectorType(value.type, count), None), value, INDEX(0)
         )
         return self.builder.shuffle_vector(one, one, ir.Constant(ir.VectorType(INDEX, count), None))
+
+    def sum(self, doubles: Any) -> Any:
+        """Of a vector's lanes, by adding its halves."""
+        while half := doubles.type.count // 2:
+            halves = (ir.Constant(ir.VectorType(INDEX, half), list(range(k, k + half))) for k in (0, half))
+            doubles = self.builder.fadd(*(self.builder.shuffle_vector(doubles, doubles, h) for h in halves))
+        return self.builder.extract_element(doubles, INDEX(0))
 
     def flags(self, word: Any, width: int) -> Any:
         """A word's bits as 64 conditions, for lanes of this many bits."""

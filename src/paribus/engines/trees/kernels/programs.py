@@ -19,6 +19,7 @@ from paribus.engines.trees.kernels.vectors import (
     at,
     choose_rows,
     combine_four,
+    dot,
     load,
     look_up,
     prefetch,
@@ -137,16 +138,19 @@ def run_states(
     start: np.ndarray,
     margins: np.ndarray,
     states: np.ndarray,
+    shares: np.ndarray,
+    totals: np.ndarray,
     registers: np.ndarray,
     tables: np.ndarray,
     sizes: np.ndarray,
 ) -> None:
     """Fill `states` (margins, states, rows). `margins` (margins, ROWS) carries the last on to the next call.
 
-    The planes of `registers` are zero, and are left so.
+    Given `shares` (groups, rows), add to `totals` (margins, states, groups) instead, through one state of
+    `states`. The planes of `registers` are zero, and are left so.
     """
     n_rows, batches = states.shape[2], program.batches
-    for number in range(states.shape[1]):
+    for number in range(totals.shape[1] if len(shares) else states.shape[1]):
         state = first_state + number
         if program.restarts[state]:
             for margin in range(len(margins)):
@@ -164,4 +168,7 @@ def run_states(
                 look_up(registers, tables, target, n_rows, n_bytes, program.mode == ADDING)
             for plane in range(8 * n_bytes):
                 store(registers, plane, load(registers, NOBODY))
-        _note_state(margins, program.mode, states, number, tables)
+        _note_state(margins, program.mode, states, 0 if len(shares) else number, tables)
+        for group in range(len(shares)):
+            for margin in range(len(margins)):
+                totals[margin, number, group] += dot(states[margin, 0], shares[group])

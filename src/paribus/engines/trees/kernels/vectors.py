@@ -18,7 +18,7 @@ at = np.uint64  # an unsigned index spares numba its check for negative ones
 
 WORDS = 32
 ROWS = 64 * WORDS
-BYTES = 4  # a row, that are looked up in one pass over the rows
+BYTES = 4  # of each row's codes, that are looked up in one pass
 LINE_WORDS = 8  # in a cache line
 _ROW_SET = Vector(types.int64, WORDS)
 
@@ -224,6 +224,26 @@ def combine_four(_: Any, values: Any, source: Any, target: Any, amount: Any, add
 
 
 @intrinsic
+def dot(_: Any, first: Any, second: Any) -> Any:
+    """Of two contiguous vectors of one length. It adds in its own order, which LLVM may not do unasked."""
+
+    def emit(e: Emitter, b: Any, *_: Any) -> Any:
+        length, step = e.length(0), 4 * LINE_WORDS
+        lanes, whole = ir.VectorType(DOUBLE, step), b.and_(length, WORD(-step))
+        running = cgutils.alloca_once_value(b, ir.Constant(lanes, None))
+        with cgutils.for_range_slice(b, WORD(0), whole, WORD(step)) as (place, _):
+            x, y = (b.load(b.bitcast(b.gep(e.data(k), [place]), lanes.as_pointer()), align=8) for k in (0, 1))
+            b.store(e.call(f"llvm.fmuladd.v{step}f64", lanes, x, y, b.load(running)), running)
+        total = cgutils.alloca_once_value(b, e.sum(b.load(running)))
+        with cgutils.for_range_slice(b, whole, length, WORD(1)) as (place, _):
+            x, y = (b.load(b.gep(e.data(k), [place])) for k in (0, 1))
+            b.store(b.fadd(b.load(total), b.fmul(x, y)), total)
+        return b.load(total)
+
+    return emitting(types.float64(first, second), emit)
+
+
+@intrinsic
 def weigh_line(_: Any, sets: Any, word: Any, weights: Any) -> Any:
     """The sum of weights[bit, word + i] over the bits of the cache line from sets.flat[word]."""
 
@@ -243,12 +263,7 @@ def weigh_line(_: Any, sets: Any, word: Any, weights: Any) -> Any:
             moved = move(words, e.splat(WORD(abs(62 - bit)), LINE_WORDS))
             twos = b.bitcast(b.and_(moved, e.splat(WORD(1 << 62), LINE_WORDS)), doubles)
             totals[bit % 4] = e.call(f"llvm.fmuladd.v{LINE_WORDS}f64", doubles, twos, weight, totals[bit % 4])
-        total = b.fadd(b.fadd(totals[0], totals[1]), b.fadd(totals[2], totals[3]))
-        lanes = [b.extract_element(total, INDEX(lane)) for lane in range(LINE_WORDS)]
-        while len(lanes) > 1:
-            lanes = [
-                b.fadd(x, y) for x, y in zip(lanes[: len(lanes) // 2], lanes[len(lanes) // 2 :], strict=True)
-            ]
-        return lanes[0] if e.has("avx512f") else b.fmul(lanes[0], DOUBLE(0.5))
+        total = e.sum(b.fadd(b.fadd(totals[0], totals[1]), b.fadd(totals[2], totals[3])))
+        return total if e.has("avx512f") else b.fmul(total, DOUBLE(0.5))
 
     return emitting(types.float64(sets, word, weights), emit)
