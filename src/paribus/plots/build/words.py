@@ -10,10 +10,6 @@ from paribus.diagnostics.words import spell, spell_share
 from paribus.results.base import Provenance
 
 
-def percent(share: float) -> str:
-    return "under 0.1%" if 0 < share < 0.001 else f"{share:.1%}" if share < 0.095 else f"{share:.0%}"
-
-
 def amount(value: float) -> str:
     """Three significant digits, or all those before the point."""
     text = f"{value:,.0f}" if 100 <= abs(value) < 1e12 else f"{value:.3g}"
