@@ -1,6 +1,6 @@
 """The engine for tree ensembles: it encodes rows and grids, and picks the traversal."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import reduce as fold
 from typing import Any
 
@@ -66,7 +66,7 @@ class TreeEngine(Additive):
             _ = self.lists.depth  # refuses a tree that is too deep now, while another engine can step in
         self._most_rows = max(3 * WORKING_CELLS // self.forest.n_columns, 2_048)
         self._recent_points = Recent()
-        self._dtypes: dict[Hashable, np.dtype] = {}  # what tables of each kind have been encoded as
+        self._dtypes: dict[object, np.dtype] = {}  # what tables of each kind have been encoded as
 
     @property
     def _traversal(self) -> Traversal:
@@ -295,6 +295,6 @@ class TreeEngine(Additive):
         return limit
 
 
-def _kind_of(table: Table) -> Hashable:
+def _kind_of(table: Table) -> tuple[type, np.dtype | None]:
     """All that the dtype of a table's encoding may depend on."""
     return type(table.native), getattr(table.native, "dtype", None)

@@ -135,11 +135,8 @@ class RowLists(Traversal):
         self, rows: EncodedRows, swaps: Sequence[TreeSwap], threads: int
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """What some trees add to a block, (margins, swaps, rows). Swaps of the same columns are adjacent."""
-        layout, n_margins, levels = (
-            _lay_out(swaps, self.forest.n_columns),
-            len(self.forest.base),
-            self.depth + 2,
-        )
+        layout = _lay_out(swaps, self.forest.n_columns)
+        n_margins, levels = len(self.forest.base), self.depth + 2
         sizes = np.diff(layout.firsts)
         group_of, n_lines = np.repeat(np.arange(len(sizes)), sizes), len(swaps) + len(sizes) + 1
         copies_by_column = (layout.starts >= self.forest.n_columns).sum(axis=1)
@@ -162,6 +159,7 @@ class RowLists(Traversal):
             changes = out[..., : len(swaps)] - out[..., len(swaps) + group_of]
             return np.swapaxes(out[..., -1:] + changes, 1, 2)
 
+        # Blocks whose values stay near the cache, and whose waiting lists stay within bounds.
         width = max(int(layout.starts.max(initial=0)), n_lines * n_margins)
         most = min(
             self.most_rows,
@@ -184,8 +182,8 @@ def _lay_out(swaps: Sequence[TreeSwap], n_columns: int) -> Swaps:
     firsts = [
         number for number, columns in enumerate(changed) if not number or columns != changed[number - 1]
     ]
-    columns, groups = np.nonzero(starts[:, firsts] >= n_columns)
-    bounds = np.append(0, np.cumsum(np.bincount(columns, minlength=n_columns)))
+    changed_by_group, groups = np.nonzero(starts[:, firsts] >= n_columns)
+    bounds = np.append(0, np.cumsum(np.bincount(changed_by_group, minlength=n_columns)))
     return Swaps(starts, np.array([*firsts, len(swaps)]), np.array(groups), bounds)
 
 

@@ -182,12 +182,12 @@ def _weight_of(rows: Any, weights: np.ndarray, spare: np.ndarray) -> float:
             word = after(word + LINE_WORDS - 1)
         return total
     while words:
-        word = at(lowest_bit(words))
-        bits, words = spare[0, word], words & (words - 1)
+        place = at(lowest_bit(words))
+        bits, words = spare[0, place], words & (words - 1)
         while bits:  # three at a time, there or not, so that this branch is nearly always foreseen
             some = -0.0
             for _ in range(3):
-                some += weights.flat[at(WORDS * lowest_bit(bits)) + word]
+                some += weights.flat[at(WORDS * lowest_bit(bits)) + place]
                 bits &= bits - 1
             total += some
     return total

@@ -84,7 +84,38 @@ def _take_total(totals: np.ndarray, tag: int) -> float:
 
 
 @helper
-def _deposit(
+def _deposit_together(
+    items: np.ndarray,
+    values: np.ndarray,
+    weights: np.ndarray,
+    bounds: np.ndarray,
+    out: np.ndarray,
+    buffers: Buffers,
+    n_active: int,
+) -> None:
+    """Add a leaf's values to (margins, 1, lines), once for all the rows of each tag.
+
+    A row on its own path leaves the leaf along every active sweep, but for the points that get there.
+    """
+    totals, runs = buffers.totals, buffers.runs
+    for place in range(len(items)):
+        item = items[at(place)]
+        totals[at(TALLIES * (item >> ROW_BITS) + (place & (TALLIES - 1)))] += weights[at(item & ROW_MASK)]
+    own, k = _take_total(totals, np.int64(0)), 0
+    while k < len(values):
+        out[at(k), 0, 0] += own * values[at(k)]
+        k = after(k)
+    for tag in buffers.active[:n_active]:
+        line, weight, k = bounds[at(tag - 1)], own + _take_total(totals, tag), 0
+        while k < len(values):
+            lines, value = out[at(k), 0], values[at(k)]
+            lines[at(line)] -= own * value
+            _paint_runs(lines, line, buffers.edges, runs[at(tag), 0], runs[at(tag), 1], weight * value)
+            k = after(k)
+
+
+@helper
+def _deposit_apart(
     items: np.ndarray,
     value: float,
     weights: np.ndarray,
@@ -94,19 +125,8 @@ def _deposit(
     buffers: Buffers,
     n_active: int,
 ) -> None:
-    """Add a leaf's value to (slots, lines). A row on its own path leaves it wherever a sweep's points do."""
-    totals, runs, edges, active = buffers.totals, buffers.runs, buffers.edges, buffers.active[:n_active]
-    if len(out) == 1:  # then the rows of each tag can be added up first
-        for place in range(len(items)):
-            item = items[at(place)]
-            totals[at(TALLIES * (item >> ROW_BITS) + (place & (TALLIES - 1)))] += weights[at(item & ROW_MASK)]
-        own = value * _take_total(totals, np.int64(0))
-        out[0, 0] += own
-        for tag in active:
-            line, amount = bounds[at(tag - 1)], own + value * _take_total(totals, tag)
-            out[0, at(line)] -= own
-            _paint_runs(out[0], line, edges, runs[at(tag), 0], runs[at(tag), 1], amount)
-        return
+    """As `_deposit_together`, for one value and (slots, lines), row by row."""
+    runs, edges = buffers.runs, buffers.edges
     for item in items:
         tag, row = at(item >> ROW_BITS), at(item & ROW_MASK)
         lines, amount = out[at(slots[row])], value * weights[row]
@@ -114,7 +134,7 @@ def _deposit(
             _paint_runs(lines, bounds[tag - at(1)], edges, runs[tag, 0], runs[tag, 1], amount)
             continue
         lines[0] += amount
-        for other in active:
+        for other in buffers.active[:n_active]:
             lines[at(bounds[at(other - 1)])] -= amount
             _paint_runs(lines, bounds[at(other - 1)], edges, runs[at(other), 0], runs[at(other), 1], amount)
 
@@ -166,9 +186,9 @@ def sweep_trees(
                             nodes, node, sweeps.points, start, side == 1, edges, begin, end, last
                         )
                 left_tag, right_tag = tag * (middle < last), tag * (first < middle)
-                values = columns[at(column)]
+                tested = columns[at(column)]
                 left_end, right_end = split_list(
-                    nodes, node, items, low, high, values, None, left_tag, right_tag
+                    nodes, node, items, low, high, tested, None, left_tag, right_tag
                 )
                 right = waiting[at(n_waiting)]
                 right[_NODE], right[_LOW], right[_HIGH] = nodes.right[at(node)], low, right_end
@@ -177,11 +197,19 @@ def sweep_trees(
                 n_waiting += low < right_end
                 node, low, high, first = np.int64(nodes.left[at(node)]), high + LIST_STEP, left_end, middle
                 continue
-            k = 0
-            while low < high and k < nodes.value.shape[1]:
-                value, target = nodes.value[at(node), at(k)], out[at(nodes.first_margin[tree] + k)]
-                _deposit(items[low:high], value, weights, slots, sweeps.bounds, target, buffers, n_active)
-                k = after(k)
+            if low < high:
+                arrived, values, margins = (
+                    items[low:high],
+                    nodes.value[at(node)],
+                    out[nodes.first_margin[tree] :],
+                )
+                if out.shape[1] == 1:
+                    _deposit_together(arrived, values, weights, sweeps.bounds, margins, buffers, n_active)
+                else:
+                    for k in range(len(values)):
+                        _deposit_apart(
+                            arrived, values[k], weights, slots, sweeps.bounds, margins[k], buffers, n_active
+                        )
             if not n_waiting:
                 break
             n_waiting -= 1
