@@ -34,7 +34,7 @@ from paribus.engines.base import (
     swap_chunks,
 )
 from paribus.engines.predict import PredictEngine
-from paribus.models.compose import is_identity, own_columns
+from paribus.models.compose import final_table, is_identity, own_columns
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.predictions import finite
@@ -44,8 +44,7 @@ from paribus.runtime.workers import run
 
 _CACHED_CELLS = 32_768  # given to a function at a time
 _FEWEST_ROWS = 2_048  # in a block, or the members' planning would outweigh their work
-# How far each member is moved, in units of its rounding, to see if that matters. No two can cancel.
-_NUDGES = (1.0, -3.0, 7.0)
+_GOLDEN = (5**0.5 - 1) / 2  # whose multiples fall evenly between whole numbers
 
 
 class CombinedEngine(Additive):
@@ -91,21 +90,22 @@ class CombinedEngine(Additive):
             self._n_inputs = sum(len(m.model.outputs or m.predict(row)) for m in self.members)
         return self._n_inputs
 
-    def _margins(self, inputs: Sequence[np.ndarray]) -> np.ndarray:
-        """From each member's (outputs, cells)."""
+    def _margins(self, inputs: Sequence[np.ndarray], like: Any = None) -> np.ndarray:
+        """From each member's (outputs, cells). `like` is the container that they were given."""
         if self.final is None:
             return cast(Callable[..., np.ndarray], self.structure.function)(*inputs)
-        table = as_table(np.vstack(inputs).T)
+        table = as_table(final_table(self.structure, inputs, like))
         return self.final.predict(Block(table, np.arange(len(table))))
 
-    def _is_doubtful(self, inputs: Sequence[np.ndarray], margins: np.ndarray) -> np.ndarray:
+    def _is_doubtful(self, inputs: Sequence[np.ndarray], margins: np.ndarray, like: Any) -> np.ndarray:
         """(cells,): where the function jumps within the members' rounding. A smooth change cancels out."""
-        nudges = [
-            _NUDGES[number % len(_NUDGES)] * (0 if member.model.response is own_columns else _ulps(member))
-            for number, member in enumerate(self.members)
-        ]
+        # Each output moves by its own multiple of the rounding, or two that tie would still tie.
+        multiples = 1 + 6 * (np.arange(sum(map(len, inputs))) * _GOLDEN % 1)
+        by_member = np.split(
+            multiples[:, None], np.cumsum([len(values) for values in inputs[:-1]], dtype=int)
+        )
         up, down = (
-            self._margins([values * (1 + sign * nudge) for values, nudge in zip(inputs, nudges, strict=True)])
+            self._margins(list(map(_nudged, self.members, inputs, (sign * own for own in by_member))), like)
             for sign in (1, -1)
         )
         return (np.abs(up + down - 2 * margins) > self.model.precision * np.abs(margins).max()).any(axis=0)
@@ -121,12 +121,12 @@ class CombinedEngine(Additive):
 
         def work(cells: slice) -> tuple[np.ndarray, np.ndarray]:
             own = [_settled(values[:, cells], edges) for values, edges in zip(flat, exact_edges, strict=True)]
-            margins, doubtful = self._margins(own), np.zeros(0, int)
+            margins, doubtful = self._margins(own, block.table.native), np.zeros(0, int)
             if self.structure.jumps:
-                doubtful = cells.start + np.flatnonzero(self._is_doubtful(own, margins))
+                doubtful = cells.start + np.flatnonzero(self._is_doubtful(own, margins, block.table.native))
             if offset is not None:
                 margins = margins + offset[np.arange(cells.start, cells.stop) % n_rows]
-            return finite(self.link(margins)), doubtful
+            return finite(self.link(margins), on_link_scale=self.scale == "link"), doubtful
 
         alone = self._serial or self.final is not None  # an engine has threads of its own
         pieces = even_slices(n_points * n_rows, WORKING_CELLS // 8 if alone else _CACHED_CELLS)
@@ -285,9 +285,13 @@ def _settled(values: np.ndarray, edges: Sequence[float]) -> np.ndarray:
     return values
 
 
-def _ulps(member: Engine) -> float:
-    """A generous bound on how far an engine's prediction lies from the model's own, relative to itself."""
-    return member.model.precision if member.model.precision > 1e-9 else 1e-12
+def _nudged(member: Engine, values: np.ndarray, multiples: np.ndarray) -> np.ndarray:
+    """Moved by multiples of a generous bound on how far the engine's predictions lie from the model's own."""
+    model = member.model
+    if model.response is own_columns or model.quantity == "share":
+        return values
+    moved = values * (1 + multiples * (model.precision if model.precision > 1e-9 else 1e-12))
+    return moved.clip(0, 1) if model.quantity == "probability" else moved
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 """Running a step on changed rows, to see what it makes of them."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -11,7 +11,7 @@ from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.differences import changed_columns
-from paribus.models.compose import same_rows
+from paribus.models.compose import Layout, same_rows
 from paribus.models.structure import Branch, Step
 
 # Beyond this many changed columns, predicting anew is quicker than swapping them in.
@@ -25,19 +25,13 @@ class Observer:
     step: Step
     table: Table
     absent_is_missing: bool  # for the model behind the step
-    layouts: list[Sequence[Hashable]]  # the column names of its first output, shared by an engine's observers
+    layout: Layout  # shared by an engine's observers
 
     def transform(self, native: Any) -> Table:
         transformed = same_rows(self.step.name, native.shape[0], self.step.transform(native))
         argument = f"The output of {self.step.name}"
         table = as_table(transformed, absent_is_missing=self.absent_is_missing, argument=argument)
-        if not self.layouts:
-            self.layouts.append(table.names)
-        if table.names != self.layouts[0]:  # an engine takes columns by position
-            raise ValueError(
-                f"The step {self.step.name} changes its columns from one call to another: "
-                f"{list(self.layouts[0])[:12]}, and then {list(table.names)[:12]}. Fix them when fitting."
-            )
+        self.layout.check(self.step.name, table.names)  # an engine takes columns by position
         return table
 
     @cached_property

@@ -42,7 +42,8 @@ class PredictEngine(Engine):
         if self.scale == "response" and block.offset is None:
             return self.model.response(native)
         margins = (self.model.margin or self.model.response)(native)
-        return finite(margins if block.offset is None else self.link(margins + block.offset[rows]))
+        predictions = margins if block.offset is None else self.link(margins + block.offset[rows])
+        return finite(predictions, on_link_scale=self.scale == "link")
 
     def _run(self, work: Callable[[Any], np.ndarray], tasks: Sequence[Any]) -> Iterator[np.ndarray]:
         threads = min(self.threads, len(tasks))

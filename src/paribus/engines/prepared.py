@@ -4,7 +4,7 @@ A feature whose outputs depend on nothing else is *translated*: its points are t
 engine behind sweeps them. For any other the step is run at each point, and what changes is *observed*.
 """
 
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import reduce as fold
 from typing import Any, Literal, cast
@@ -36,6 +36,7 @@ from paribus.engines.base import (
 )
 from paribus.engines.observing import Observer
 from paribus.engines.predict import PredictEngine
+from paribus.models.compose import Layout
 from paribus.models.model import Model
 from paribus.models.structure import Prepared
 from paribus.runtime.progress import progress
@@ -54,7 +55,7 @@ class PreparedEngine(Additive):
         self.name, self.is_fast, self.fallback = inner.name, inner.is_fast, inner.fallback
         self.one_at_a_time = inner.one_at_a_time or (self.step.foreign and inner.n_jobs in (None, 1))
         self._labelled = labelled
-        self._layouts: list[Sequence[Hashable]] = []
+        self._layout = Layout()
         known = self.dependencies
         self._column_wise = (
             known is not None and known.column_wise and not (labelled and known.sees_index.any())
@@ -68,7 +69,7 @@ class PreparedEngine(Additive):
         return self.additive and self.inner.has_parts
 
     def _observer(self, table: Table) -> Observer:
-        return Observer(self.step, table, self.inner.model.absent_is_missing, self._layouts)
+        return Observer(self.step, table, self.inner.model.absent_is_missing, self._layout)
 
     def _chunks(self, block: Block) -> Iterator[Block]:
         for chunk in progress(list(block.chunks(self._most_rows))):

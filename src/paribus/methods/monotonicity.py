@@ -58,7 +58,8 @@ def monotonicity(
     """Test whether the prediction only rises, or only falls, with a feature, for every row of X.
 
     A tree model, or any function of tree models, is tried at every step that it has. Any other model is tried
-    on a fine grid over the range of X, and its result is not `exhaustive`. Rounding is not a violation.
+    on a fine grid over the range of X, and its result is not `exhaustive`; nor is that of trees behind a
+    transformation that is not known to be monotone. Rounding is not a violation.
 
     Parameters
     ----------

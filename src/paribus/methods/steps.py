@@ -8,10 +8,14 @@ import numpy as np
 from paribus.data.axes import Feature, Setting
 from paribus.data.columns import Column
 from paribus.data.distributions import Distribution
+from paribus.data.grids import even_steps
 from paribus.data.rows import Block
 from paribus.data.tables import Table
 from paribus.engines.base import Engine
 from paribus.methods.study import Study
+from paribus.models.structure import keeps_order
+
+_DENSE_POINTS = 20_000
 
 
 def full_range(study: Study, features: Sequence[Feature], found: Sequence[Distribution]) -> list[Column]:
@@ -35,8 +39,13 @@ def find_steps(engine: Engine, table: Table, candidates: Mapping[Feature, Column
     """The first and last of each feature's rising candidates, and between them the first value of every step.
 
     Steps are found by narrowing in on them, since rounding and a pipeline's transformations lie between a
-    column and the thresholds that it meets.
+    column and the thresholds that it meets. Where those may turn back, a step can begin and end between two
+    candidates, so many more are tried.
     """
+    candidates = {
+        feature: column if keeps_order(engine.model, feature.positions) else _dense(column)
+        for feature, column in candidates.items()
+    }
     starts = {feature: [column.data[[0, -1]]] for feature, column in candidates.items()}
     # For each feature that is not settled, (runs, values): each run rises across an interval with a step.
     runs = {feature: column.data[None] for feature, column in candidates.items()}
@@ -54,6 +63,10 @@ def find_steps(engine: Engine, table: Table, candidates: Mapping[Feature, Column
             if not runs[feature].size:
                 del runs[feature]
     return {f: candidates[f].holding(np.unique(np.concatenate(parts))) for f, parts in starts.items()}
+
+
+def _dense(candidates: Column) -> Column:
+    return candidates.holding(np.union1d(candidates.data, even_steps(candidates, _DENSE_POINTS).data))
 
 
 def _narrow(low: np.ndarray, high: np.ndarray, whole: bool) -> tuple[np.ndarray, np.ndarray]:

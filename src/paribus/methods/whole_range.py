@@ -15,6 +15,7 @@ from paribus.engines.base import Engine
 from paribus.methods.axes import build_axes
 from paribus.methods.steps import find_steps, full_range
 from paribus.methods.study import Study
+from paribus.models.structure import keeps_order
 
 _FINE_POINTS = 128  # evenly spaced, and as many again at quantiles
 _DOUBLINGS = 2.0 ** np.arange(-8, 21)  # how far beyond the data to look for steps, in their own magnitude
@@ -46,14 +47,16 @@ def whole_range_axes(
     engine, table = study.start()[0], study.context.table
     stepped = {feature: values for feature, values in ranges.items() if engine.has_steps(feature.positions)}
     points |= {f: _fine_grid(values, found[f]) for f, values in ranges.items() if f not in stepped}
-    if stepped:
+    ordered = {f: values for f, values in stepped.items() if keeps_order(study.model, f.positions)}
+    if ordered:
         # XGBoost sets missing values apart with a threshold at twice the extreme, which is no real step.
-        near = {feature for feature in stepped if found[feature].missing}
-        points |= find_steps(engine, table, _reaching_outer_steps(engine, table, stepped, near))
+        near = {feature for feature in ordered if found[feature].missing}
+        stepped |= _reaching_outer_steps(engine, table, ordered, near)
+    points |= find_steps(engine, table, stepped)
     return {
         key: (
             grids.make_axis(table, f, points[f], found[f], steps=f in stepped),
-            f in exhaustive or f in stepped,
+            f in exhaustive or f in ordered,
         )
         for key, f in features.items()
     }
@@ -146,6 +149,6 @@ def _with_outer_values(column: Column, near: bool) -> Column:
 
 
 def _last_change(labels: np.ndarray) -> int:
-    """The place from which labels stay the same; 0 if one recurs, as behind a periodic step, without end."""
+    """The place from which labels stay the same."""
     changes = np.flatnonzero(labels[1:] != labels[:-1]) + 1
-    return int(changes[-1]) if len(changes) and len(changes) < len(np.unique(labels)) else 0
+    return int(changes[-1]) if len(changes) else 0

@@ -40,6 +40,8 @@ def view(model: Any) -> Model:
         return found
     model = dask_estimators.in_memory(model)
     found = _read(model)
+    if found.estimator is not None and opaque.library_of(type(model)) == "mlflow":
+        return found  # scorers get the model inside, which has the methods that are explained
     if found.estimator is not None or children(found.structure):  # a wrapper, which has all from its parts
         return replace(found, estimator=model)
     foreign = found.foreign or (isinstance(found.structure, Opaque) and _runs_own_code(model))

@@ -86,7 +86,8 @@ class Combination(ComposedModel):
             foreign=not isinstance(function, np.ufunc),
         )
         name = getattr(function, "__name__", type(function).__name__)
-        return compose.combined(f"{name}({', '.join(member.name for member in members)})", structure)
+        found = compose.combined(f"{name}({', '.join(member.name for member in members)})", structure)
+        return replace(found, base_score=_undeclared_starts(members))
 
 
 def _by_row(function: Callable[..., Any], *responses: np.ndarray) -> np.ndarray:
@@ -122,7 +123,6 @@ def _mean(models: Sequence[Model]) -> Model:
     if all(member.margin for member in members) and len({_link_name(member) for member in members}) == 1:
         margins = compose.combined(name, compose.mean_of([compose.on_link_scale(m) for m in members]))
         found = replace(found, margin=margins.response, link=first.link)
-    starts = [member.base_score for member in members if member.base_score]
     return replace(
         found,
         quantity=first.quantity,
@@ -132,13 +132,18 @@ def _mean(models: Sequence[Model]) -> Model:
         structure=Averaged(members),
         objective=compose.shared([member.objective for member in members]),
         decide=compose.shared([member.decide for member in members]),
-        base_score=partial(_all_starts, starts) if starts else None,
-        trained_with_offset=any(member.trained_with_offset for member in members),
+        base_score=_undeclared_starts(members),
     )
 
 
 def _link_name(model: Model) -> Hashable:
     return model.link and (model.link.kind, model.link.factor)
+
+
+def _undeclared_starts(members: Sequence[Model]) -> Callable[[], np.ndarray] | None:
+    """An offset stays ambiguous while it is so for any member."""
+    starts = [member.base_score for member in members if member.base_score]
+    return partial(_all_starts, starts) if starts else None
 
 
 def _all_starts(starts: Sequence[Callable[[], np.ndarray]]) -> np.ndarray:

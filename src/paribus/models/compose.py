@@ -7,13 +7,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from paribus.models import row_functions
 from paribus.models.dependencies import Dependencies
+from paribus.models.forest import Unreadable
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import KnownLevels, Model, Predict
 from paribus.models.predictions import Checked
 from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Step, Structure, TwoScales
+
+_MOST_DENSE_COLUMNS = 512
 
 
 def in_turn(functions: Sequence[Callable[[Any], Any]], value: Any) -> Any:
@@ -73,6 +77,8 @@ def prefixed(step: Step, dependencies: Dependencies | None, inner: Model) -> Mod
         categorical=frozenset(),
         levels=dict,
         may_know=None,
+        # A step that mixes columns takes an absent entry for zero, whatever the model behind it does.
+        absent_is_missing=inner.absent_is_missing and dependencies is not None and dependencies.column_wise,
         missing_code=None,
         thread_safe=inner.thread_safe and not step.foreign,
         foreign=inner.foreign or step.foreign,
@@ -105,6 +111,22 @@ def same_rows(name: str, n_rows: int, transformed: Any) -> Any:
             "every row: drop or add rows in X beforehand, and leave that step out."
         )
     return transformed
+
+
+class Layout:
+    """The column names of a step's first output, which all later ones must have."""
+
+    def __init__(self) -> None:
+        self._names: Sequence[Hashable] | None = None
+
+    def check(self, step_name: str, names: Sequence[Hashable]) -> None:
+        if self._names is None:
+            self._names = names
+        if names != self._names:
+            raise ValueError(
+                f"The step {step_name} changes its columns from one call to another: "
+                f"{list(self._names)[:12]}, and then {list(names)[:12]}. Fix them when fitting."
+            )
 
 
 def passing_through(whole: Model, inner: Model, sources: Mapping[int, int]) -> Model:
@@ -145,6 +167,7 @@ def with_parts(whole: Model, structure: Structure, members: Sequence[Model]) -> 
         structure=structure,
         absent_is_missing=all(member.absent_is_missing for member in members),
         missing_code=shared([member.missing_code for member in members]),
+        trained_with_offset=any(member.trained_with_offset for member in members),
         precision=max(whole.precision, *(member.precision for member in members)),
         foreign=any(member.foreign for member in members) or getattr(structure, "foreign", False),
     )
@@ -185,12 +208,23 @@ def _of_members(structure: Combined, table: Any) -> np.ndarray:
         responses = columns + responses if structure.passthrough == "before" else responses + columns
     if callable(structure.function):
         return structure.function(*responses)
-    return structure.function.response(np.vstack(responses).T)
+    return structure.function.response(final_table(structure, responses, table))
 
 
 def own_columns(table: Any) -> np.ndarray:
     """(columns, rows), as a wrapper passes them through: missing values stay."""
-    return np.array(np.asarray(table, np.float64).T)
+    if sparse.issparse(table) and table.shape[1] > _MOST_DENSE_COLUMNS:
+        raise Unreadable(f"it passes on a sparse table of over {_MOST_DENSE_COLUMNS} columns")
+    try:
+        return np.array(np.asarray(table.toarray() if sparse.issparse(table) else table, np.float64).T)
+    except (TypeError, ValueError) as error:
+        raise Unreadable("it passes on columns that are not numbers") from error
+
+
+def final_table(structure: Combined, responses: Sequence[np.ndarray], given: Any) -> Any:
+    """The table of a function that is a model. Joined to sparse columns it is sparse: its zeros are absent."""
+    joined = np.vstack(responses).T
+    return sparse.csr_matrix(joined) if structure.passthrough and sparse.issparse(given) else joined
 
 
 def mean_of(members: Sequence[Model], weights: Any = None) -> Combined:

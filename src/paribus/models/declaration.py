@@ -123,7 +123,10 @@ class Declared(ComposedModel):
     def _applied(self, model: Model) -> Model:
         replicates = model.replicates
         if isinstance(model.structure, Averaged):
-            found = average([self._applied(member) for member in model.structure.members])
+            # In a list of several libraries' models, base_margin speaks of XGBoost's.
+            others = self if model.base_score is None else replace(self, base_margin=None)
+            members = model.structure.members
+            found = average([(self if member.base_score else others)._applied(member) for member in members])
             if replicates is None or replicates.kind == "folds":
                 return found
         else:
@@ -140,15 +143,29 @@ class Declared(ComposedModel):
         if self.classes is not None:
             model = _with_classes(model, self.classes)
         if self.link is not None and self.returns == "response":
-            is_binary = self.link == "softmax" and model.classes is not None and len(model.outputs or ()) == 1
-            model = _with_link(model, LINKS["logit" if is_binary else self.link])
+            is_binary = self.link in ("logit", "softmax") and len(model.classes or ()) == 2
+            model = (
+                _with_link(_second_class(model), LINKS["logit"])
+                if is_binary
+                else _with_link(model, LINKS[self.link])
+            )
         if self.outputs is not None:
             model = _with_outputs(model, self.outputs)
         if self.prepare is not None:
             name = getattr(self.prepare, "__name__", "prepare")
-            transform = partial(compose.in_turn, [self.prepare, partial(columns_for, model)])
+            transform = partial(compose.in_turn, [self.prepare, partial(_prepared_for, name, model)])
             model = compose.prefixed(Step(name, transform, foreign=True), None, model)
         return model
+
+
+def _prepared_for(name: str, model: Model, prepared: Any) -> Any:
+    try:
+        return columns_for(model, prepared)
+    except ValueError as error:
+        raise ValueError(
+            f"prepare: {name} must give all the model's columns for any rows, even where a column holds one "
+            f"value throughout. {error}"
+        ) from None
 
 
 def _then(model: Model, function: Callable[[np.ndarray], np.ndarray], link: Link | None = None) -> Model:
@@ -173,7 +190,10 @@ def _with_base_margin(model: Model, trained_with_one: bool) -> Model:
         if isinstance(structure, Trees):
             structure = Trees(partial(_without_base, structure.read))
         elif not isinstance(structure, Prepared | Opaque):
-            structure = Opaque("its base_score lies too deep in it to be taken out")
+            raise ValueError(
+                f"base_margin=True: {model.name} is a function of other models. Declare it on the XGBoost "
+                "model itself, and make this of what that returns."
+            )
         return replace(part, margin=partial(_less, start, part.margin or part.response), structure=structure)
 
     return replace(compose.relinked(compose.at_core(model, without_start), link), base_score=None)
@@ -185,9 +205,7 @@ def _without_base(read: Callable[[], Forest]) -> Forest:
 
 
 def _less(start: np.ndarray, margin: Predict, table: Any) -> np.ndarray:
-    margins = margin(table)
-    # Two classes with a margin each are viewed as having one, their difference.
-    return margins - (start if len(start) == len(margins) else np.diff(start))[:, None]
+    return margin(table) - start[:, None]
 
 
 def _from_margins(model: Model, link: Link, classes: Labels | None) -> Model:
@@ -217,6 +235,13 @@ def _log_odds_of_second(margins: np.ndarray) -> np.ndarray:
     return np.diff(_counted(2, "classes", _several_margins(margins)), axis=0)
 
 
+def _second_class(model: Model) -> Model:
+    """Two classes have one margin between them: an offset added to both would cancel, or break their sum."""
+    if model.outputs is None or len(model.outputs) == 1:
+        return model
+    return replace(_then(model, partial(_of_classes, 1)), outputs=model.outputs[1:])
+
+
 def _with_link(model: Model, link: Link) -> Model:
     if model.margin is not None and model.link == link:
         return model
@@ -227,7 +252,7 @@ def _with_link(model: Model, link: Link) -> Model:
         link=link,
         quantity="probability" if link.kind in ("sigmoid", "softmax") else model.quantity,
         structure=TwoScales(model, margins),
-        base_score=None,
+        base_score=model.base_score if model.margin is None else None,  # which lies on the scale given up
     )
 
 

@@ -1,7 +1,7 @@
 """Which of a step's input columns lie behind each of its output columns."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -16,23 +16,28 @@ class Dependencies:
     sources: np.ndarray  # int (pairs,)
     # bool (output columns,): made by the user's own code, which can read a frame's index as well.
     sees_index: np.ndarray
+    # bool (output columns,): not known only to rise, or only to fall, with its source.
+    may_turn: np.ndarray
 
     @classmethod
-    def one_each(cls, sources: Any) -> "Dependencies":
+    def one_each(cls, sources: Any, *, may_turn: Any = False) -> "Dependencies":
         """From the one source of each output."""
-        return cls(np.arange(len(sources)), np.asarray(sources, int), np.zeros(len(sources), bool))
+        count = len(sources)
+        return cls(
+            np.arange(count), np.asarray(sources, int), np.zeros(count, bool), np.full(count, may_turn)
+        )
 
     @classmethod
-    def of_sets(cls, sets: Sequence[Iterable[int]]) -> "Dependencies":
+    def of_sets(cls, sets: Sequence[Iterable[int]], *, may_turn: Any = True) -> "Dependencies":
         """From all the sources of each output."""
         pairs = np.array([(output, j) for output, sources in enumerate(sets) for j in set(sources)], int)
         outputs, sources = pairs.reshape(-1, 2).T
-        return cls(outputs, sources, np.zeros(len(sets), bool))
+        return cls(outputs, sources, np.zeros(len(sets), bool), np.full(len(sets), may_turn))
 
     @classmethod
     def all_to_all(cls, n_inputs: int, n_outputs: int, *, sees_index: bool = False) -> "Dependencies":
         outputs, sources = np.divmod(np.arange(n_inputs * n_outputs), max(n_inputs, 1))
-        return cls(outputs, sources, np.full(n_outputs, sees_index))
+        return cls(outputs, sources, np.full(n_outputs, sees_index), np.ones(n_outputs, bool))
 
     @classmethod
     def side_by_side(cls, parts: Sequence["Dependencies"]) -> "Dependencies":
@@ -41,11 +46,12 @@ class Dependencies:
             np.concatenate([part.outputs + first for part, first in zip(parts, firsts, strict=False)]),
             np.concatenate([part.sources for part in parts]),
             np.concatenate([part.sees_index for part in parts]),
+            np.concatenate([part.may_turn for part in parts]),
         )
 
     def of_columns(self, positions: Sequence[int]) -> "Dependencies":
         """Where the step's inputs are these columns of a wider table."""
-        return Dependencies(self.outputs, np.asarray(positions, int)[self.sources], self.sees_index)
+        return replace(self, sources=np.asarray(positions, int)[self.sources])
 
     def __len__(self) -> int:
         return len(self.sees_index)
@@ -81,4 +87,5 @@ class Dependencies:
 
         second = matrix(later, len(self))
         outputs, sources = (second @ matrix(self, self.sources.max(initial=0) + 1)).nonzero()
-        return Dependencies(outputs, sources, later.sees_index | (second @ self.sees_index > 0))
+        sees_index = later.sees_index | (second @ self.sees_index > 0)
+        return Dependencies(outputs, sources, sees_index, later.may_turn | (second @ self.may_turn > 0))

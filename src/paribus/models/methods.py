@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paribus import models
-from paribus.models import compose, opaque, row_functions
+from paribus.models import compose, mlflow, opaque, row_functions
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
 from paribus.models.structure import Combined
@@ -56,6 +56,8 @@ def view_bound(method: Any) -> Model | None:
     estimator, name = method.__self__, method.__name__
     if name not in ("predict", "predict_proba", "decision_function") or getattr(estimator, name) != method:
         return None
+    if opaque.library_of(type(estimator)) == "mlflow" and hasattr(estimator, "loader_module"):
+        return mlflow.view(estimator, as_served=True)
     whole = models.view(estimator)
     is_multi_target = whole.classes is None and whole.quantity in ("probability", "score")
     if is_multi_target and name != "decision_function" and not _is_sole_method(estimator, name):
@@ -64,7 +66,9 @@ def view_bound(method: Any) -> Model | None:
         return whole
     found = view_method(whole.estimator, name)
     if name == "predict_proba":
-        found = replace(compose.with_every_class(found), objective=whole.objective)
+        found = replace(
+            compose.with_every_class(found), objective=whole.objective, base_score=whole.base_score
+        )
     return replace(found, name=f"{whole.name}.{name}", estimator=whole.estimator)
 
 

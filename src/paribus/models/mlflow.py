@@ -15,7 +15,8 @@ from paribus.models.structure import Opaque
 _FLAVOURS = {"catboost", "lightgbm", "sklearn", "statsmodels", "xgboost"}
 
 
-def view(served: Any) -> Model:
+def view(served: Any, *, as_served: bool = False) -> Model:
+    """A classifier gives probabilities, as it does bare; `as_served`, whatever the wrapper's `predict` does."""
     if not hasattr(served, "loader_module"):
         return opaque.view(served)
     flavour = str(served.loader_module).removeprefix("mlflow.")
@@ -28,7 +29,8 @@ def view(served: Any) -> Model:
         return _as_function(served, columns, "its signature has parameters, which may change its predictions")
     inside = served.get_raw_model()
     method = served.metadata.flavors["python_function"].get("predict_fn", "predict")
-    found = models.view(inside if method in ("predict", "predict_proba") else getattr(inside, method))
+    is_whole = method in ("predict", "predict_proba") and not as_served
+    found = models.view(inside if is_whole else getattr(inside, method))
     if found.columns is None and columns is not None:  # the signature chooses and orders them
         found = replace(found, columns=columns, n_columns=len(columns))
     return replace(found, name=f"PyFuncModel({found.name})")

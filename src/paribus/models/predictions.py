@@ -44,9 +44,14 @@ def as_response(result: Any, n_rows: int, positive: bool = False, width: int | N
     return finite(np.array(values, np.float64, order="C"))
 
 
-def finite(values: np.ndarray) -> np.ndarray:
+def finite(values: np.ndarray, *, on_link_scale: bool = False) -> np.ndarray:
     """(outputs, rows), unless any is missing or infinite."""
     if not (is_finite := np.isfinite(values)).all():
+        if on_link_scale and np.isinf(values).any():
+            raise ValueError(
+                "model predicts exactly 0, or a probability of 1, for some rows, which is infinite on the link "
+                "scale. Pass scale='response'."
+            )
         raise ValueError(
             f"model returned non-finite predictions, such as {values[~is_finite][0]}, for "
             f"{np.count_nonzero(~is_finite.all(axis=0))} of {values.shape[1]} rows. Check that it handles "

@@ -128,3 +128,17 @@ def reached_columns(model: "Model", n_columns: int) -> set[int]:
     if isinstance(structure, TwoScales):
         return reached_columns(structure.response, n_columns)
     return set(range(n_columns))
+
+
+def keeps_order(model: "Model", positions: Sequence[int]) -> bool:
+    """Whether each step is known to be monotone in these columns, so that no step of a tree can recur."""
+    structure = model.structure
+    if not isinstance(structure, Prepared):
+        members = structure.members if isinstance(structure, Combined) else children(structure)
+        return all(keeps_order(member, positions) for member in members)
+    if structure.dependencies is None:
+        return False
+    outputs, _ = structure.dependencies.derived(positions)
+    return not structure.dependencies.may_turn[outputs].any() and keeps_order(
+        structure.inner, outputs.tolist()
+    )

@@ -15,6 +15,7 @@ from paribus.models.links import LINKS
 from paribus.models.methods import view_method
 from paribus.models.model import Model
 from paribus.models.objectives import top_class
+from paribus.models.sklearn.wrappers import around
 from paribus.models.structure import Combined, TwoScales
 
 # From 1.10, a probability is turned into log-odds before a sigmoid is applied to it.
@@ -26,11 +27,10 @@ _ISOTONIC_PRECISION = 1e-3
 def view(model: Any) -> Model:
     folds = [_view_fold(fold) for fold in model.calibrated_classifiers_]
     whole = replace(opaque.view(model), name=f"{type(model).__name__}({folds[0].name})", decide=top_class)
-    whole = replace(whole, columns=folds[0].columns, n_columns=folds[0].n_columns, spell=folds[0].spell)
     if len(folds) == 1:
         whole = replace(whole, margin=folds[0].margin, link=folds[0].link)
-        return compose.with_parts(whole, folds[0].structure, folds)
-    whole = compose.with_parts(whole, compose.mean_of(folds), folds)
+        return around(whole, folds[0].structure, folds)
+    whole = around(whole, compose.mean_of(folds), folds)
     if folds[0].margin is None:
         return whole
     log_odds = Combined(tuple(map(compose.on_link_scale, folds)), row_functions.log_odds_of_mean)

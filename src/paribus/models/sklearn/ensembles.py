@@ -16,6 +16,7 @@ from paribus.models.links import IDENTITY
 from paribus.models.methods import view_method, view_predicted_values
 from paribus.models.model import Model
 from paribus.models.objectives import top_class, top_score
+from paribus.models.sklearn.wrappers import around
 from paribus.models.structure import Combined, Opaque, Step, Trees, TwoScales, parts
 from paribus.models.terms import Terms
 
@@ -28,7 +29,7 @@ def _whole(model: Any, structure: Combined, margins: Combined | None = None) -> 
     members = structure.members
     names = ", ".join(dict.fromkeys(member.name for member in members))
     found = replace(opaque.view(model), name=f"{type(model).__name__}({names})")
-    found = compose.with_parts(found, structure, members)
+    found = around(found, structure, members)
     if found.classes is not None:
         found = replace(found, decide=top_score if found.quantity == "score" else top_class)
     if found.margin is None:

@@ -75,7 +75,8 @@ def _by_name(
         else:
             fitting = [j for j in changed if name == inputs[j] or str(name).startswith(f"{inputs[j]}_")]
             sources.append(fitting or changed)
-    return FrameStep(Dependencies.of_sets(sources), intact, changed if encodes else ())
+    may_turn = [output not in intact for output in range(len(sources))]
+    return FrameStep(Dependencies.of_sets(sources, may_turn=may_turn), intact, changed if encodes else ())
 
 
 def _read_skrub(step: Any, name: str) -> FrameStep | None:
@@ -89,8 +90,15 @@ def _read_skrub(step: Any, name: str) -> FrameStep | None:
     }
     sources = np.array([(place | source_of)[output] for output in step.all_outputs_], int)
     own_code = [place[column] for column, part in step.transformers_.items() if not _is_stock(part)]
-    dependencies = replace(Dependencies.one_each(sources), sees_index=np.isin(sources, own_code))
+    # It passes numbers on, in float32; dates and text become columns that rise and fall.
+    passed = [place[column] for column, part in step.transformers_.items() if _keeps_order(part)]
+    dependencies = Dependencies.one_each(sources, may_turn=~np.isin(sources, passed))
+    dependencies = replace(dependencies, sees_index=np.isin(sources, own_code))
     return FrameStep(dependencies, {}, foreign=bool(own_code))
+
+
+def _keeps_order(transformer: Any) -> bool:
+    return _is_stock(transformer) and type(transformer).__name__.endswith(("PassThrough", "Scaler"))
 
 
 def _is_stock(transformer: Any) -> bool:

@@ -1,16 +1,20 @@
 """The view of a pipeline: its steps, in as few parts as their dependencies allow, before its last."""
 
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+import narwhals as nw
+
 from paribus import models
+from paribus.data.tables import as_table
 from paribus.models import compose, opaque
+from paribus.models.composed import columns_for
 from paribus.models.model import Model
 from paribus.models.sklearn.folding import fold_steps
 from paribus.models.sklearn.steps import Reading, flatten, is_pipeline, read_step, steps_of
-from paribus.models.structure import Step
+from paribus.models.structure import Step, reached_columns
 
 
 def view(pipeline: Any) -> Model:
@@ -52,11 +56,39 @@ def _joins(stages: Sequence[tuple[list[Any], Reading]], reading: Reading) -> boo
     return last.column_wise and reading.column_wise and not keeps_branches
 
 
+@dataclass(frozen=True, eq=False)
+class _ByName:
+    """Matches a step's output to the model behind it, as X is: the user's step passes on whatever X has."""
+
+    step_name: str
+    inner: Model
+    layout: compose.Layout = field(default_factory=compose.Layout)
+
+    def __call__(self, output: Any) -> Any:
+        if not nw.dependencies.is_into_dataframe(output):
+            return output
+        names, expected = tuple(as_table(output).names), self.inner.columns or ()
+        self.layout.check(self.step_name, names)
+        if names == expected:
+            return output
+        spelled = set(map(self.inner.spell, names) if self.inner.spell else names)
+        absent = [j for j, name in enumerate(expected) if name not in spelled]
+        if not reached_columns(self.inner, len(expected)).isdisjoint(absent):
+            return output  # for the model to take by position, or to refuse
+        if absent:  # a later step drops them
+            filled = nw.from_native(output).with_columns(nw.lit(0.0).alias(expected[j]) for j in absent)
+            output = filled.to_native()
+        return columns_for(self.inner, output)
+
+
 def _behind(steps: Sequence[Any], reading: Reading, inner: Model) -> Model:
     if reading.dependencies is not None and inner.n_columns not in (None, len(reading.dependencies)):
         reading = Reading(None, foreign=True)  # a step has changed since this was written
     name = ", ".join(type(step).__name__ for step in steps)
-    transform = partial(compose.in_turn, [step.transform for step in steps])
+    transforms = [step.transform for step in steps]
+    if reading.dependencies is None and inner.columns is not None:
+        transforms.append(_ByName(name, inner))
+    transform = partial(compose.in_turn, transforms)
     found = compose.prefixed(
         Step(name, transform, reading.foreign, reading.branches), reading.dependencies, inner
     )

@@ -31,6 +31,7 @@ _PURE = """
     SparseRandomProjection TfidfTransformer TfidfVectorizer TruncatedSVD
 """
 _SCALERS, _SELECTORS, _MIXERS = set(_ONE_TO_ONE.split()), set(_SELECTING.split()), set(_PURE.split())
+_MONOTONE = "arcsinh arctan cbrt ceil exp expit expm1 floor log log10 log1p log2 logit rint sign sqrt tanh"
 _ENCODERS = {"OneHotEncoder", "OrdinalEncoder", "TargetEncoder"}
 _MOST_PAIRS = 2_000_000  # of an input and an output, beyond which observing is cheaper than listing
 
@@ -51,9 +52,9 @@ class Reading:
         return cls(Dependencies.one_each(sources), dict(enumerate(np.asarray(sources).tolist())))
 
     @classmethod
-    def deriving(cls, n_inputs: int, counts: Any = 1) -> "Reading":
+    def deriving(cls, n_inputs: int, counts: Any = 1, *, may_turn: bool = True) -> "Reading":
         """Each input gives way to so many new columns."""
-        return cls(Dependencies.one_each(np.repeat(np.arange(n_inputs), counts)))
+        return cls(Dependencies.one_each(np.repeat(np.arange(n_inputs), counts), may_turn=may_turn))
 
     @property
     def column_wise(self) -> bool:
@@ -112,7 +113,7 @@ def read_step(step: Any, n_inputs: int | None) -> Reading:
 
 def _read_known(step: Any, name: str, n_inputs: int) -> Reading | None:
     if name in _SCALERS:
-        return Reading.deriving(n_inputs)
+        return Reading.deriving(n_inputs, may_turn=name in _ENCODERS)
     if name in _SELECTORS:
         return Reading.keeping(step.get_support(indices=True))
     match name:
@@ -124,24 +125,31 @@ def _read_known(step: Any, name: str, n_inputs: int) -> Reading | None:
         case "FunctionTransformer" if step.func is None:
             return Reading.keeping(range(n_inputs))
         case "FunctionTransformer" if _is_elementwise(step.func) and not step.kw_args:
-            return Reading.deriving(n_inputs)
+            return Reading.deriving(n_inputs, may_turn=step.func.__name__ not in _MONOTONE.split())
         case "SimpleImputer":
-            kept = Reading.keeping(np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features))
-            flags = [Reading(Dependencies.one_each(step.indicator_.features_))] if step.add_indicator else []
-            return _side_by_side([(part, range(n_inputs)) for part in (kept, *flags)])
+            return _read_imputer(step, n_inputs)
         case "MissingIndicator":
-            return Reading(Dependencies.one_each(step.features_))
+            return Reading(Dependencies.one_each(step.features_, may_turn=not pd.isna(step.missing_values)))
         case "OneHotEncoder":
             return Reading.deriving(n_inputs, step._n_features_outs)
         case "TargetEncoder":
             return Reading.deriving(n_inputs, len(step.classes_) if step.target_type_ == "multiclass" else 1)
+        case "KBinsDiscretizer" if step.encode == "ordinal":
+            return Reading.deriving(n_inputs, may_turn=False)
         case "KBinsDiscretizer":
-            return Reading.deriving(n_inputs, 1 if step.encode == "ordinal" else step.n_bins_)
+            return Reading.deriving(n_inputs, step.n_bins_)
         case "SplineTransformer":
             return Reading.deriving(n_inputs, step.n_features_out_ // n_inputs)
         case "PolynomialFeatures":
             return Reading(Dependencies.of_sets([np.flatnonzero(powers) for powers in step.powers_]))
     return None
+
+
+def _read_imputer(step: Any, n_inputs: int) -> Reading:
+    kept = np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features)
+    sources = np.concatenate([kept, step.indicator_.features_]) if step.add_indicator else kept
+    dependencies = Dependencies.one_each(sources, may_turn=not pd.isna(step.missing_values))
+    return Reading(dependencies, dict(enumerate(kept.tolist())))
 
 
 def _is_elementwise(function: Any) -> bool:

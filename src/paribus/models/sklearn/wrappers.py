@@ -1,5 +1,6 @@
 """Views of the wrappers around one estimator: searches, thresholds and transformed targets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,11 +9,32 @@ import numpy as np
 
 from paribus import models
 from paribus.models import compose
+from paribus.models.boosters import taking_text
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
 from paribus.models.sklearn.steps import exact_name, read_step
-from paribus.models.structure import Opaque
+from paribus.models.structure import Opaque, Prepared, Structure, Trees, children
+
+
+def around(wrapper: Model, structure: Structure, members: Sequence[Model]) -> Model:
+    """Complete the view of a wrapper's own methods, which hand its table on to the members."""
+    # A wrapper copies a member's column names, as that member's library spells them.
+    named = [member for member in members if member.columns is not None]
+    if named and (wrapper.columns is None or any(member.columns == wrapper.columns for member in named)):
+        source = next((member for member in named if member.columns == wrapper.columns), named[0])
+        wrapper = replace(wrapper, columns=source.columns, n_columns=source.n_columns, spell=source.spell)
+    found = compose.with_parts(wrapper, structure, members)
+    return taking_text(found) if any(map(_splits_on_levels, members)) else found
+
+
+def _splits_on_levels(model: Model) -> bool:
+    """Whether the table's own categories reach trees, with no step between."""
+    if isinstance(model.structure, Trees):
+        return bool(model.categorical)
+    return not isinstance(model.structure, Prepared) and any(
+        map(_splits_on_levels, children(model.structure))
+    )
 
 
 def view_frozen(frozen: Any) -> Model:
@@ -76,7 +98,9 @@ def view_transformed_target(model: Any) -> Model:
     is_pure = isinstance(getattr(transformer, "inverse_func", None), np.ufunc | None)
     thread_safe = inner.thread_safe and is_pure and not read_step(transformer, 1).foreign
     found = compose.at_core(compose.relinked(inner, link), partial(replace, thread_safe=thread_safe))
-    return replace(found, name=name, response=Checked(model.predict), objective=None)
+    own = replace(found, response=Checked(model.predict), structure=Opaque())
+    own = taking_text(own) if _splits_on_levels(inner) else own
+    return replace(found, name=name, response=own.response, objective=None)
 
 
 def _invert(link: Link, transformer: Any, margins: np.ndarray) -> np.ndarray:
