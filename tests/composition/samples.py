@@ -1,5 +1,7 @@
 """A small table, small models, and the comparison of every method with plain loops."""
 
+from itertools import product
+
 import numpy as np
 import pandas as pd
 from lightgbm import LGBMClassifier, LGBMRegressor
@@ -35,6 +37,16 @@ def forest():
     return RandomForestClassifier(4, max_depth=4, random_state=0)
 
 
+def curves(predict, table, keys, grid):
+    """As `oracle.curves`, in one call: these models cost by the call, not by the row."""
+    points = list(product(*grid))
+    stacked = pd.concat([table] * len(points), ignore_index=isinstance(table.index, pd.RangeIndex))
+    for key, values in zip(keys, zip(*points, strict=True), strict=True):
+        stacked = oracle.with_value(stacked, key, np.repeat(np.array(values, object), len(table)))
+    by_point = predict(stacked).reshape(len(points), len(table), -1)
+    return by_point.transpose(2, 1, 0).reshape(-1, len(table), *map(len, grid))
+
+
 def check_all(model, predict, table=X, tolerance=1e-9, **options):
     """Curves, a surface, ICE and ALE, from fast engines alone."""
     first, *_, last = names = list(table)
@@ -42,11 +54,14 @@ def check_all(model, predict, table=X, tolerance=1e-9, **options):
         model, table, [*names, (first, last)], grid=3, curves=9, sample_weight=WEIGHTS, **options
     )
     assert effects.fallback is None and "predict" not in effects.engine
-    oracle.check_effects(effects, predict, table, WEIGHTS, tolerance)
-    effect = pb.ale(model, table, first, bins=3, **options)[first]
+    for key, effect in effects.items():
+        expected = curves(predict, table, key if isinstance(key, tuple) else (key,), effect.grid)
+        oracle.assert_close(effect.values, np.average(expected, axis=1, weights=WEIGHTS), tolerance)
+        oracle.assert_close(effect.individual, expected[:, effect.row_indices], tolerance)
+    effect = pb.ale(model, table, first, bins=2, **options)[first]
     assert effect.fallback is None
-    expected = oracle.ale(predict, table, first, effect.grid[0])
-    np.testing.assert_allclose(effect.values, expected, rtol=0, atol=tolerance * np.abs(predict(table)).max())
+    size, expected = np.abs(expected).max(), oracle.ale(predict, table, first, effect.grid[0])
+    np.testing.assert_allclose(effect.values, expected, rtol=0, atol=tolerance * size)
     return effects
 
 

@@ -5,6 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
 from scipy.special import expit, softmax
 from sklearn.linear_model import LogisticRegression, Ridge
 
@@ -53,6 +54,45 @@ def test_a_function_that_jumps_within_float32_rounding():
     booster = extreme().fit(X, Y)
     cut = float(np.median(booster.predict(X)[1:]))  # many rows are predicted exactly this
     check_all(pb.combine(lambda p: p >= cut, booster), lambda t: (booster.predict(t)[:, None] >= cut) * 1.0)
+
+
+def test_a_function_that_has_no_value_beyond_a_probability_of_one():
+    votes = forest().fit(X, TWO)
+    model = pb.combine(lambda p: np.sqrt(1 - p), votes)
+    check_all(model, lambda t: np.sqrt(1 - votes.predict_proba(t)[:, 1:]), tolerance=1e-7)
+
+
+def test_an_offset_needs_base_margin_declared_inside_a_combination_or_a_list():
+    offset = np.log(X["b"].to_numpy())
+    booster = extreme().set_params(objective="count:poisson").fit(X, np.exp(Y), base_margin=offset)
+    with pytest.raises(ValueError, match="base_margin"):
+        pb.ice(pb.declare(pb.combine(np.multiply, booster, SIZE), link="log"), X, offset=offset)
+    with pytest.raises(ValueError, match="on the XGBoost model itself"):
+        pb.declare(pb.combine(np.multiply, booster, SIZE), link="log", base_margin=True)
+
+    def check(model, join, other):
+        def predict(table):
+            return join(booster.predict(table, base_margin=offset), other(table))[:, None]
+
+        oracle.check_effects(pb.ice(model, X, "a", grid=2, offset=offset), predict, X, tolerance=1e-5)
+
+    product = pb.combine(np.multiply, pb.declare(booster, base_margin=True), SIZE)
+    check(pb.declare(product, link="log"), np.multiply, lambda t: SIZE.predict(t[["c", "a"]]))
+    both = pb.declare([booster, COUNT], base_margin=True)
+    check(both, lambda one, other: (one + other) / 2, lambda t: COUNT.predict(t[["a", "b"]]) * X["b"].to_numpy())
+
+
+def test_a_combination_remembers_that_a_member_had_an_exposure():
+    rate = sm.GLM(np.exp(Y), X, family=sm.families.Poisson(), exposure=X["b"]).fit()
+    with pytest.raises(ValueError, match="offset or exposure"):
+        pb.observed_vs_predicted(pb.combine(np.multiply, rate, SIZE), X, Y)
+
+
+@pytest.mark.parametrize("link", ["logit", "softmax"])
+def test_an_offset_moves_the_log_odds_between_two_classes(link):
+    line = LogisticRegression().fit(X, TWO)
+    effects = pb.ice(pb.declare(line.predict_proba, link=link), X, "a", grid=2, offset=np.ones(len(X)))
+    oracle.check_effects(effects, lambda t: expit(line.decision_function(t) + 1)[:, None], X)
 
 
 def test_a_difference_keeps_h_and_shap_exact():
@@ -144,6 +184,7 @@ def test_outputs_are_named_by_a_returned_frame_unless_declared():
         (lambda: pb.declare(lambda t: t["a"], classes=[0, 1]), "no probability"),
         (lambda: pb.declare(lambda t: t["a"], returns="margin", link="softmax"), "Declare 'logit'"),
         (lambda: pb.declare(COUNT, prepare=lambda t: t[["a"]]), "missing column"),
+        (lambda: pb.declare(forest().fit(X, TWO), link="logit"), "infinite on the link scale"),
         (lambda: pb.combine(COUNT, SIZE), "function first"),
         (lambda: pb.combine(np.multiply, COUNT, SIZE, SIZE), "takes 2 arrays"),
         (lambda: pb.combine(lambda p: p - p.mean(), COUNT), "across rows"),

@@ -7,13 +7,15 @@ import polars as pl
 import pytest
 import skrub
 from feature_engine import discretisation, encoding, imputation, selection
+from scipy import sparse
+from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
-from sklearn.decomposition import PCA
+from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer as Function
-from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, StandardScaler
+from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures, SplineTransformer, StandardScaler
 from sklearn.tree import DecisionTreeRegressor
 
 import paribus as pb
@@ -103,6 +105,64 @@ def test_many_points_and_importance(name):
     assert dict(fast.mean) == pytest.approx(dict(slow.mean), abs=1e-5)
 
 
+class Ratio(TransformerMixin, BaseEstimator):
+    """It records no columns, so it is given X as it is."""
+
+    def fit(self, table, y=None):
+        return self
+
+    def transform(self, table):
+        return ratio(table)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [MIXED[["c", "kind", "b", "a"]], MIXED.assign(target=Y), MIXED.drop(columns="kind")],
+    ids=["in another order", "with more", "without one that is dropped"],
+)
+def test_an_own_step_passes_its_columns_on_by_name(table):
+    chosen = make_column_transformer((StandardScaler(), ["a", "c", "ratio"]))
+    model = make_pipeline(Ratio(), chosen, light()).fit(MIXED, Y)
+    check_all(model, oracle.predictor(model), table)
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        lambda t: t.assign(kind=t["kind"].astype("category").cat.codes),
+        lambda t: t[["a", "c"]].assign(c=t["c"] - t["c"].min()),
+    ],
+)
+def test_a_step_that_learns_levels_or_extremes_anew_is_refused(step):
+    model = make_pipeline(Function(step), light()).fit(MIXED, Y + 2 * (MIXED["kind"] == "z"))
+    with pytest.raises(ValueError, match="across rows"):
+        pb.partial_dependence(model, MIXED)
+
+
+def test_an_absent_entry_is_zero_to_a_step_that_mixes_columns():
+    table = sparse.csr_matrix(X)
+    model = make_pipeline(TruncatedSVD(2), extreme()).fit(table, Y)
+    effects = pb.partial_dependence(model, table, 2)
+    assert effects[2].grid[0].tolist() == [0, 1, 2, 3]
+    oracle.check_effects(effects, oracle.predictor(model), table, tolerance=1e-5)
+
+
+@pytest.mark.parametrize(
+    "step", [Function(np.square), Function(lambda t: np.abs(t)), SplineTransformer(3, degree=1)]
+)
+def test_steps_between_the_rows_behind_a_transformation_that_turns(step):
+    model = make_pipeline(step, DecisionTreeRegressor(max_depth=1)).fit(X[["a"]], X["a"].abs() < 0.5)
+    ends = pd.DataFrame({"a": [-1.5, 1.5]})  # which the tree cannot tell apart
+    assert pb.partial_dependence(model, ends, grid="exact")["a"].values[0, 1] > 0.9
+    found = pb.monotonicity(model, ends, {"a": 1})["a"]
+    assert (found.holds, found.exhaustive) == (False, False)
+
+
+def test_every_step_is_known_behind_monotone_transformations():
+    model = make_pipeline(Function(np.exp), StandardScaler(), light()).fit(X, Y)
+    assert pb.monotonicity(model, X, {"b": 1})["b"].exhaustive
+
+
 def test_levels_that_a_step_has_not_seen_in_these_rows():
     model = skrub.tabular_pipeline("regressor").set_params(histgradientboostingregressor__max_iter=5)
     model.fit(MIXED, Y + (MIXED["kind"] == "z"))
@@ -138,9 +198,9 @@ def test_a_tie_between_two_columns_in_one_row_at_one_point(branch):
 def test_a_step_on_one_column_that_reads_dates_from_the_index():
     table = X.set_index(pd.date_range("2024-01-01", periods=len(X)))
     weekly = make_column_transformer(
-        (Function(lambda t: t.mul(t.index.weekday, axis=0)), ["a"]), remainder="passthrough"
+        (Function(lambda t: t.mul(t.index.day_of_week, axis=0)), ["a"]), remainder="passthrough"
     )
-    model = make_pipeline(weekly, light()).fit(table, Y * table.index.weekday)
+    model = make_pipeline(weekly, light()).fit(table, Y * table.index.day_of_week)
     check_all(model, oracle.predictor(model), table)
 
 

@@ -6,7 +6,7 @@ import pytest
 from sklearn import ensemble, multioutput
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.cluster import KMeans
-from sklearn.compose import TransformedTargetRegressor
+from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor, Ridge
 from sklearn.metrics import f1_score
@@ -14,7 +14,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 
 import paribus as pb
@@ -22,6 +22,7 @@ from paribus.models import view
 from tests import oracle
 from tests.composition.samples import (
     LABELS,
+    MIXED,
     TARGETS,
     THREE,
     TWO,
@@ -169,6 +170,51 @@ def test_hard_votes_give_the_share_of_each_label_even_at_ties(y):
     labels = list(model.classes_[len(model.classes_) == 2 :])
     effects = check_all(model, shares(model, labels))
     assert (list(effects.outputs), effects.provenance.quantity) == (labels, "share")
+
+
+def test_ties_between_several_classes_are_broken_as_the_model_breaks_them():
+    model = ensemble.RandomForestClassifier(10, random_state=0).fit(X, np.arange(len(X)) % 3)
+    oracle.check_effects(pb.ice(model.predict, X, "a", grid=12), shares(model, range(3)), X)
+
+
+@pytest.mark.parametrize("names", [["a x", "b", "c"], [0, 1, 2]])
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [(ensemble.VotingRegressor(named(Ridge(), light())), Y), (OneVsRestClassifier(light(True)), THREE)],
+)
+def test_columns_that_a_member_spells_its_own_way(model, y, names):
+    table = X.set_axis(names, axis=1)
+    effects = pb.partial_dependence(model.fit(table, y), table[names[::-1]], names[0], grid=2)
+    oracle.check_effects(effects, oracle.predictor(model), table)
+
+
+@pytest.mark.parametrize(
+    "model",
+    [
+        ensemble.VotingRegressor(named(light(), light(max_depth=2))),
+        TransformedTargetRegressor(light(), transformer=StandardScaler()),
+    ],
+)
+def test_wrapped_boosters_take_categories_from_polars(model):
+    table = MIXED.astype({"kind": "category"})
+    model.fit(table, Y + 3 * (table["kind"] == "y"))
+    effects = pb.partial_dependence(model, pl.from_pandas(table), "kind")
+    assert effects.engine == "trees"
+    oracle.check_effects(effects, oracle.predictor(model), table)
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (ensemble.VotingRegressor(named(extreme(), light())), Y),
+        (stacking([light()], extreme(), passthrough=True), Y),
+        (multioutput.RegressorChain(extreme()), TARGETS[:, :2]),
+    ],
+)
+def test_behind_a_sparse_step_each_member_has_its_own_meaning_of_absent(model, y):
+    step = make_column_transformer((OneHotEncoder(), ["c"]), remainder="passthrough", sparse_threshold=1)
+    model = make_pipeline(step, model).fit(X, y)
+    check_all(model, oracle.predictor(model), tolerance=1e-5)
 
 
 @pytest.mark.parametrize("count", [2, 3])

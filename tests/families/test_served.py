@@ -44,9 +44,14 @@ def test_the_model_inside_is_read(tmp_path):
 
 def test_a_classifier_inside_gives_probabilities(tmp_path):
     model = LogisticRegression().fit(FLOATS, TWO)
-    effects = pb.partial_dependence(served(mlflow.sklearn, model, tmp_path), FLOATS, grid=3)
+    loaded = served(mlflow.sklearn, model, tmp_path)
+    effects = pb.partial_dependence(loaded, FLOATS, grid=3)
     assert effects.engine == "linear"
     oracle.check_effects(effects, oracle.predictor(model), FLOATS)
+    labels = pb.partial_dependence(loaded.predict, FLOATS, grid=3)
+    oracle.check_effects(labels, oracle.predictor(loaded), FLOATS)
+    found = pb.permutation_importance(loaded, FLOATS, TWO, scoring=lambda m, X, y: m.predict_proba(X).max())
+    assert found.baseline == pytest.approx(model.predict_proba(FLOATS).max())
 
 
 @pytest.mark.filterwarnings("ignore:X has feature names")

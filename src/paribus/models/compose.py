@@ -222,7 +222,7 @@ def own_columns(table: Any) -> np.ndarray:
 
 
 def final_table(structure: Combined, responses: Sequence[np.ndarray], given: Any) -> Any:
-    """The table of a function that is a model. Joined to sparse columns it is sparse: its zeros are absent."""
+    """The table of a function that is a model. Joined to sparse columns, its zeros are absent."""
     joined = np.vstack(responses).T
     return sparse.csr_matrix(joined) if structure.passthrough and sparse.issparse(given) else joined
 

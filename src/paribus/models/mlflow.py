@@ -16,7 +16,7 @@ _FLAVOURS = {"catboost", "lightgbm", "sklearn", "statsmodels", "xgboost"}
 
 
 def view(served: Any, *, as_served: bool = False) -> Model:
-    """A classifier gives probabilities, as it does bare; `as_served`, whatever the wrapper's `predict` does."""
+    """A classifier gives probabilities, as it does bare; `as_served`, what the wrapper's `predict` does."""
     if not hasattr(served, "loader_module"):
         return opaque.view(served)
     flavour = str(served.loader_module).removeprefix("mlflow.")

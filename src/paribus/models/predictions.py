@@ -49,8 +49,8 @@ def finite(values: np.ndarray, *, on_link_scale: bool = False) -> np.ndarray:
     if not (is_finite := np.isfinite(values)).all():
         if on_link_scale and np.isinf(values).any():
             raise ValueError(
-                "model predicts exactly 0, or a probability of 1, for some rows, which is infinite on the link "
-                "scale. Pass scale='response'."
+                "model predicts exactly 0, or a probability of 1, for some rows, which is infinite on the "
+                "link scale. Pass scale='response'."
             )
         raise ValueError(
             f"model returned non-finite predictions, such as {values[~is_finite][0]}, for "
