@@ -178,10 +178,12 @@ def main(words: list[str]) -> None:
             )
     for name, function in FUNCTIONS.items():
         if wanted(f"sampled, {name}"):
+            to_tolerance = coverage_of_sample(function, 100, tolerance=0.01)
             print(
                 f"sampled, {name}: sample=200 {coverage_of_sample(function, 150, sample=200):.0%},"
                 f" weighted {coverage_of_sample(function, 150, weighted=True, sample=200):.0%},"
-                f" tolerance=0.01 {coverage_of_sample(function, 100, tolerance=0.01):.0%}",
+                " tolerance=0.01",
+                "took all rows" if np.isnan(to_tolerance) else f"{to_tolerance:.0%}",
                 flush=True,
             )
     if wanted("sampled, H"):
