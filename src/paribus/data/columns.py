@@ -41,7 +41,10 @@ class Column:
         return self.data < 0 if self.levels is not None else np.isnan(self.data)
 
     def holding(self, data: np.ndarray) -> "Column":
-        return replace(self, data=data)
+        # Spelled out, since `replace` would be a tenth of a small call.
+        return Column(
+            self.name, data, self.levels, self.ordered, self.whole, self.zone, self.marker, self.missing_code
+        )
 
     def take(self, rows: np.ndarray | slice) -> "Column":
         return self.holding(self.data[rows])

@@ -25,7 +25,7 @@ from paribus.models.forest import Unreadable
 from paribus.models.structure import Trees, children
 
 _FEWEST_CHANGED_ROWS = 40
-_SWEPT_ROWS, _SWEEPS = 12, 8
+_SWEPT_ROWS, _SWEEPS = 10, 16
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,15 +34,18 @@ class Probe:
 
     rows: Block
     swaps: Sequence[Swap]  # the first changes nothing
-    sweeps: Sequence[Sweep]
+    whole_sweeps: Sequence[Sweep]
     uses: Sequence[Operation]
 
     @classmethod
     def of(cls, rows: Block, sweeps: Sequence[Sweep], uses: Sequence[Operation]) -> "Probe":
         sweeps_used = "sums" in uses or "curves" in uses
-        return cls(
-            rows, [(), *_grid_swaps(sweeps, len(rows))], _cut_down(sweeps) if sweeps_used else [], uses
-        )
+        return cls(rows, [(), *_grid_swaps(sweeps, len(rows))], _some_of(sweeps) if sweeps_used else [], uses)
+
+    @cached_property
+    def sweeps(self) -> list[Sweep]:
+        """At just the middle and the end of each axis."""
+        return [tuple(s.take(_checked_points(s.size)) for s in sweep) for sweep in self.whole_sweeps]
 
     @property
     def swept(self) -> np.ndarray:
@@ -50,7 +53,7 @@ class Probe:
 
     def with_one_change_a_swap(self) -> "Probe":
         changes = [change for swap in self.swaps[1:2] for change in swap]
-        return replace(self, swaps=[(), *((changes[k],) for k in _spread(len(changes), 2 * _SWEEPS))])
+        return replace(self, swaps=[(), *((changes[k],) for k in _spread(len(changes), _SWEEPS))])
 
     @cached_property
     def stacked(self) -> Block:
@@ -96,14 +99,13 @@ def _grid_swaps(sweeps: Sequence[Sweep], n_rows: int) -> list[Swap]:
     ]
 
 
-def _cut_down(sweeps: Sequence[Sweep]) -> list[Sweep]:
-    """Some curves and some surfaces, each at just the middle and the end of its axes."""
+def _some_of(sweeps: Sequence[Sweep]) -> list[Sweep]:
     singles, pairs = ([sweep for sweep in sweeps if len(sweep) == size] for size in (1, 2))
-    return [
-        tuple(setting.take(_spread(setting.size, 3)[-2:]) for setting in some[k])
-        for some, most in ((singles, _SWEEPS), (pairs, _SWEEPS // 4))
-        for k in _spread(len(some), most)
-    ]
+    return [some[k] for some, most in ((singles, _SWEEPS), (pairs, 2)) for k in _spread(len(some), most)]
+
+
+def _checked_points(size: int) -> np.ndarray:
+    return np.array([(size - 1) // 2, size - 1])
 
 
 def _spread(length: int, most: int) -> np.ndarray:
@@ -152,13 +154,20 @@ def _compare_all(engine: Engine, probe: Probe, expected: np.ndarray, stacked: bo
         points = expected[:, n_swapped:].reshape(len(expected), -1, len(swept)).swapaxes(1, 2)
         for operation, own in (("curves", points), ("sums", swept.weigh(points))):
             if operation in probe.uses:
-                found = zip(getattr(engine, operation)(swept, probe.sweeps), probe.sweeps, strict=True)
-                flat = np.concatenate([v.reshape(*v.shape[:2], size_of(sweep)) for v, sweep in found], axis=2)
+                flat = np.concatenate(_at_checked_points(engine, operation, swept, probe), axis=2)
                 compare(operation, flat, own, len(swept) if operation == "sums" else 1)
     except Unreadable:
         raise
     except Exception as error:  # the model took these rows, so the fault is in how it was read
         raise Unreadable(f"as read, it fails where it does not itself ({error!r:.200})") from error
+
+
+def _at_checked_points(engine: Engine, operation: str, rows: Block, probe: Probe) -> list[np.ndarray]:
+    """Bare trees keep their plans, so whole curves cost them less, and test the plan that answers."""
+    compute, whole = getattr(engine, operation), probe.whole_sweeps
+    if isinstance(engine.model.structure, Trees) and all(len(sweep) == 1 for sweep in whole):
+        return [values[:, :, _checked_points(values.shape[2])] for values in compute(rows, whole)]
+    return [values.reshape(*values.shape[:2], -1) for values in compute(rows, probe.sweeps)]
 
 
 def _precision(engine: Engine, rows: Block, predictions: np.ndarray) -> float:

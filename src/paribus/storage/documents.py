@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-import paribus
+from paribus import __version__
 from paribus.results.base import Result
 from paribus.runtime import limits
 from paribus.storage import unversioned, values
@@ -60,7 +60,7 @@ def to_json(result: Result) -> bytes:
 def _now() -> dict[str, Any]:
     versions = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     return {
-        "paribus": paribus.__version__,
+        "paribus": __version__,
         "date": datetime.now(UTC).isoformat(timespec="seconds"),
         "versions": {"python": platform.python_version(), **versions},
     }

@@ -21,6 +21,7 @@ from paribus.data.tables.base import (
 )
 
 _NUMBERS = {"integer", "floating", "mixed-integer-float", "decimal"}
+_SMALL_CELLS = 500_000
 _INDEX_SALT = 2**32  # that of no column
 
 
@@ -129,7 +130,15 @@ class PandasTable(Table):
         dtype, *others = self._dtypes
         return not others and isinstance(dtype, np.dtype) and dtype.kind == "f"
 
+    @cached_property
+    def _small_floats(self) -> np.ndarray | None:
+        """(columns, rows), for a frame so small that pandas' own cost for each column outweighs a copy."""
+        is_small = len(self) * len(self.names) <= _SMALL_CELLS
+        return np.ascontiguousarray(self.native.to_numpy().T) if is_small and self.all_floats else None
+
     def read(self, position: int) -> Column:
+        if self._small_floats is not None:
+            return Column(self.names[position], self._small_floats[position])
         column = read_series(self.native[self.names[position]])
         # pandas shortens a name of several levels whose last are empty.
         return replace(column, name=self.names[position]) if self.native.columns.nlevels > 1 else column
@@ -140,18 +149,23 @@ class PandasTable(Table):
         return scramble(codes, _INDEX_SALT)
 
     def take(self, rows: RowIndexer) -> Table:
-        return PandasTable(self.native.iloc[rows] if isinstance(rows, slice) else self.native.take(rows))
+        taken = PandasTable(self.native.iloc[rows] if isinstance(rows, slice) else self.native.take(rows))
+        taken._dtypes = self._dtypes
+        return taken
 
     def select(self, positions: Sequence[int]) -> Table:
         return PandasTable(self.native.iloc[:, list(positions)])
 
     def edited(self, rows: np.ndarray, columns: Mapping[int, Column]) -> pd.DataFrame:
-        frame = self.native.take(rows)
         if columns and self.all_floats:  # as one array, which is quicker to make and for a model to read
-            floats = np.array(frame.to_numpy(), order="F")
+            if self._small_floats is None:
+                floats = np.array(self.native.take(rows).to_numpy().T, order="C")
+            else:
+                floats = self._small_floats.take(rows, axis=1)
             for position, column in columns.items():
-                floats[:, position] = column.data
-            return pd.DataFrame(floats, index=frame.index, columns=frame.columns, copy=False)
+                floats[position] = column.data
+            return pd.DataFrame(floats.T, self.native.index.take(rows), self.native.columns, copy=False)
+        frame = self.native.take(rows)
         for position, column in columns.items():
             values = write_series(column, self.native[self.names[position]])
             if values.dtype == object:  # pandas would infer a new dtype from a bare array of objects
