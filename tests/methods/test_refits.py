@@ -9,6 +9,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
 from scipy import stats
+from sklearn import config_context
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -131,6 +132,13 @@ def test_refits_depend_on_the_seed_and_not_on_threads():
     )
     oracle.assert_close(first, same)
     assert (first != other).all()
+
+
+def test_fits_on_threads_keep_the_configuration_of_scikit_learn():
+    with config_context(transform_output="pandas"):
+        model = make_pipeline(StandardScaler(), Ridge()).fit(X, Y)
+        fits = pb.refits(model, X, Y, pairs=1, n_jobs=2).fits
+    assert [fit[-1].feature_names_in_.tolist() for fit in fits] == [list(X)] * 2
 
 
 def test_refits_nest_with_declare_and_combine_either_way():

@@ -285,7 +285,8 @@ def _uncertainty(
     if replicates:
         # A bin that a half leaves empty takes the step of all rows, or it would pass for a change of the fit.
         found = np.array([accumulate(axes, one.steps(local.steps())[None], one)[0] for one in replicates])
-        found[[not one.counts.any() for one in replicates]] = np.nan
+        if local.counts.any():  # a half may lack a small group altogether
+            found[[not one.counts.any() for one in replicates]] = np.nan
         return uncertainty_of(study, values, found)
     if study.rows is study.data:
         return None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn import config_context, get_config
 from sklearn.utils import _safe_indexing
 from threadpoolctl import ThreadpoolController
 
@@ -256,12 +257,13 @@ def _without_target(table: Table, y: Any) -> tuple[Table, Any]:
 def _fit_all(
     model: Model, fitter: Fitter, training: Callable[[int], Training], count: int, threads: int
 ) -> tuple[Any, ...]:
-    pools = ThreadpoolController() if threads > 1 else None
+    openmp = ThreadpoolController().select(user_api="openmp") if threads > 1 else None
+    configuration = get_config()
 
     def fit_one(number: int) -> Any:
         try:
-            # OpenMP's limit belongs to the thread that sets it.
-            with nullcontext() if pools is None else pools.select(user_api="openmp").limit(limits=1):
+            # scikit-learn's configuration and OpenMP's limit belong to the thread that sets them.
+            with config_context(**configuration), nullcontext() if openmp is None else openmp.limit(limits=1):
                 fitted = fitter(training(number))
             _check_like(model, view(fitted))
         except Exception as error:
