@@ -9,6 +9,8 @@ import scipy.sparse
 from scipy.special import ndtr
 
 import paribus as pb
+from paribus.data.tables.pandas import read_series
+from paribus.diagnostics.association import determines
 from paribus.diagnostics.support import estimate_support
 from tests.datasets import load
 from tests.diagnostics.build import axis_of, block_of
@@ -217,3 +219,18 @@ def test_a_derived_column_is_named(source):
     assert support(X, "square")[0].determined_by == ("a",)
     assert support(X, "near")[0].correlated[0] == "normal"
     assert support(X, "near")[0].derivation("near") is None
+
+
+@pytest.mark.parametrize("sites", [15, 120])
+def test_measurements_that_repeat_within_a_site_do_not_determine_each_other(sites):
+    random = np.random.default_rng(sites)
+    X = pd.DataFrame({"acidity": random.normal(size=sites), "height": random.permutation(900)[:sites]})
+    X = X.assign(double=2 * X.acidity).loc[np.arange(600) % sites]
+    assert determines(read_series(X.acidity), read_series(X.double))
+    assert not determines(read_series(X.acidity), read_series(X.height))
+    assert not determines(read_series(X.height), read_series(X.acidity))
+
+
+def test_a_code_determines_what_is_looked_up_by_it():
+    month = pd.Series(np.arange(600) % 12 + 1)
+    assert determines(read_series(month), read_series(month % 2))

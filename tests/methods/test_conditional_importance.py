@@ -129,3 +129,16 @@ def test_a_total_goes_with_its_parts_and_independent_columns_stay_alone():
     for rows in (40, 300):
         noise = np.random.default_rng(rows).normal(size=(rows, 30))
         assert not pb.permutation_importance(lambda t: t[:, 0], noise, noise[:, 0], groups="auto").groups
+
+
+def test_a_long_chain_is_cut_and_a_large_tight_group_is_not():
+    random = np.random.default_rng(3)
+    chain = [random.normal(size=1500)]
+    for _ in range(17):
+        chain.append(0.8 * chain[-1] + 0.6 * random.normal(size=1500))
+    tight = random.normal(size=1500) + 0.4 * random.normal(size=(9, 1500))
+    X = np.column_stack([*chain, *tight])
+    groups = list(pb.permutation_importance(lambda t: t[:, 0], X, X[:, 0], groups="auto").groups.values())
+    assert groups[-1] == tuple(range(18, 27))
+    assert len(groups) >= 4
+    assert all(len(group) <= 6 and np.ptp(group) == len(group) - 1 for group in groups[:-1])
