@@ -7,6 +7,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from matplotlib.text import Text
 
 import paribus as pb
 from paribus.storage import documents, values
@@ -144,3 +145,26 @@ def test_what_would_be_too_large_to_load_is_not_saved(tmp_path, monkeypatch):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["kept"]
     with pytest.raises(ValueError, match="too large to load"):
         pb.load(FIXTURES / "1" / "ale.json")
+
+
+@pytest.mark.parametrize(
+    ("kind", "said", "unsaid"),
+    [
+        ("permutation_importance", "one standard error", ["nan", "one shuffle"]),
+        ("regions", "does not record how much", ["no split", "all rows", "data (rows)"]),
+        ("partial_dependence", "unrealistic points are not marked", []),
+        ("observed_vs_predicted", "rows and outcomes vary", ["model fixed"]),
+        ("ice", "unrealistic points are not marked", ["off the axis"]),
+    ],
+)
+def test_the_plot_of_an_old_file_claims_nothing_that_it_lacks(kind, said, unsaid):
+    figure = pb.load(FIXTURES / "0" / f"{kind}.json").plot()
+    words = " ".join(" ".join(text.get_text() for text in figure.findobj(Text)).split())
+    assert said in words
+    assert not [phrase for phrase in unsaid if phrase in words]
+
+
+def test_an_old_file_has_no_base_for_a_waterfall():
+    explained = pb.load(FIXTURES / "0" / "shap_dependence.json")
+    with pytest.raises(ValueError, match="base value"):
+        explained.plot(kind="waterfall", row=explained.row_indices[0])

@@ -59,3 +59,19 @@ def test_any_other_extension_is_refused(name, tmp_path):
     with pytest.raises(ValueError, match="extension chooses the format"):
         result_of("ale").save(tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [pd.interval_range(0, 3), pd.period_range("2020-01", periods=3, freq="M"), np.uint64([1, 2, 2**63])],
+    ids=["intervals", "periods", "huge"],
+)
+def test_parquet_holds_any_level_beside_other_features(levels, tmp_path):
+    X = pd.DataFrame({"level": pd.Categorical(levels), "n": [1, 2, 3]})
+    for result in (
+        pb.shap_dependence(lambda X: X["n"], X, ["level"]),
+        pb.partial_dependence(lambda X: X["n"], X),
+    ):
+        result.save(tmp_path / "a.parquet")
+        table = pd.read_parquet(tmp_path / "a.parquet").query("feature == 'level'")
+        assert list(map(str, table.get("grid", table.get("feature_value")))) == list(map(str, levels))

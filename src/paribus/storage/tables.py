@@ -41,11 +41,23 @@ def to_parquet(result: Result) -> bytes:
     columns: dict[str, pd.Series] = {}
     for name, column in table_of(result).items():
         columns[name] = column
-        if column.dtype == object and pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+        if column.dtype == object and not _has_one_type(column):
             columns[name] = column.map(str, na_action="ignore").astype("string")
             if (is_number := column.map(_is_number) & column.notna()).any():
                 columns[f"{name}_number"] = column.where(is_number).astype(float)
     return bytes(pd.DataFrame(columns).to_parquet(index=False))
+
+
+def _has_one_type(column: pd.Series) -> bool:
+    import pyarrow as pa
+
+    if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer"):
+        return False
+    try:
+        pa.array(column, from_pandas=True)
+    except (pa.ArrowException, OverflowError):  # intervals, periods and huge integers, as objects
+        return False
+    return True
 
 
 def _is_number(value: Any) -> bool:

@@ -31,7 +31,6 @@ Part = TypeVar("Part", Effect, ObservedBins)
 _CURVES: dict[str, Method] = {"partial_dependence": "partial dependence", "ice": "ICE", "ale": "ALE"}
 _MOMENT = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[\d.]*([+-]\d\d:\d\d)?")
 _DURATION = re.compile(r"P-?\d+DT\d+H\d+M[\d.]+S")
-_Z = 1.959963984540054
 
 
 def read(record: Row, rows: list[Row]) -> Result:
@@ -116,9 +115,7 @@ def _effect(method: Method, rows: list[Row], provenance: Provenance) -> Effect:
     means = [row for row in rows if row.get("row") is None]
     axes, counts = _axes(means[: len(means) // n_outputs], "weight")
     values, errors = (_numbers(means, key, n_outputs, *counts.shape) for key in ("value", "standard_error"))
-    band = Uncertainty(
-        "sample", values - _Z * errors, values + _Z * errors, "95% band: rows vary, model fixed", errors
-    )
+    band = Uncertainty.of_error(values, errors, interval="95% band: rows vary; model fixed")
     index = np.array(list(_split(curves, "row")), int)
     return Effect(
         method=method,
@@ -159,6 +156,7 @@ def _bins(rows: list[Row], provenance: Provenance) -> ObservedBins:
         bin_names=(tuple(names),),
         row_counts=np.full_like(exposure, np.nan) if provenance.weights else exposure,
         exposure=exposure,
+        interval="95% interval of the observed mean: rows and outcomes vary",
         provenance=provenance,
         **{name: _numbers(rows, name, n_outputs, -1) for name in measures},
     )

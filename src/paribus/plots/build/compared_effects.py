@@ -14,7 +14,7 @@ from paribus.plots.build.common import (
     common_outputs,
     common_text,
 )
-from paribus.plots.build.curves import curve_panel, mean_series, support_notes
+from paribus.plots.build.curves import curve_panel, mean_series, support_notes, unknown_support
 from paribus.plots.build.densities import are_equal, with_densities
 from paribus.plots.build.effects import by_key, finish_values, influence, key_of
 from paribus.plots.build.series import Centring, Series, centre, value_at, zero_note, zero_place
@@ -87,7 +87,12 @@ def compare_effects(
     return Sheet(
         f"Comparison of {series_of(list(methods))}",
         finish_values(panels, share=sharey, across_labels=drawn[0].provenance.of_classes, log=log),
-        (*common_footer(named), *remarks, *_remarks(drawn, bool(centered))),
+        (
+            *common_footer(named),
+            *remarks,
+            *_remarks(drawn, bool(centered)),
+            *unknown_support(drawn, unsupported),
+        ),
         interval=_range_of(named) if folds else common_interval(named),
     )
 

@@ -1,6 +1,6 @@
 """A panel of values along one feature: lines over a scale, or rows of dots for levels."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -15,6 +15,7 @@ from paribus.plots.panels import WEAK, Band, Bars, Dots, Layer, Line, Panel, Rul
 from paribus.results.effects import Effect
 
 _FEW_POINTS = 16  # a line with no more than this shows where it was computed
+_FEW_CURVES = 10  # among no more than this, none is an outlier to leave out of view
 _MUCH_UNSUPPORTED = 0.25  # of all the rows behind a curve; from here ALE is suggested
 _LONG_STRETCH = 0.15  # of the points; from here the causes of a weak stretch are named
 _TAIL = 0.02  # of the weight: a weak end that holds less does not set the range of the values
@@ -35,7 +36,16 @@ def mean_series(effect: Effect, output: int, style: Style, unsupported: bool) ->
 
 def _has_support(effect: Effect) -> bool:
     """An old file may not record it."""
-    return effect.context is not None or effect.known_support is not None
+    if effect.known_support is None:
+        return effect.context is not None
+    return not np.isnan(effect.unsupported).all()
+
+
+def unknown_support(effects: Iterable[Effect], unsupported: bool) -> list[str]:
+    """A remark for the footer, where a solid line does not vouch for realistic rows."""
+    if unsupported and any(effect.method != "ALE" and not _has_support(effect) for effect in effects):
+        return ["unrealistic points are not marked, since the file does not record them"]
+    return []
 
 
 def strength_of(effect: Effect, unsupported: bool) -> np.ndarray | None:
@@ -161,7 +171,7 @@ def _reach(
         ends = [np.quantile(lows, 0.05, method="higher"), np.quantile(highs, 0.95, method="lower")]
         low, high = extent([*reach, np.array(ends)])
         slack = (high - low) / 2 or np.inf
-        wild = (lows < low - slack) | (highs > high + slack)
+        wild = ((lows < low - slack) | (highs > high + slack)) & (len(curves) > _FEW_CURVES)
         reach += [lows[~wild], highs[~wild]]
         if wild.any():
             notes.append(f"{wild.sum()} curve{'s run' if wild.sum() > 1 else ' runs'} off the axis")

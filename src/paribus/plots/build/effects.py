@@ -4,6 +4,8 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from paribus.diagnostics.words import spell_share
 from paribus.plots.build.choices import (
     MOST_LEVELS,
@@ -13,7 +15,13 @@ from paribus.plots.build.choices import (
     choose_outputs,
     variation,
 )
-from paribus.plots.build.curves import curve_panel, mean_series, noting_overflow, support_notes
+from paribus.plots.build.curves import (
+    curve_panel,
+    mean_series,
+    noting_overflow,
+    support_notes,
+    unknown_support,
+)
 from paribus.plots.build.fans import fan_series, quantile_order
 from paribus.plots.build.rows import percentile_spreads, row_series
 from paribus.plots.build.rulers import logarithmic, share_values
@@ -87,6 +95,7 @@ def effects_sheet(
         effects, features, top, lambda effect: influence(effect, outputs), MOST_PANELS // len(batches)
     )
     footer += remarks + trimming(axis for effect in chosen for axis in effect.axes)
+    footer += unknown_support(chosen, unsupported)
     names, remarks = choose_groups(chosen)
     styles = {label: nth_style(number, name) for number, (name, label) in enumerate(names.items())}
     footer += remarks
@@ -158,11 +167,14 @@ def regions_sheet(
         sharey=sharey,
         logx=logx,
     )
-    finding = (
-        f"the regions explain {spell_share(result.explained)} of the spread of the centred ICE curves"
-        if result.splits
-        else "no split on another feature changes the shape of this curve"
-    )
+    if result.splits:
+        finding = (
+            f"the regions explain {spell_share(result.explained)} of the spread of the centred ICE curves"
+        )
+    elif result.effect.groups:
+        finding = "the file does not record how much the regions explain"
+    else:
+        finding = "no split on another feature changes the shape of this curve"
     panels = tuple(replace(panel, notes=(finding, *panel.notes)) for panel in sheet.panels)
     return replace(sheet, title=f"Regions of {result.effect.label}", panels=panels)
 
@@ -249,6 +261,8 @@ def _means(
         return [mean_series(effect, one, style, view.unsupported) for one, style in styles.items()]
     name = "ALE" if effect.method == "ALE" else "partial dependence"
     name = "all rows" if groups else f"difference in {name}" if effect.is_difference else name
+    if groups and np.isnan(effect.values).all():  # unknown, so it gets no entry in the legend
+        name = ""
     pooled = Style(name, INK, 2.3) if groups or with_rows else Style(name, BLUE)
     return [
         mean_series(part, first, style, view.unsupported)

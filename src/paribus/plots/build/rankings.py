@@ -39,13 +39,17 @@ def importances_sheet(result: Importances, *, top: int = 25, scoring: str | None
     for score in choose_scores(result.scores, scoring).values():
         scores = importance_scores(score)
         panel = ranking({"": scores}, score.measure, top, aside=["mean", *column_of(scores.values)])
-        baseline = amount(-score.baseline if score.is_loss else score.baseline)
-        notes = (f"{score.score_name} is {baseline} with nothing shuffled", *panel.notes)
+        notes = panel.notes
+        if not np.isnan(score.baseline):
+            baseline = amount(-score.baseline if score.is_loss else score.baseline)
+            notes = (f"{score.score_name} is {baseline} with nothing shuffled", *notes)
         panels.append(replace(panel, title=score.score_name if result.others else "", notes=notes))
     repeats = len(next(iter(result.repeats.values())))
-    footer = (str(result.provenance), f"mean of {repeats} shuffles" if repeats > 1 else "one shuffle")
+    footer = [str(result.provenance)]
+    if not np.isnan(result.baseline):  # a file of release 0.1 has neither that nor the single shuffles
+        footer.append(f"mean of {repeats} shuffles" if repeats > 1 else "one shuffle")
     title = "Conditional importance" if result.conditional else "Permutation importance"
-    return Sheet(title, tuple(panels), footer, interval=result.interval)
+    return Sheet(title, tuple(panels), tuple(footer), interval=result.interval)
 
 
 def choose_scores(scores: Mapping[str, Importances], scoring: str | None) -> Mapping[str, Importances]:

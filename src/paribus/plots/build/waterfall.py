@@ -35,6 +35,8 @@ def find_row(result: ShapValues, row: Any) -> int:
 def waterfall_panel(result: ShapValues, row: int, output: int, shown: list[int]) -> Panel:
     """`row` is a place among the rows explained. The features that are not `shown` share one bar."""
     values, base = result.values[output, row], result.base[output]
+    if np.isnan(base):
+        raise ValueError("A waterfall starts at the base value, which this file does not record.")
     shown = sorted(shown, key=lambda place: -abs(values[place]))
     rest = [place for place in range(len(values)) if place not in shown]
     if len(rest) == 1:

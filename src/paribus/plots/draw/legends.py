@@ -55,7 +55,7 @@ def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
             whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)
             found.append((_RANGES, sheet.interval, "line", Line2D([], [], **whisker)))
         for one in (panel.density, *panel.other_densities):
-            if one is not None and (density or one.style is not None):
+            if one is not None and one.heights.any() and (density or one.style is not None):
                 found.append((_DATA, f"data ({one.label})", "bar", Patch(**density_options(one, look))))
     entries: dict[str, dict[str, Artist]] = {}
     for _, label, form, handle in sorted(found, key=lambda entry: entry[0]):
