@@ -79,7 +79,9 @@ def test_an_offset_needs_base_margin_declared_inside_a_combination_or_a_list():
     product = pb.combine(np.multiply, pb.declare(booster, base_margin=True), SIZE)
     check(pb.declare(product, link="log"), np.multiply, lambda t: SIZE.predict(t[["c", "a"]]))
     both = pb.declare([booster, COUNT], base_margin=True)
-    check(both, lambda one, other: (one + other) / 2, lambda t: COUNT.predict(t[["a", "b"]]) * X["b"].to_numpy())
+    check(
+        both, lambda one, other: (one + other) / 2, lambda t: COUNT.predict(t[["a", "b"]]) * X["b"].to_numpy()
+    )
 
 
 def test_a_combination_remembers_that_a_member_had_an_exposure():
