@@ -58,6 +58,7 @@ class Step:
     branches: tuple[Branch, ...] = ()  # if any, they make all its outputs
     # In place of running it again: from its input, and columns to put in, to the outputs that those change.
     changes: Callable[[Any, Mapping[int, Column]], Mapping[int, Column]] | None = None
+    transformers: tuple[Any, ...] = ()  # the fitted steps of a pipeline that it runs
 
 
 @dataclass(frozen=True, eq=False)

@@ -89,9 +89,8 @@ def _behind(steps: Sequence[Any], reading: Reading, inner: Model) -> Model:
     if reading.dependencies is None and inner.columns is not None:
         transforms.append(_ByName(name, inner))
     transform = partial(compose.in_turn, transforms)
-    found = compose.prefixed(
-        Step(name, transform, reading.foreign, reading.branches), reading.dependencies, inner
-    )
+    step = Step(name, transform, reading.foreign, reading.branches, transformers=tuple(steps))
+    found = compose.prefixed(step, reading.dependencies, inner)
     listed = {j: levels for j, levels in reading.encoded.items() if levels is not None}
     found = replace(
         opaque.with_columns(found, steps[0]),
