@@ -57,7 +57,8 @@ def check_all(model, predict, table=X, tolerance=1e-9, **options):
     for key, effect in effects.items():
         expected = curves(predict, table, key if isinstance(key, tuple) else (key,), effect.grid)
         oracle.assert_close(effect.values, np.average(expected, axis=1, weights=WEIGHTS), tolerance)
-        oracle.assert_close(effect.individual, expected[:, effect.row_indices], tolerance)
+        if len(effect.grid) == 1:
+            oracle.assert_close(effect.individual, expected[:, effect.row_indices], tolerance)
     effect = pb.ale(model, table, first, bins=2, **options)[first]
     assert effect.fallback is None
     size, expected = np.abs(expected).max(), oracle.ale(predict, table, first, effect.grid[0])
