@@ -182,7 +182,8 @@ def follow_links_and_come_back(page, folder):
     def state():
         return page.evaluate(
             """[output.value, search.value, document.querySelector('[value=observed]').checked,
-            [...document.querySelectorAll('#features .card header')].map(one => one.innerText.split(/\\s+/, 2)),
+            [...document.querySelectorAll('#features .card header')]
+                .map(one => one.innerText.split(/\\s+/, 2)),
             document.querySelectorAll('#features [data-view=observed]:not([hidden])').length]"""
         )
 
@@ -192,9 +193,8 @@ def follow_links_and_come_back(page, folder):
     before = ["1", "day", False, [["day", "1"]], 0]
     assert state() == before
 
-    page.evaluate(
-        "[...document.querySelectorAll('#findings li')].find(li => /^Where/.test(li.textContent)).lastChild.click()"
-    )
+    items = "[...document.querySelectorAll('#findings li')]"
+    page.evaluate(f"{items}.find(item => /^Where/.test(item.textContent)).lastChild.click()")
     assert page.evaluate("[document.activeElement.querySelector('h3').textContent, output.value]") == [
         "the_age",
         "1",

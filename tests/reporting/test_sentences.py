@@ -142,7 +142,7 @@ def check_shape(case, text):
     curves = case.curves(case.predict, name, grid)[output]
     mean = case.mean(curves.T)
     pattern, _, rest = text.partition(" The mean ")
-    against = case.mean((curves - curves.mean(axis=1, keepdims=True)) @ (mean - mean.mean()) < -1e-9)
+    against = case.mean(np.polyfit(mean, curves.T, 1)[0] < -0.001)
     assert_says(rest, mean.min(), mean.max(), *([100 * against] if against >= 0.05 else []))
     pattern, _, ratio = pattern.partition("the highest is")
     assert_says(ratio, *([mean.max() / mean.min()] if case.declaration["link"] == "log" else []))

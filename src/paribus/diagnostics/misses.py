@@ -127,7 +127,7 @@ class _Search:
 
     def run(self) -> Verdict:
         outcomes, remaining, shifting = self.outcomes, self.everything, False
-        while len(self.found) < _MOST_MISSES:
+        while len(self.found) < _MOST_MISSES and remaining.any():
             expected = outcomes.shifted(remaining) if shifting else outcomes.predicted
             residuals = outcomes.residuals(expected, remaining) if shifting or self.found else self.unshifted
             clearest = self._clearest(residuals, shifting)
@@ -151,8 +151,9 @@ class _Search:
             return False
         if clearest is None or clearest.evidence < score**2 - self.shift_threshold**2:
             return True
-        outside = residuals.score(remaining & ~clearest.rows) * np.sign(score)
-        return bool(outside > _HINT or clearest.rows[remaining].mean() > _MOST_BESIDE_A_SHIFT)
+        if clearest.rows[remaining].mean() > _MOST_BESIDE_A_SHIFT:
+            return True
+        return bool(residuals.score(remaining & ~clearest.rows) * np.sign(score) > _HINT)
 
     def _gap_size(self, expected: np.ndarray, rows: np.ndarray) -> float:
         return self.outcomes.mean(self.outcomes.observed - expected, rows)
@@ -171,9 +172,9 @@ class _Search:
             scores = residuals.scores(part)
             if shifting:
                 scores *= _allowing_for_shift(residuals.dispersion.variance(part)[0], variances.sum())
-            # Most of its rows must be new, and enough others must remain to compare it with.
+            # Most of its rows must be new, and it must leave enough others, or none.
             is_open = part.rows >= np.maximum(scan.rows[numbers] / 2, FEWEST_ROWS)
-            is_open &= part.rows <= n_rows - FEWEST_ROWS
+            is_open &= (part.rows <= n_rows - FEWEST_ROWS) | ((part.rows == n_rows) & (not shifting))
             evidence = np.where(is_open, scores**2 - thresholds**2, 0)
             evidence *= _PAIR_DISCOUNT if len(scan.columns) > 1 else 1
             if evidence.max() > most:
@@ -211,19 +212,19 @@ class _Search:
         return numbers[chosen], thresholds[chosen], promise
 
     def _verdict(self, remaining: np.ndarray) -> Verdict:
-        outcomes, overall, found = self.outcomes, self.overall, list(self.found)
-        rest = self._gap_of(remaining) if found else overall
-        shifted = overall.clear and rest.clear and overall.score * rest.score > 0
-        named = self._describing(remaining) if rest.clear and found else None
-        if named is not None:
-            # What is left may be the real miss, and the segments found only the sound part beside it.
-            gaps = [self._gap(self.unshifted, one.rows) for one in found]
-            shifted = shifted and all(gap.clear and gap.score * rest.score > 0 for gap in gaps)
-            if not shifted:
-                found = [one for one, gap in zip(found, gaps, strict=True) if gap.clear]
-                found.append(_Found(segment=named, rows=remaining, direction=np.sign(rest.score)))
+        outcomes, shifted = self.outcomes, self._is_throughout(remaining)
         expected = outcomes.shifted(self.everything) if shifted else outcomes.predicted
-        kept = [one for one in self._joined(found) if self._shows_in_means(one, expected)]
+        kept = [one for one in self._joined(self.found) if self._shows_in_means(one, expected)]
+        outside, elsewhere = ~np.any([one.rows for one in kept] or [~self.everything], axis=0), None
+        if not shifted and outside.sum() >= FEWEST_ROWS and (rest := self._gap_of(outside)).clear:
+            # The misses may have been found as the sound part beside these rows, or be their mirror image.
+            named = self._describing(outside) if kept else None
+            if named is not None:
+                kept.append(_Found(segment=named, rows=outside, direction=np.sign(rest.score)))
+            elif kept:
+                elsewhere = rest
+            else:
+                shifted = True
         misses = tuple(
             Miss(
                 segment=one.segment,
@@ -233,12 +234,18 @@ class _Search:
             )
             for one in kept
         )
-        outside = ~np.any([one.rows for one in kept], axis=0)
-        elsewhere = None if shifted or not kept or outside.sum() < FEWEST_ROWS else self._gap_of(outside)
-        is_off = elsewhere is not None and elsewhere.clear
-        return Verdict(
-            overall=overall, shifted=shifted, misses=misses, elsewhere=elsewhere if is_off else None
-        )
+        return Verdict(overall=self.overall, shifted=shifted, misses=misses, elsewhere=elsewhere)
+
+    def _is_throughout(self, remaining: np.ndarray) -> bool:
+        """Whether all rows together are clearly off, and so are those that no segment holds."""
+        if not self.overall.clear or not self.found:
+            return self.overall.clear
+        if not remaining.any():
+            return False
+        parts = [self._gap_of(remaining)]
+        if self._describing(remaining) is not None:  # they may be the one real miss
+            parts += [self._gap(self.unshifted, one.rows) for one in self.found]
+        return all(gap.clear and gap.score * self.overall.score > 0 for gap in parts)
 
     def _shows_in_means(self, found: _Found, expected: np.ndarray) -> bool:
         """Its noisier rows, or those that it shares with a clearer miss, can cancel what it was found for."""

@@ -152,7 +152,7 @@ class Axes:
                 count //= 2
                 dense = strata.cuts.data[strata.quantile_cuts(count)]
                 dense = dense[(ends[0] < dense) & (dense < ends[1])]
-            data = np.unique(np.concatenate([ends, dense, round_steps(central, *ends, count)]))
+            data = np.unique(np.concatenate([ends, dense, round_steps(central, ends[0], ends[1], count)]))
         points = strata.cuts.holding(data)
         return points.with_missing_last() if strata.has_missing else points
 

@@ -41,7 +41,11 @@ class Card:
     key: CardKey
     title: str
     versions: list[Version]
-    table: Sequence[Lines] = ()  # that of all versions
+    table: Sequence[Lines] = ()  # what all versions have in common
+
+    @property
+    def whole_table(self) -> list[Lines]:
+        return [*(lines for version in self.versions for lines in version.table), *self.table]
 
 
 def importance_cards(reviews: Reviews) -> list[Card]:

@@ -107,4 +107,4 @@ def _rounded(values: np.ndarray, digits: int) -> Any:
         short = short.round(max(digits - floor(log10(size)), 0))
     if (short == short.round()).all() and np.abs(short).max(initial=0) < 2**53:
         short = short.astype(np.int64)
-    return (short if is_finite.all() else np.where(is_finite, short.astype(object), None)).tolist()
+    return np.ma.array(short, mask=~is_finite).tolist() if not is_finite.all() else short.tolist()

@@ -6,6 +6,7 @@ from typing import Any
 from paribus.plots.build.words import series_of
 from paribus.reporting import tables
 from paribus.reporting.cards import Card, fit_cards, importance_cards, interaction_cards
+from paribus.reporting.charts import Chart
 from paribus.reporting.document import Report
 from paribus.reporting.feature_cards import feature_cards
 from paribus.reporting.findings import find
@@ -15,8 +16,10 @@ from paribus.reporting.findings.misses import missed_outputs
 from paribus.reporting.findings.wording import counted
 from paribus.reporting.provenance import computations, facts
 from paribus.reporting.review import Reviews
+from paribus.reporting.sizes import MANY_OUTPUTS
 from paribus.results.importances import score_name
 
+_REPEATED = ("density", "footer", "x", "y", "aside")
 _VIEWS = {"pd": "Partial dependence", "observed": "Observed", "ice": "ICE", "ale": "ALE", "shap": "SHAP"}
 _ORDERS = {
     "importance": "importance",
@@ -69,7 +72,7 @@ def compose(reviews: Reviews, title: str | None) -> Report:
         title=title or f"Review of {series_of(names)}",
         findings=tuple(finding.text for found in findings.values() for finding in found),
         provenance=provenance,
-        table=[lines for card in cards for one in (*card.versions, card) for lines in one.table],
+        table=[lines for card in cards for lines in card.whole_table],
         page=page,
         cards={section: [_plain(card, anchors) for card in some] for section, some in sections.items()},
     )
@@ -97,8 +100,8 @@ def _entry(finding: Finding, anchors: Mapping[CardKey, str]) -> dict[str, Any]:
 
 def _plain(card: Card, anchors: Mapping[CardKey, str]) -> dict[str, Any]:
     """A download is a version's CSV text, and then the card's."""
-    columns = tables.columns_of(lines for one in (*card.versions, card) for lines in one.table)
-    versions = [
+    columns = tables.columns_of(card.whole_table)
+    versions: list[dict[str, Any]] = [
         {
             "text": version.text,
             "remark": version.remark,
@@ -109,8 +112,16 @@ def _plain(card: Card, anchors: Mapping[CardKey, str]) -> dict[str, Any]:
         }
         for version in card.versions
     ]
+    for version in versions[1:] if len(versions) > MANY_OUTPUTS else ():
+        if len(version["charts"]) == len(versions[0]["charts"]):
+            version["charts"] = list(map(_less_repeats, version["charts"], card.versions[0].charts))
     shared = tables.as_csv(card.table, columns, header=False)
     return {"id": anchors[card.key], "title": card.title, "versions": versions, "csv": shared}
+
+
+def _less_repeats(chart: Chart, first: Chart) -> Chart:
+    """The script takes what a chart lacks from the same chart of the first output."""
+    return {name: part for name, part in chart.items() if name not in _REPEATED or part != first.get(name)}
 
 
 def _summary(reviews: Reviews) -> str:

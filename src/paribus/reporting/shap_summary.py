@@ -40,7 +40,7 @@ def summarise_shap(shap: ShapValues, name: Hashable, axes: Axes) -> ShapSummary 
     mean = values @ shares.T
     return ShapSummary(
         axis=axes.at(name, strata.points.take(kept)),
-        names=tuple(strata.name(place, place) for place in kept),
+        names=tuple(strata.name(place, place) for place in kept.tolist()),
         mean=mean,
         deviation=np.sqrt(np.maximum(values**2 @ shares.T - mean**2, 0)),
     )

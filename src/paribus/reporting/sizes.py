@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from paribus.data.grids import CURVE_POINTS
 
 COARSE_POINTS = 20  # of the curves of features that are not detailed
+MANY_OUTPUTS = 12
 
-_DRAWN_CHARTS, _DETAILED_CHARTS = 1_000, 60  # features times outputs
-_MANY_OUTPUTS = 12
+_DRAWN_CHARTS, _DRAWN_OF_MANY, _DETAILED_CHARTS = 1_000, 800, 60  # features times outputs
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -24,9 +24,9 @@ class Sizes:
 
     @classmethod
     def of(cls, n_outputs: int) -> "Sizes":
-        many = n_outputs > _MANY_OUTPUTS
+        many = n_outputs > MANY_OUTPUTS
         return cls(
-            drawn=_DRAWN_CHARTS // n_outputs,
+            drawn=(_DRAWN_OF_MANY if many else _DRAWN_CHARTS) // n_outputs,
             detailed=min(max(_DETAILED_CHARTS // n_outputs, 3 if many else 5), 30),
             points=COARSE_POINTS if many else CURVE_POINTS,
             bins=8 if many else 20,

@@ -106,7 +106,8 @@
   }
 
   function download(card) {
-    const { csv, charts } = versionOf(card);
+    const { csv } = versionOf(card);
+    const charts = chartsOf(card);
     const columns = csv.slice(0, csv.indexOf("\r")).split(",");
     // Without the byte-order mark, Excel reads the file in a local encoding.
     const file = new Blob(["\ufeff", csv, card.csv, ...rowLines(charts, columns)], { type: "text/csv" });
@@ -118,6 +119,10 @@
 
   const outputName = (card) => (output && card.versions.length > 1 ? output.selectedOptions[0].text : "");
 
+  // With many outputs, a chart leaves out those of these parts that are the same as for the first output.
+  const repeated = ({ density, footer, x, y, aside } = {}) => ({ density, footer, x, y, aside });
+  const chartsOf = (card) => versionOf(card).charts.map((chart, k) => ({ ...repeated(card.versions[0].charts[k]), ...chart }));
+
   function article(card) {
     const { text, charts, warnings, remark } = versionOf(card);
     const remarks = [outputName(card), remark].filter(Boolean).map((words) => element("span", { className: "quiet" }, words));
@@ -126,7 +131,7 @@
       element("header", {}, element("h3", {}, card.title), ...remarks, button),
       element("p", {}, text),
       ...warnings.map((warning) => element("p", { className: "warning" }, warning)),
-      element("div", { className: "charts" }, ...charts.map(figure)),
+      element("div", { className: "charts" }, ...chartsOf(card).map(figure)),
       charts.length && element("p", { className: "quiet switched-off" }, "This card's plots are all switched off."));
   }
 
@@ -203,7 +208,7 @@
   }
 
   // Bring a card or section into view and focus, with the plot that is cited switched on.
-  function reveal(id, { view, choose } = {}) {
+  function reveal(id, { plot: view, choose } = {}) {
     if (choose) output.value = choose;
     if (switchOf(view)) switchOf(view).checked = true;
     if (data.features.some((card) => card.id === id)) {

@@ -15,21 +15,21 @@ from paribus.results.base import Provenance
 from paribus.results.effects import Effect
 from paribus.results.regions import Regions
 
-_LEADS = ("The strongest pair is", "Next is", "Then comes")
-
 
 def of_interactions(review: Review) -> Iterator[Finding]:
     result = review.interactions
-    for output in review.outputs if result is not None else ():
-        assert result is not None
-        pairs = notable_pairs(result, [output])
-        yield Finding(
-            total_of(review, output)
-            + ("" if pairs or is_additive(review, output) else " No single pair stands out."),
-            output,
-            ("pairs", None),
-        )
-        for lead, pair in zip(_LEADS, pairs, strict=False):
+    if result is None:
+        return
+    measured = {name for pair in result.pairwise for name in pair}
+    among = "" if len(measured) == len(review.subject.features) else " among the main features"
+    for output in review.outputs:
+        pairs, total = notable_pairs(result, [output]), total_of(review, output)
+        if not pairs and not is_additive(review, output):
+            total += f" No single pair{among} stands out."
+        yield Finding(total, output, ("pairs", None))
+        for lead, pair in zip(
+            (f"The strongest pair{among} is", "Next is", "Then comes"), pairs, strict=False
+        ):
             first, second = (result.labels[name] for name in pair)
             strength = float(np.sqrt(result.pairwise_numerator[pair][output]))
             shifts = _shifts(result.provenance, output, strength)

@@ -42,7 +42,8 @@ def add_misses(reviewer: Reviewer) -> None:
         return
     check_units(reviewer.study)
     features = [reviewer.subject.features[name] for name in review.curves]
-    columns = [review.rows.column(feature) for feature in features[:MOST_SEARCHED]]
+    searched = [name for name in review.importance if name in reviewer.drawable][:MOST_SEARCHED]
+    columns = [review.rows.column(reviewer.subject.features[name]) for name in searched]
     search = partial(find_misses, columns=columns, outputs=len(review.outputs))
     review.misses, _ = reviewer.budget.timed(search, review.rows)
     in_bins = partial(
