@@ -229,7 +229,7 @@ def tables():
     yield "Ames", Table.fitted("ames", "SalePrice", ["Order", "PID"], "residuals")
 
 
-def main(count=30):
+def main(count=40):
     start, found, alarms = time.process_time(), [], []
     print(f"| data | rows | {' | '.join(DEFECTS)} | false alarms |\n| --- |{' --: |' * (len(DEFECTS) + 2)}")
     for name, table in tables():

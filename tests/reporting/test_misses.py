@@ -150,3 +150,10 @@ def test_bins_are_given_as_ranges():
         rows = rows_where(X, f"score is {line['grid']}")
         assert line["rows"] == rows.sum()
         assert line["predicted"] == pytest.approx(X["score"][rows].mean())
+
+
+def test_of_two_groups_the_one_that_is_wrong_is_named():
+    y = 4 * X["hour"].between(8, 10) + 1.5 * (SEX == "F") + np.random.default_rng(1).normal(size=ROWS)
+    found = verdict(np.zeros(ROWS), y, by=SEX)
+    assert directions(found) == {"hour is 8 to 10": 1, "group is F": 1}
+    assert not found.shifted

@@ -27,7 +27,7 @@ _MOST_MISSES = 16
 _LARGEST_SHARE = 0.8  # of the rows: a larger segment is no more than a shift
 _MOST_BESIDE_A_SHIFT = 0.4  # the same, where all rows together are clearly off
 _LARGEST_CONTRAST = 0.55  # once a shift is taken out, a larger segment is the mirror image of the rest
-_HINT, _EVIDENT = 2.5, 2.0  # scores that confirm what is suspected already
+_HINT, _EVIDENT = 1.5, 2.0  # scores that confirm what is suspected already
 _SCREEN = 2.5  # a rough score under this cannot pass any threshold
 _SHORTLIST = 40  # of each scan's segments, by each of two rough scores
 _HEADROOM = 1.3  # the full score's square can pass the rough one's, where counts fall short
@@ -141,7 +141,22 @@ class _Search:
             else:
                 self.found.append(clearest)
                 remaining = remaining & ~clearest.rows
-        return self._verdict(remaining)
+        if shifting:
+            self.found = [self._or_its_complement(one) for one in self.found]
+        return self._verdict(self._outside(self.found))
+
+    def _outside(self, found: Sequence[_Found]) -> np.ndarray:
+        return np.asarray(~np.any([~self.everything, *(one.rows for one in found)], axis=0))
+
+    def _or_its_complement(self, found: _Found) -> _Found:
+        """Where most rows are off, a shift takes that out, and it is the sound ones that then stand out."""
+        own = found.rows & self._outside([other for other in self.found if other is not found])
+        if found.direction * self.overall.score > 0 or not own.any() or self._gap_of(own).clear:
+            return found
+        complement = self._describing(~found.rows)
+        if complement is None:
+            return found
+        return _Found(segment=complement, rows=~found.rows, direction=-found.direction)
 
     def _is_shift(self, residuals: Residuals, remaining: np.ndarray, clearest: _Found | None) -> bool:
         """Whether the remaining rows are off together, and not just because the clearest segment is."""
@@ -215,9 +230,8 @@ class _Search:
         outcomes, shifted = self.outcomes, self._is_throughout(remaining)
         expected = outcomes.shifted(self.everything) if shifted else outcomes.predicted
         kept = [one for one in self._joined(self.found) if self._shows_in_means(one, expected)]
-        outside, elsewhere = ~np.any([one.rows for one in kept] or [~self.everything], axis=0), None
+        outside, elsewhere = self._outside(kept), None
         if not shifted and outside.sum() >= FEWEST_ROWS and (rest := self._gap_of(outside)).clear:
-            # The misses may have been found as the sound part beside these rows, or be their mirror image.
             named = self._describing(outside) if kept else None
             if named is not None:
                 kept.append(_Found(segment=named, rows=outside, direction=np.sign(rest.score)))

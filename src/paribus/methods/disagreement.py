@@ -77,7 +77,8 @@ def find_disagreements(
     overall = float(np.average(gaps, weights=weights))
     least = (1e-5 * np.abs(predictions).mean()) ** 2 * weights.sum()  # models may sum in float32
     while len(found) <= _MOST_SEGMENTS:
-        amounts = np.array([weights * (gaps - overall), weights, np.ones(len(weights))]) * remaining
+        amounts = np.array([weights * (gaps - overall), weights, np.ones(len(weights))])
+        amounts = np.concatenate([amounts * remaining, amounts[:2]])
         explained, scan, number = max(
             (_best(scan, amounts, overall, found[1:]) for scan in scans),
             key=lambda one: one[0],
@@ -94,15 +95,17 @@ def find_disagreements(
 def _best(
     scan: Scan, amounts: np.ndarray, overall: float, found: Sequence[Disagreement]
 ) -> tuple[float, Scan, int]:
-    """The sum of squares that the scan's best segment explains, and its number."""
-    gaps, weights, rows = scan.sums(amounts)
+    """The sum of squares that the scan's best segment explains among the remaining rows, and its number."""
+    gaps, weights, rows, all_gaps, all_weights = scan.sums(amounts)
     total = amounts.shape[1]
     is_open = (rows >= max(_SMALLEST_SHARE * total, 2 * FEWEST_ROWS)) & (2 * rows > scan.rows)
     is_open &= scan.rows <= (_LARGEST_SHARE + 0.05) * total
-    is_open &= np.abs(gaps + overall * weights) > abs(overall) * weights  # or they agree better there
+    # A sentence gives the means of all its rows, where the gap must still show, and be wider than overall.
+    mean, mean_of_all = gaps / np.maximum(weights, 1e-300), all_gaps / all_weights
+    is_open &= (2 * mean_of_all * mean > mean**2) & (np.abs(mean_of_all + overall) > abs(overall))
     for earlier in filter(None, (one.segment for one in found)):
         is_open &= ~scan.beside(earlier)[0]
-    explained = np.where(is_open, gaps**2 / np.maximum(weights, 1e-300), 0)
+    explained = np.where(is_open, gaps * mean, 0)
     discount = _PAIR_DISCOUNT if len(scan.columns) > 1 else 1
     return float(explained.max()) * discount, scan, int(explained.argmax())
 

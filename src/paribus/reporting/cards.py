@@ -1,5 +1,6 @@
 """The cards of the rankings, the fit and the pairs. A card has a version for each output, or one for all."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -24,6 +25,7 @@ from paribus.reporting.tables import Lines
 from paribus.results.observed import ObservedBins
 
 _RANKED = 20
+_OPEN_END = re.compile(r"\binf\b")  # in a note on how far the outer bins reach
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -103,8 +105,11 @@ def observed_charts(named: Mapping[Review, ObservedBins], output: int, heading: 
         sheet = comparison_sheet({one.subject.name: own for one, own in named.items()}, output=only)
     else:
         sheet, heading = observed_sheet(bins, output=only), of_model(review, heading)
-    panels = tuple(with_bar_names(panel, bins.bin_names[0]) for panel in sheet.panels)
-    return charts_of(replace(sheet, panels=panels), "observed", heading)
+    panels = []
+    for panel in sheet.panels:
+        notes = tuple(note for note in panel.notes if not _OPEN_END.search(note))
+        panels.append(with_bar_names(replace(panel, notes=notes), bins.bin_names[0]))
+    return charts_of(replace(sheet, panels=tuple(panels)), "observed", heading)
 
 
 def warnings_of_misses(reviews: Reviews, key: object, output: int) -> list[str]:

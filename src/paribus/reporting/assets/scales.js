@@ -100,7 +100,8 @@ const Scales = (() => {
     }
     if (isCalendar(ruler)) return { ...common, type: "date" };
     const [low, high] = [ruler.span[0] ?? ruler.limits[0], ruler.span[1] ?? ruler.limits[1]];
-    const count = Math.max(pixels / (upright ? 38 : ruler.kind === "date" ? 120 : 62), 3);
+    const isLong = !upright && Math.max(-low, high) >= 10000;
+    const count = Math.max(pixels / (upright ? 38 : ruler.kind === "date" ? 120 : isLong ? 84 : 62), isLong ? 2 : 3);
     const isClear = (place) => ruler.marks.every(([at]) => distance(ruler, at, place) * pixels > (upright ? 14 : 40));
     const candidates = () => (ruler.log || ruler.knee ? bentTicks(ruler, low, high, count) : evenTicks(low, high, count, ruler.whole));
     const ticks = high > low ? candidates().filter(isClear) : [];
