@@ -15,7 +15,7 @@ from dask.base import get_scheduler
 from dask.delayed import Delayed, delayed
 
 from paribus.runtime.progress import abandoned, progress
-from paribus.runtime.workers import thread_cap
+from paribus.runtime.workers import thread_cap, with_configuration
 
 _ADDED_AT_ONCE = 8
 
@@ -67,7 +67,8 @@ class Cluster:
         alone = self._scheduler is None and shared is not None
         if id(shared) not in self._sent:
             self._sent[id(shared)] = shared, self._send(shared)
-        sent_work, sent_shared, threads = self._send(work), self._sent[id(shared)][1], None if alone else 1
+        sent_work, sent_shared = self._send(with_configuration(work)), self._sent[id(shared)][1]
+        threads = None if alone else 1
         level = leaves = [delayed(_summarise)(sent_work, sent_shared, threads, *task) for task in tasks]
         while len(level) > 1:
             firsts = range(0, len(level), _ADDED_AT_ONCE)

@@ -1,6 +1,7 @@
 """Running tasks on threads, in order, with a progress bar and a prompt Ctrl-C."""
 
 import os
+import sys
 import threading
 import warnings
 from collections import deque
@@ -8,7 +9,7 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 from paribus.runtime.progress import progress
@@ -41,7 +42,7 @@ def run(work: Callable[[Task], Outcome], tasks: Sequence[Task], threads: int) ->
     # A pool of its own for each call: a shared one would hang after a fork.
     pool = ThreadPoolExecutor(threads, thread_name_prefix="paribus")
     waiting: deque[Future[Outcome]] = deque()
-    started = 0
+    work, started = with_configuration(work), 0
     try:
         for _ in progress(tasks):
             while started < len(tasks) and len(waiting) <= 2 * threads:  # bounds the outcomes held
@@ -50,6 +51,19 @@ def run(work: Callable[[Task], Outcome], tasks: Sequence[Task], threads: int) ->
             yield waiting.popleft().result()
     finally:
         pool.shutdown(wait=False, cancel_futures=True)
+
+
+def with_configuration(work: Callable[..., Outcome]) -> Callable[..., Outcome]:
+    """Take scikit-learn's settings, such as `transform_output`, along: they belong to the calling thread."""
+    sklearn = sys.modules.get("sklearn")
+    return work if sklearn is None else partial(_configured, sklearn.get_config(), work)
+
+
+def _configured(configuration: dict[str, Any], work: Callable[..., Outcome], *arguments: Any) -> Outcome:
+    from sklearn import config_context
+
+    with config_context(**configuration):
+        return work(*arguments)
 
 
 def run_with_scratch(
@@ -70,6 +84,12 @@ def _thread_pools() -> Any:
 _limiting = threading.Lock()
 
 
+def _unless_from_race(show: Callable[..., None], message: Warning | str, *details: Any) -> None:
+    """scikit-learn empties the filters for a moment, and in another thread takes that for a misuse."""
+    if not str(message).startswith("`sklearn.utils.parallel.delayed` should be used with"):
+        show(message, *details)
+
+
 @contextmanager
 def calling_from_threads() -> Iterator[None]:
     """Keep BLAS from starting threads beneath ours, and undo what racing models do to the warning filters."""
@@ -79,6 +99,7 @@ def calling_from_threads() -> Iterator[None]:
         return
     try:
         with _thread_pools().limit(limits=1), warnings.catch_warnings():
+            warnings.showwarning = partial(_unless_from_race, warnings.showwarning)
             yield
     finally:
         _limiting.release()
