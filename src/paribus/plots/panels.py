@@ -160,6 +160,7 @@ class Density:
     tallest: float  # the height that fills the strip; a taller bar is cut to it
     scaled: bool = False  # the strip shows that height
     style: Style | None = None  # of the series whose data these are, where a panel has several sets
+    of_data: bool = True  # otherwise the bars measure something else, which the label names
 
 
 @dataclass(frozen=True)

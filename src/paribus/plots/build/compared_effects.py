@@ -81,11 +81,12 @@ def compare_effects(
                 )
             panels += [replace(panel, notes=(*panel.notes, *notes)) for panel in made]
     drawn = [effect for effects in chosen for effect in effects.values()]
+    are_ratios = all(effect.reference == 1 for effect in drawn)
     if log is None:
-        log = all(effect.reference == 1 for effect in drawn) and not centered
+        log = are_ratios and not centered
     methods = dict.fromkeys("ALE" if effect.method == "ALE" else "partial dependence" for effect in drawn)
     return Sheet(
-        f"Comparison of {series_of(list(methods))}",
+        f"Comparison of {'relativities' if are_ratios else series_of(list(methods))}",
         finish_values(panels, share=sharey, across_labels=drawn[0].provenance.of_classes, log=log),
         (
             *common_footer(named),

@@ -9,13 +9,13 @@ from paribus.plots.build.rankings import (
     STATISTICS,
     STRENGTH,
     Scores,
+    baseline_text,
     choose_scores,
     importance_scores,
     ranking,
     strength_scores,
 )
 from paribus.plots.build.rulers import share_values
-from paribus.plots.build.words import amount
 from paribus.plots.panels import Sheet
 from paribus.results.importances import Importances
 from paribus.results.interactions import Interactions
@@ -37,10 +37,9 @@ def compare_importances(
         label = score.measure if alike else replace(score, conditional=False).measure
         panel = ranking({name: importance_scores(part) for name, part in parts.items()}, label, top)
         baselines = common_text(
-            {n: amount(-p.baseline if p.is_loss else p.baseline) for n, p in parts.items()}
-        )
-        notes = (f"{score.score_name} with nothing shuffled: {', '.join(baselines)}", *panel.notes)
-        panels.append(replace(panel, title=score.score_name if len(common) > 1 else "", notes=notes))
+            {name: baseline_text(part) for name, part in parts.items()})
+        notes = [f"{score.score_name} with nothing shuffled: {', '.join(baselines)}"] if baselines else []
+        panels.append(replace(panel, title=score.score_name if len(common) > 1 else "", notes=(*notes, *panel.notes)))
     footer = tuple(common_footer(named))
     return Sheet("Comparison of importance", tuple(panels), footer, interval=common_interval(named))
 

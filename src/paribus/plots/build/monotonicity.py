@@ -79,4 +79,5 @@ def _violations(check: MonotonicityCheck, track: Track) -> Density:
         heights,
         float(heights.max(initial=0)) or 100.0,
         scaled=True,
+        of_data=False,
     )

@@ -40,8 +40,7 @@ def importances_sheet(result: Importances, *, top: int = 25, scoring: str | None
         scores = importance_scores(score)
         panel = ranking({"": scores}, score.measure, top, aside=["mean", *column_of(scores.values)])
         notes = panel.notes
-        if not np.isnan(score.baseline):
-            baseline = amount(-score.baseline if score.is_loss else score.baseline)
+        if baseline := baseline_text(score):
             notes = (f"{score.score_name} is {baseline} with nothing shuffled", *notes)
         panels.append(replace(panel, title=score.score_name if result.others else "", notes=notes))
     repeats = len(next(iter(result.repeats.values())))
@@ -50,6 +49,13 @@ def importances_sheet(result: Importances, *, top: int = 25, scoring: str | None
         footer.append(f"mean of {repeats} shuffles" if repeats > 1 else "one shuffle")
     title = "Conditional importance" if result.conditional else "Permutation importance"
     return Sheet(title, tuple(panels), tuple(footer), interval=result.interval)
+
+
+def baseline_text(score: Importances) -> str | None:
+    """The score or loss with nothing shuffled, if it is known."""
+    if np.isnan(score.baseline):
+        return None
+    return amount(-score.baseline if score.is_loss else score.baseline)
 
 
 def choose_scores(scores: Mapping[str, Importances], scoring: str | None) -> Mapping[str, Importances]:

@@ -50,13 +50,17 @@ def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
                 handle.set(color=GREY)
                 if isinstance(handle, Line2D):
                     handle.set(markeredgecolor=GREY, markerfacecolor=GREY)
+    bands = {label for rank, label, _, _ in found if rank == _RANGES and label in sheet.interval}
+    # Where each series has a band of its own kind, those entries say what its whiskers cover too.
+    interval = sheet.interval if len(bands - {""}) < 2 else ""
     for panel in sheet.panels:
-        if sheet.interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
+        if interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
             whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)
-            found.append((_RANGES, sheet.interval, "line", Line2D([], [], **whisker)))
+            found.append((_RANGES, interval, "line", Line2D([], [], **whisker)))
         for one in (panel.density, *panel.other_densities):
             if one is not None and one.heights.any() and (density or one.style is not None):
-                found.append((_DATA, f"data ({one.label})", "bar", Patch(**density_options(one, look))))
+                label = f"data ({one.label})" if one.of_data else one.label
+                found.append((_DATA, label, "bar", Patch(**density_options(one, look))))
     entries: dict[str, dict[str, Artist]] = {}
     for _, label, form, handle in sorted(found, key=lambda entry: entry[0]):
         if label:
