@@ -31,9 +31,18 @@ def main() -> NoReturn:
     signal.signal(signal.SIGINT, interrupt)
     # The libraries load a million objects that live to the end: searching them for garbage is wasted.
     gc.set_threshold(200_000)
+    _reserve_stdout()
     status = run(sys.argv[1:])
     gc.freeze()
     sys.exit(INTERRUPTED if interrupted.is_set() else status)
+
+
+def _reserve_stdout() -> None:
+    """Native libraries print to descriptor 1. Make that standard error, and keep the real one for results."""
+    if sys.stdout is not None and sys.stderr is not None:
+        results = os.fdopen(os.dup(1), "w", encoding=sys.stdout.encoding, errors="backslashreplace")
+        os.dup2(2, 1)
+        sys.stdout = results
 
 
 def run(arguments: Sequence[str]) -> int:

@@ -1,102 +1,175 @@
 """From options as they are typed to the library's arguments, once the columns are known."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from paribus.cli.cells import Reader
-from paribus.cli.inputs import Inputs
-from paribus.cli.messages import Mistake, flag, some
+import paribus
+from paribus.cli.cells import CellParser
+from paribus.cli.inputs import TypedData
+from paribus.cli.messages import InputError, flag, some
 from paribus.cli.spelling import Names, match_labels, require_name, split_list
 
 _PLACE = "the model's columns"
+_GRID_WORDS = ("exact", "quantile")
+_FORMS = {
+    "--grid": "one number of points, 'exact', 'quantile', a result's .json file, or values as in age=20,40",
+    "--bins": "one number of bins, a result's .json file, or edges as in age=18,25,40,100",
+    "--relative": "a feature and its base, as in area=A",
+}
+
+
+def result_file(texts: Sequence[str]) -> Path | None:
+    """The earlier result that --grid or --bins names, if it names one."""
+    if len(texts) != 1 or not texts[0].lower().endswith(".json"):
+        return None
+    path = Path(texts[0]).expanduser()
+    return path if "=" not in texts[0] or path.exists() else None
 
 
 class Arguments:
-    def __init__(self, inputs: Inputs, sets: Sequence[str]) -> None:
-        """`sets` are the ``NAME=A,B`` options, each of which defines a feature."""
-        self._inputs = inputs
-        self._columns = [str(name) for name in inputs.model.columns or ()]
-        self._features = list(dict.fromkeys([*self._columns, *(text.partition("=")[0] for text in sets)]))
+    def __init__(self, data: TypedData, sets: Sequence[str], *, any_column: bool) -> None:
+        """`sets` are the ``NAME=A,B`` options, each of which defines a feature.
+
+        With `any_column`, the prediction and the columns that no model takes are features too.
+        """
+        self._data = data
+        self._columns = list(
+            dict.fromkeys(str(name) for model in data.models for name in model.columns or ())
+        )
+        names = [*self._columns, *(text.partition("=")[0] for text in sets if "=" in text)]
+        if any_column:
+            names += [*data.dtypes, "prediction"]
+        self._features = list(dict.fromkeys(names))
         self._names = Names(self._features, "The model")
+        self._place = "the data" if any_column else _PLACE
 
     def convert(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self._convert(name, value) for name, value in options.items()}
 
     def _convert(self, name: str, value: Any) -> Any:
-        option = flag(name)
+        option, outputs = flag(name), self._data.models[0].outputs
         match name:
             case "y" | "sample_weight" | "offset" | "by":
-                return require_name(value, list(self._inputs.dtypes), option, "the data")
+                return require_name(value, list(self._data.dtypes), option, "the data")
             case "color_by":
-                return require_name(value, self._features, option, _PLACE)
+                return require_name(value, list({*self._features, *self._data.dtypes}), option, "the data")
             case "categorical":
-                return [require_name(text, self._columns, option, _PLACE) for text in value]
+                return [self._name(text, option) for text in value]
             case "features":
                 return [self._feature(text) for text in value]
+            case "groups" if value == ("auto",):
+                return "auto"
             case "one_hot" | "groups":
                 return dict(self._set(text, option) for text in value)
-            case "grid":
-                return self._grid(value)
+            case "grid" | "bins":
+                return self._points(value, option)
+            case "rows":
+                return [row for rows in value for row in rows]
             case "scoring":
                 return value[0] if len(value) == 1 else list(value)
-            case "output" if self._inputs.model.outputs:
-                return _labels([value], self._inputs.model.outputs, option)[0]
-            case "output" if value.isdecimal():
-                return int(value)
+            case "labels":
+                return figure_labels(value, [*self._features, *(outputs or ())])
+            case "output":
+                return output_label(value, outputs)
         return value
+
+    def directions(self, increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for option, direction, texts in ("--increasing", 1, increasing), ("--decreasing", -1, decreasing):
+            for text in texts:
+                for listed in [text] if self._names.find(text) else split_list(text) or [text]:
+                    if found.setdefault(self._name(listed, option), direction) != direction:
+                        raise InputError(f"{listed!r} is both --increasing and --decreasing. Choose one.")
+        return found
+
+    def bases(self, texts: Sequence[str]) -> dict[str, Any]:
+        """Those of --relative, which may also stand alone."""
+        assigned = [self._assignment(text, "--relative") for text in texts if text]
+        return {name: self._values(name, [value], "--relative")[0] for name, value in assigned}
+
+    def _name(self, text: str, option: str) -> str:
+        return require_name(text, self._features, option, self._place)
 
     def _feature(self, text: str) -> str | tuple[str, ...]:
         """A whole name wins over a pair, so a name may hold a colon."""
-        if found := self._reading(text):
+        if found := self._split(text):
             return found if len(found) > 1 else found[0]
-        unknown = next((part for part in text.split(":") if not self._reading(part)), text)
-        return require_name(unknown, self._features, "-f", _PLACE)
+        return self._name(next((part for part in text.split(":") if not self._split(part)), text), "-f")
 
-    def _reading(self, text: str) -> tuple[str, ...]:
+    def _split(self, text: str) -> tuple[str, ...]:
         if (whole := self._names.find(text)) is not None:
             return (whole,)
         for cut in (cut for cut, mark in enumerate(text) if mark == ":"):
             head = self._names.find(text[:cut])
-            if head is not None and (rest := self._reading(text[cut + 1 :])):
+            if head is not None and (rest := self._split(text[cut + 1 :])):
                 return (head, *rest)
         return ()
 
     def _set(self, text: str, option: str) -> tuple[str, list[str]]:
         name, _, listed = text.partition("=")
         if not name or not listed:
-            raise Mistake(f"{option} {text}: write a name and its columns, as in colour=red,green,blue.")
-        return name, [require_name(column, self._features, option, _PLACE) for column in split_list(listed)]
+            alone = ", or 'auto' alone" if option == "--groups" else ""
+            raise InputError(f"{option} {text}: write a name and its columns, as in hue=red,green{alone}.")
+        return name, [self._name(column, option) for column in split_list(listed)]
 
-    def _grid(self, texts: Sequence[str]) -> Any:
-        if len(texts) == 1 and (texts[0] == "exact" or texts[0].isdecimal()):
-            return texts[0] if texts[0] == "exact" else int(texts[0])
-        grid = {}
-        for text in texts:
-            cuts = [cut for cut, mark in enumerate(text) if mark == "="]
-            if not cuts:
-                raise Mistake(
-                    f"--grid {text}: pass one number of points, 'exact', or values as in age=20,40."
-                )
-            cut = max((cut for cut in cuts if self._names.find(text[:cut])), default=cuts[0])
-            name = require_name(text[:cut], self._features, "--grid", _PLACE)
-            grid[name] = self._values(name, split_list(text[cut + 1 :]))
-        return grid
+    def _points(self, texts: Sequence[str], option: str) -> Any:
+        """A grid, or the edges of bins."""
+        if len(texts) == 1 and texts[0].isdecimal():
+            return int(texts[0])
+        if len(texts) == 1 and texts[0] in _GRID_WORDS and option == "--grid":
+            return texts[0]
+        if path := result_file(texts):
+            return paribus.load(path)
+        points: dict[str, Any] = {}
+        for name, listed in (self._assignment(text, option) for text in texts):
+            is_count = option == "--bins" and listed.isdecimal()
+            points[name] = int(listed) if is_count else self._values(name, split_list(listed), option)
+        return points
 
-    def _values(self, name: str, texts: list[str]) -> list[Any]:
-        if name in self._inputs.levels:
-            return _labels(texts, self._inputs.levels[name], f"--grid {name}")
-        if name not in self._columns or self._inputs.dtypes[name].kind not in "biuf":
+    def _assignment(self, text: str, option: str) -> tuple[str, str]:
+        """``NAME=REST``, where the name too may hold an equals sign."""
+        cuts = [cut for cut, mark in enumerate(text) if mark == "="]
+        if not cuts:
+            raise InputError(f"{option} {text}: pass {_FORMS[option]}.")
+        cut = max((cut for cut in cuts if self._names.find(text[:cut])), default=cuts[0])
+        return self._name(text[:cut], option), text[cut + 1 :]
+
+    def _values(self, name: str, texts: list[str], option: str) -> list[Any]:
+        if name in self._data.levels:
+            return _labels(texts, self._data.levels[name], f"{option} {name}")
+        dtype = self._data.dtypes.get(name)
+        if dtype.kind not in "biuf" if dtype is not None else name != "prediction":
             return texts
         try:
-            return Reader().numbers(pd.Series(texts, name=name, dtype=object)).tolist()
-        except Mistake:
-            raise Mistake(f"--grid {name}: the column holds numbers, and these are {some(texts)}.") from None
+            return CellParser().numbers(pd.Series(texts, name=name, dtype=object)).tolist()
+        except InputError:
+            raise InputError(f"{option} {name}: it holds numbers, and these are {some(texts)}.") from None
+
+
+def output_label(text: str, outputs: Sequence[Hashable] | None) -> Hashable:
+    """That of --class. Outputs without labels have numbers."""
+    if outputs:
+        return _labels([text], outputs, "--class")[0]
+    return int(text) if text.isdecimal() else text
+
+
+def figure_labels(texts: Sequence[str], known: Sequence[Hashable]) -> dict[Hashable, str]:
+    """Those of --label. A name that is not `known` may be a level's."""
+    labels = {}
+    for text in texts:
+        name, found, label = text.partition("=")
+        if not found:
+            raise InputError(f"--label {text}: write a name and its text, as in 'age=Age (years)'.")
+        places = match_labels([name], known)
+        labels[known[places[name]] if places else name] = label
+    return labels
 
 
 def _labels(texts: Sequence[str], known: Sequence[Hashable], option: str) -> list[Hashable]:
     places = match_labels(texts, known)
-    if strangers := [text for text in texts if text not in places]:
-        raise Mistake(f"{option}: {strangers[0]!r} is not one of {some(known, 12)}.")
+    if unknown := [text for text in texts if text not in places]:
+        raise InputError(f"{option}: {unknown[0]!r} is not one of {some(known, 12)}.")
     return [known[places[text]] for text in texts]

@@ -12,9 +12,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from paribus.cli.messages import Mistake, note, some
-from paribus.cli.tables import TEXT
+from paribus.cli.messages import InputError, note, some
 
+TEXT = pd.StringDtype("pyarrow")
 # How R, pandas, databases and spreadsheets write a missing value. A level that the model knows comes first.
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
 _FLAGS = {"true": "1", "false": "0"}
@@ -54,7 +54,7 @@ def _parse(digits: pd.Series) -> pd.Series:
     return pd.Series(values, digits.index, name=digits.name)
 
 
-def _place(column: pd.Series, marked: Any) -> str:
+def first_cell(column: pd.Series, marked: Any) -> str:
     """The first marked cell, for a message. Only rows that were read whole are numbered."""
     first = int(np.argmax(marked))
     row = f" in data row {column.index[first]:,}" if column.index.name == "row" else ""
@@ -73,27 +73,28 @@ def find_decimal(columns: Sequence[pd.Series], separator: str | None) -> str:
         point, comma = (text.str.fullmatch(_number(mark)).to_numpy(bool) for mark in ".,")
         for mark, certain in (".", point & ~comma), (",", comma & ~point):
             if certain.any():
-                proof.setdefault(mark, _place(column, certain))
+                proof.setdefault(mark, first_cell(column, certain))
         if (point == comma).all() and (either := point & text.str.contains("[.,]").to_numpy(bool)).any():
-            doubts.append((_place(column, either), text[either].str.contains(".", regex=False).any()))
+            doubts.append((first_cell(column, either), text[either].str.contains(".", regex=False).any()))
     if len(proof) == 2:
-        raise Mistake(f"The data mix decimal marks. {proof[',']}. {proof['.']}. Use one throughout.")
+        raise InputError(f"The data mix decimal marks. {proof[',']}. {proof['.']}. Use one throughout.")
     # One stray comma must not turn another column's 1.234 into thousands.
     for place, has_point in doubts:
         if not proof or (has_point and "," in proof):
-            raise Mistake(
+            raise InputError(
                 f"{place}, whose mark may be for decimals or for thousands. Pass --decimal . or --decimal ,"
             )
     return next(iter(proof), ".")
 
 
-@dataclass(frozen=True)
-class Reader:
+@dataclass(frozen=True, kw_only=True)
+class CellParser:
     """Reads cells as one file spells them."""
 
     decimal: str = "."
     missing: Collection[str] = ()  # the user's further spellings
     typed: bool = False  # the file tells text from numbers, and from missing
+    inferred_encoding: bool = False  # so a letter beyond ASCII may have been misread
 
     def is_gap(self, value: Any) -> bool:
         if not isinstance(value, str):
@@ -116,7 +117,7 @@ class Reader:
     def numbers(self, column: pd.Series, remedy: str = "") -> pd.Series:
         if not is_text(column):
             if column.dtype.kind in "Mm":
-                raise Mistake(f"Column {column.name!r} holds dates or durations, and numbers are needed.")
+                raise InputError(f"Column {column.name!r} holds dates or durations, and numbers are needed.")
             return column
         if self.decimal == "." and not self.missing:
             text = column.astype(TEXT).fillna("")
@@ -132,8 +133,8 @@ class Reader:
             text = text.replace(_FLAGS)
         if (wrong := ~(gaps | text.str.fullmatch(_number(self.decimal)).to_numpy(bool))).any():
             more = f" (and {wrong.sum() - 1:,} more such cells)" if wrong.sum() > 1 else ""
-            raise Mistake(
-                f"{_place(column, wrong)}{more}, where a number is needed. "
+            raise InputError(
+                f"{first_cell(column, wrong)}{more}, where a number is needed. "
                 f"Correct it, or pass --missing with that text if it means missing{remedy}."
             )
         if len(text) and gaps.all():
@@ -151,7 +152,7 @@ class Reader:
         except (ValueError, FutureWarning):  # several zones, as across a change of the clocks
             moments = pd.to_datetime(text, format="ISO8601", errors="coerce", utc=True)
         if (wrong := (moments.isna() & text.notna()).to_numpy()).any():
-            raise Mistake(f"{_place(column, wrong)}, which is not a date written as 2024-01-31.")
+            raise InputError(f"{first_cell(column, wrong)}, which is not a date written as 2024-01-31.")
         return moments
 
 

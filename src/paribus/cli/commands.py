@@ -1,12 +1,14 @@
 """The commands and their help. The work is in `jobs`, which loads only when one of them runs."""
 
+from pathlib import Path
 from typing import Any
 
 import click
 
 from paribus import __version__
-from paribus.cli.options import DRAWING, TARGET, taking
+from paribus.cli.options import DIRECTIONS, DRAWING, STYLE, taking, taking_files
 
+VIOLATED = 3
 _KINDS = {
     "pdp": "partial_dependence",
     "ice": "ice",
@@ -19,7 +21,7 @@ _FILES = """MODEL is an XGBoost (.json, .ubj), LightGBM (.txt), CatBoost (.cbm, 
 --trust-pickle a pickle or joblib file. DATA is a CSV, TSV, Parquet or xlsx file, or a folder or glob of
 Parquet files, which is read out of core."""
 _EXIT_CODES = """Exit codes: 0 done; 1 a file or an option's value cannot be used; 2 the command line is
-malformed; 130 interrupted."""
+malformed; 3 check found a violation; 130 interrupted."""
 
 
 @click.group(
@@ -38,26 +40,30 @@ def paribus() -> None:
 
 @paribus.command(epilog=_FILES)
 @click.option("-o", "--output", "out", default="report.html", metavar="FILE", help="Default: report.html.")
-@taking(
-    f"{TARGET} features title time_budget include_rows sample_weight offset by scale grid percentiles "
-    "categorical one_hot"
+@taking_files(
+    f"y features title {DIRECTIONS} time_budget include_rows sample_weight offset by scale grid "
+    "percentiles categorical one_hot"
 )
 def report(**options: Any) -> None:
     """Write a review of the model as one HTML file.
 
-    With --target it also compares predictions with observations.
+    With --target it also compares predictions with observations. Further model files before DATA are
+    challengers to the first.
 
     \b
       paribus report model.txt data.csv --target late -o report.html
+      paribus report champion.txt challenger.json data.csv --target late --increasing debt
     """
-    _run("report", "paribus report", options)
+    from paribus.cli.jobs import write_report
+
+    write_report(_passed(options))
 
 
 @paribus.command(epilog=_FILES)
 @click.option("--kind", type=click.Choice(list(_KINDS)), default="pdp", help="Default: pdp.")
-@taking(
-    f"features out {TARGET} sample_weight offset by scale grid percentiles categorical one_hot tolerance "
-    f"curves bins background permutations max_splits {DRAWING}"
+@taking_files(
+    f"features out y sample_weight offset by scale grid percentiles categorical one_hot tolerance "
+    f"curves rows relative bins background permutations max_splits {DRAWING}"
 )
 def plot(kind: str, **options: Any) -> None:
     """Draw features' effects, or write their numbers.
@@ -68,12 +74,13 @@ def plot(kind: str, **options: Any) -> None:
     \b
       paribus plot model.json data.parquet -f age -f age:hours -o age.png
       paribus plot model.cbm data.csv --kind ale -o ale.csv
+      paribus plot model.txt data.csv --relative area=A -o relativities.xlsx
     """
     _run(_KINDS[kind], f"--kind {kind}", options)
 
 
 @paribus.command(epilog=_FILES)
-@taking(f"features out top threeway {TARGET} sample_weight scale categorical one_hot output")
+@taking_files(f"features out top threeway y sample_weight scale categorical one_hot output {STYLE}")
 def interactions(**options: Any) -> None:
     """Rank interactions by Friedman's H².
 
@@ -84,7 +91,7 @@ def interactions(**options: Any) -> None:
 
 
 @paribus.command(epilog=_FILES)
-@taking(f"{TARGET} features out scoring n_repeats groups sample_weight offset one_hot")
+@taking_files(f"y features out scoring n_repeats groups conditional sample_weight offset one_hot {STYLE}")
 def importance(**options: Any) -> None:
     """Rank features by permutation importance.
 
@@ -94,6 +101,46 @@ def importance(**options: Any) -> None:
       paribus importance model.txt data.csv --target late -o importance.csv
     """
     _run("permutation_importance", "paribus importance", options)
+
+
+@paribus.command(epilog=_FILES)
+@taking_files(f"{DIRECTIONS} out y output grid categorical scale sample_weight offset {STYLE}")
+def check(**options: Any) -> int:
+    """Test that the prediction moves one way for every row.
+
+    The exit code is 3 if any row goes the wrong way, so that a release can stop on it. Repeat --increasing
+    and --decreasing for more features.
+
+    \b
+      paribus check model.txt data.csv --increasing debt --decreasing income
+    """
+    if not options["increasing"] and not options["decreasing"]:
+        raise click.UsageError("paribus check needs a feature to test: pass --increasing or --decreasing.")
+    from paribus.cli.jobs import check_monotonicity
+
+    return 0 if check_monotonicity(_passed(options)) else VIOLATED
+
+
+@paribus.command()
+@click.argument(
+    "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
+)
+@taking(f"out difference features centered ratio output {STYLE}")
+def compare(files: tuple[Path, ...], **options: Any) -> None:
+    """Compare results that were saved as JSON.
+
+    A figure shows them together. A table of two results' curves holds the first less the second, for which
+    they must share a grid: compute one with --grid and the other's file.
+
+    \b
+      paribus compare q2.json q1.json -o both.png
+      paribus compare q2.json q1.json -o change.xlsx
+    """
+    if len(files) < 2:
+        raise click.UsageError("paribus compare needs at least two files.")
+    from paribus.cli.comparison import compare_files
+
+    compare_files(files, _passed(options))
 
 
 @paribus.command()
@@ -113,4 +160,8 @@ def demo(folder: str) -> None:
 def _run(method: str, subject: str, options: dict[str, Any]) -> None:
     from paribus.cli.jobs import run_method
 
-    run_method(method, subject, {name: value for name, value in options.items() if value not in (None, ())})
+    run_method(method, subject, _passed(options))
+
+
+def _passed(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, ())}

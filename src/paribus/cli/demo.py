@@ -7,7 +7,7 @@ from sklearn.datasets import load_diabetes
 from sklearn.ensemble import GradientBoostingRegressor
 
 import paribus as pb
-from paribus.cli.outputs import write_figure
+from paribus.storage import save_figure
 
 
 def write_demo(folder: str) -> None:
@@ -30,7 +30,7 @@ def write_demo(folder: str) -> None:
         "importance": lambda: pb.permutation_importance(model, X, y).plot(),
     }
     for name, draw in figures.items():
-        write_figure(draw(), home / f"{name}.png")
+        save_figure(draw(), home / f"{name}.png")
         click.echo(f"Wrote {home / name}.png")
     pb.report(model, X, y, title="Progress of diabetes").save(home / "report.html")
     click.echo(f"Wrote {home / 'report.html'}\nOpen the report in a browser.")

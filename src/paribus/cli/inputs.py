@@ -1,315 +1,253 @@
-"""Matching the data to the model: its columns by name, each in the type that it was trained on."""
+"""From models and files to what the library is given: one typed frame, and models that take it."""
 
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from difflib import get_close_matches
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from paribus.cli.cells import Reader, Recoding, find_decimal, is_text
-from paribus.cli.classes import check_sorted_classes, is_numbered, name_classes, sorted_labels
-from paribus.cli.levels import recode_hashed, recode_levels, recode_text
-from paribus.cli.messages import Mistake, describe, flag, note, some
-from paribus.cli.needs import Need, find_needs, place_levels, unplaced_levels
-from paribus.cli.spelling import Names, match_labels, require_name, split_list
-from paribus.cli.tables import Source, read_table
-from paribus.models import view
+from paribus.cli.cells import CellParser, Recoding, first_cell, is_text
+from paribus.cli.classes import Classes, is_numbered, read_classes, recode_target, stated_classes
+from paribus.cli.column_types import ColumnType, column_types
+from paribus.cli.conversion import Converters, Planner, convert, decimal_mark
+from paribus.cli.levels import is_blank
+from paribus.cli.lightgbm_levels import with_placed_levels
+from paribus.cli.matching import ROLES, given_names, match_columns, named_once, with_names
+from paribus.cli.messages import InputError, flag
+from paribus.cli.sources import Source
+from paribus.cli.spelling import match_labels, require_name, split_list
+from paribus.cli.tables import RawTable, read_table
+from paribus.models import compose, view
+from paribus.models.declaration import declare
+from paribus.models.dependencies import Dependencies
 from paribus.models.model import Model
+from paribus.models.structure import Step
 
-Convert = Callable[[pd.Series], pd.Series]
-
-_ROLES = ("y", "sample_weight", "offset", "by")
-_SAMPLE_ROWS = 2_000
-_ROW_LABELS = re.compile(r"|__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 _TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
-class Inputs:
-    model: Model  # with the frame's names as its columns
+class TypedData:
+    models: Sequence[Model]  # with the frame's names as their columns
     frame: Any  # of pandas or Dask
     dtypes: Mapping[str, Any]
     levels: Mapping[str, Sequence[Hashable]]  # of the columns that hold any
 
 
-def prepare(loaded: Any, source: Source, options: dict[str, Any], *, uses_target: bool) -> Inputs:
-    model = view(loaded)
-    if "columns" in options:
-        model = _with_names(model, split_list(options["columns"]))
-    table = read_table(source, model)
-    header = list(table.columns)
-    roles = {
-        role: require_name(options[role], header, flag(role), source.name)
-        for role in _ROLES
-        if role in options
+@dataclass(frozen=True, eq=False)
+class _Matched:
+    """One model beside the file. The keys are the file's names for its columns, in the model's order."""
+
+    model: Model
+    names: Mapping[str, str]  # those under which the model is given them
+    types: Mapping[str, ColumnType]
+    converters: Converters = field(default_factory=dict)
+
+
+def prepare(
+    models: Sequence[Model],
+    source: Source,
+    options: Mapping[str, Any],
+    *,
+    uses_target: bool,
+    keeps: Callable[[str], bool],
+) -> TypedData:
+    """`keeps` tells by its name whether a column that no model takes is wanted."""
+    expected = _with_stated_columns(models, options)
+    table = read_table(source, expected[0])
+    header = list(table.frame.columns)
+    roles = {r: require_name(options[r], header, flag(r), source.name) for r in ROLES if r in options}
+    named = [require_name(n, header, "--categorical", source.name) for n in options.get("categorical", ())]
+    columns = [match_columns(model, header, roles, source.name) for model in expected]
+    _refuse_total_row(table, models, source.name)
+    features = list(dict.fromkeys(name for own in columns for name in own))
+    needed = [*features, *roles.values()]
+    spare = [name for name in named_once(header) if name not in needed and keeps(name)]
+    table = _without_formulas(table, needed, spare)
+
+    matched = [_match(model, own, table, named) for model, own in zip(models, columns, strict=True)]
+    parser = CellParser(
+        missing=options.get("missing", ()), typed=source.is_parquet, inferred_encoding=table.inferred_encoding
+    )
+    target = roles.get("y") if roles.get("y") not in features else None
+    of_classes = models[0].classes is not None or "classes" in options
+    others = _other_types(table, roles, features, parser)
+    if target and (of_classes or not uses_target):
+        del others[target]
+    all_types = [*others.items(), *(item for one in matched for item in one.types.items())]
+    parser = replace(parser, decimal=source.decimal or decimal_mark(table, all_types, parser))
+    planner = Planner(table, parser, named)
+    matched = [replace(one, converters=planner.for_model(one.model, one.types, one.names)) for one in matched]
+    converters = dict(planner.for_others(others))
+
+    counts = table.counts([target])[target] if target and of_classes else None
+    classes = _classes(matched, options, planner, counts, scored=uses_target)
+    if counts is not None and classes[0] is not None:
+        converters[counts.name] = recode_target(counts, classes[0], parser)
+    declared = _declared([one.model for one in matched], classes, options)
+    matched = [replace(one, model=model) for one, model in zip(matched, declared, strict=True)]
+    if len(matched) == 1:
+        return _typed(table, declared, converters | dict(matched[0].converters), matched[0].names)
+    shared, adapted = _sharing_a_frame(matched, planner)
+    return _typed(table, adapted, converters | shared, {})
+
+
+def _with_stated_columns(models: Sequence[Model], options: Mapping[str, Any]) -> Sequence[Model]:
+    """--columns is for the models that have no names, and is refused if all have."""
+    if "columns" not in options:
+        return models
+    nameless = [model for model in models if model.columns is None] or models
+    names = split_list(options["columns"])
+    return [with_names(model, names) if model in nameless else model for model in models]
+
+
+def _refuse_total_row(table: RawTable, models: Sequence[Model], place: str) -> None:
+    for position, cell in enumerate(table.frame.iloc[-1] if table.in_memory else ()):
+        if isinstance(cell, str) and _TOTAL.fullmatch(cell):
+            known = any(cell in levels for model in models for levels in model.levels().values())
+            if not known and (table.frame.iloc[:, position] == cell).sum() == 1:
+                raise InputError(
+                    f"The last row of {place} is marked {cell!r}, so it is not an observation. Remove it."
+                )
+
+
+def _without_formulas(table: RawTable, needed: Sequence[str], spare: Sequence[str]) -> RawTable:
+    """The needed columns, which must hold no formula in place of a value, and the spare ones that do not."""
+    if table.uncalculated:
+        for name in needed:
+            if (marked := table.frame[name].isin(table.uncalculated)).any():
+                raise InputError(
+                    f"{first_cell(table.frame[name], marked)}, a formula that was never calculated. "
+                    "Open the workbook in a spreadsheet, recalculate it and save it."
+                )
+        spare = [name for name in spare if not table.frame[name].isin(table.uncalculated).any()]
+    return table.select([*needed, *spare])
+
+
+def _match(model: Model, columns: Sequence[str], table: RawTable, named: Sequence[str]) -> _Matched:
+    types = column_types(model, len(columns))
+    types = with_placed_levels(model.estimator, types, table.sample[list(columns)], named)
+    names = given_names(model, columns)
+    return _Matched(
+        model=replace(model, columns=tuple(names), n_columns=len(names), spell=None),
+        names=dict(zip(columns, names, strict=True)),
+        types=dict(zip(columns, types, strict=True)),
+    )
+
+
+def _other_types(
+    table: RawTable, roles: Mapping[str, str], features: Sequence[str], parser: CellParser
+) -> dict[str, ColumnType]:
+    """Of the columns that no model takes. Parquet's have their types already."""
+    types = {} if parser.typed else dict.fromkeys(table.frame.columns, ColumnType("unused"))
+    for role, name in reversed(list(roles.items())):
+        # A target of words is left for the library, which knows what to say of it.
+        has_words = role == "y" and is_text(table.sample[name]) and parser.guess(table.sample[name]) == "text"
+        types[name] = ColumnType("unused" if role == "by" or has_words else "numbers")
+    return {name: wanted for name, wanted in types.items() if name not in features}
+
+
+def _classes(
+    matched: Sequence[_Matched],
+    options: Mapping[str, Any],
+    planner: Planner,
+    counts: pd.Series | None,
+    *,
+    scored: bool,
+) -> list[Classes | None]:
+    """Each model's classes, as the user or the target calls them. `counts` are of the target's values."""
+
+    def trial(one: _Matched, counts: pd.Series) -> tuple[pd.Series, np.ndarray]:
+        rows = planner.table.random_rows(int(counts.sum()))
+        return rows[counts.name], one.model.response(convert(one.converters, one.names, rows))
+
+    found: list[Classes | None] = []
+    for one in matched:
+        classes = one.model.classes
+        if "classes" in options:
+            classes = stated_classes(one.model, split_list(options["classes"]))
+        elif classes is not None and counts is not None:
+            classes = read_classes(
+                one.model, counts, planner.parser, partial(trial, one, counts), scored=scored
+            )
+        found.append(classes)
+    # Where one model has 1 and another's file leaves "1", all take the spelling of one that has its own.
+    own = [one.model.classes for one in matched if one.model.classes and not is_numbered(one.model.classes)]
+    usual = own[0] if own and "classes" not in options else found[0]
+    return [_spelled_as(classes, usual) for classes in found]
+
+
+def _spelled_as(classes: Classes | None, usual: Classes | None) -> Classes | None:
+    if classes is None or usual is None or len(places := match_labels(classes, usual)) < len(classes):
+        return classes
+    return tuple(usual[places[label]] for label in classes)
+
+
+def _declared(
+    models: Sequence[Model], classes: Sequence[Classes | None], options: Mapping[str, Any]
+) -> list[Model]:
+    """With what the options say of them. Of several, --base-margin is for those that XGBoost fitted."""
+    shared = {name: options[name] for name in ("link", "returns") if name in options}
+    if "outputs" in options:
+        shared["outputs"] = split_list(options["outputs"])
+    with_base = [model for model in models if model.base_score is not None] or models
+    found = []
+    for model, labels in zip(models, classes, strict=True):
+        statements = dict(shared)
+        if labels != model.classes:
+            statements["classes"] = labels
+        if "base_margin" in options and model in with_base:
+            statements["base_margin"] = options["base_margin"]
+        found.append(view(declare(model, **statements)) if statements else model)
+    return found
+
+
+def _sharing_a_frame(matched: Sequence[_Matched], planner: Planner) -> tuple[dict[str, Any], list[Model]]:
+    """Converters for one frame with the file's names, and the models as they take that frame.
+
+    A column whose levels the models take differently stays as the file spells it, and each recodes its own.
+    """
+    shared, disputed = {}, []
+    for name in dict.fromkeys(name for one in matched for name in one.names):
+        own = [one.converters.get(name) for one in matched if name in one.names]
+        if any(isinstance(converter, Recoding) for converter in own) and own.count(own[0]) < len(own):
+            disputed.append(name)
+        elif any(own):
+            shared[name] = next(filter(None, own))
+    for name, counts in planner.table.counts([] if planner.parser.typed else disputed).items():
+        spelled = {value: value for value in counts.index if not is_blank(value, planner.parser)}
+        shared[name] = Recoding(spelled, object)
+
+    def adapted(one: _Matched) -> Model:
+        own = {name: converter for name, converter in one.converters.items() if name in disputed}
+        if not own and all(old == new for old, new in one.names.items()):
+            return one.model
+        step = Step("the file's columns", partial(convert, own, one.names))
+        model = compose.prefixed(step, Dependencies.one_each(range(len(one.names))), one.model)
+        return replace(
+            model,
+            columns=tuple(one.names),
+            n_columns=len(one.names),
+            categorical=one.model.categorical | {j for j, name in enumerate(one.names) if name in disputed},
+            missing_code=one.model.missing_code,
+        )
+
+    return shared, [adapted(one) for one in matched]
+
+
+def _typed(
+    table: RawTable, models: Sequence[Model], converters: Converters, renamed: Mapping[str, str]
+) -> TypedData:
+    names = {name: renamed.get(name, name) for name in table.frame.columns}
+    frame = typed = convert(converters, names, table.at_hand).reset_index(drop=True)
+    if not table.in_memory:
+        frame = table.frame.map_partitions(partial(convert, converters, names), meta=typed.iloc[:0])
+    levels = {
+        names[name]: list(getattr(converter.dtype, "categories", dict.fromkeys(converter.labels.values())))
+        for name, converter in converters.items()
+        if isinstance(converter, Recoding)
     }
-    features = (
-        _by_name(model, header, source.name)
-        if model.columns
-        else _by_place(model, header, roles, source.name)
-    )
-    whole, separator = isinstance(table, pd.DataFrame), None
-    if whole:
-        separator = table.attrs.pop("separator", None)
-        _refuse_total_row(table, model, source.name)
-        table = table.rename_axis("row")
-    table = table[list(dict.fromkeys([*features, *roles.values()]))]
-    sample = _sample(table)
-
-    needs = find_needs(loaded, model, len(features))
-    named = [
-        require_name(name, header, "--categorical", source.name) for name in options.get("categorical", ())
-    ]
-    if stored := unplaced_levels(loaded, needs):
-        needs = place_levels(stored, needs, sample[features], named)
-    target = roles.get("y") if model.classes is not None and roles.get("y") not in features else None
-    others = {name: Need("unused" if role == "by" else "numbers") for role, name in reversed(roles.items())}
-    wanted = others | dict(zip(features, needs, strict=True))
-    if "y" in roles and roles["y"] not in features and (target or not uses_target):
-        del wanted[roles["y"]]
-
-    # What the model itself is given keeps the names that it knows; only LightGBM's differ from the file's.
-    spell = model.spell or (lambda name: name)
-    trained = view(loaded).columns if "columns" in options else model.columns
-    renamed = {old: str(new) for old, new in zip(features, trained or (), strict=False) if spell(old) != new}
-    table, sample = table.rename(columns=renamed), sample.rename(columns=renamed)
-    features = [renamed.get(name, name) for name in features]
-    model = replace(model, columns=tuple(features), n_columns=len(features), spell=None)
-    reader = Reader(source.decimal or ".", options.get("missing", ()), source.is_parquet)
-    plan = _Plan(model, table, sample, reader)
-    wanted = {renamed.get(name, name): need for name, need in wanted.items()}
-    if source.decimal is None:
-        plan.settle_decimal(wanted, separator)
-    plan.add_columns(wanted, named)
-    if target or "classes" in options:
-        plan.add_classes(target, split_list(options.get("classes", "")))
-    if whole:
-        frame = sample = _convert(plan.converters, table).reset_index(drop=True)
-    else:
-        sample = _convert(plan.converters, sample)
-        frame = table.map_partitions(partial(_convert, plan.converters), meta=sample.iloc[:0])
-    return Inputs(plan.model, frame, sample.dtypes.to_dict(), plan.levels())
-
-
-def _with_names(model: Model, names: Sequence[str]) -> Model:
-    if model.columns is not None:
-        raise Mistake(f"--columns is for a model without names, and this one has {some(model.columns)}.")
-    if model.n_columns not in (None, len(names)):
-        raise Mistake(f"--columns names {len(names)} columns, and the model takes {model.n_columns}.")
-    return replace(model, columns=tuple(names), n_columns=len(names))
-
-
-def _by_name(model: Model, header: Sequence[str], place: str) -> list[str]:
-    columns = model.columns or ()
-    spelled = Names(header, place)
-    found = [spelled.find(name) for name in columns]
-    if absent := [name for name, match in zip(columns, found, strict=True) if match is None]:
-        close = get_close_matches(str(absent[0]), [name for name in header if name not in found], 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"It has {some(header, 12)}."
-        raise Mistake(f"{place} lacks {some(absent)}, which the model needs. {hint}")
-    if len(set(found)) < len(found):
-        twins = [name for name, match in zip(columns, found, strict=True) if found.count(match) > 1]
-        raise Mistake(f"The model needs a column for each of {some(twins)}, and {place} has one for both.")
-    return [name for name in found if name is not None]
-
-
-def _by_place(model: Model, header: Sequence[str], roles: Mapping[str, str], place: str) -> list[str]:
-    """The columns in the file's order, if those that have another purpose leave just enough."""
-    for spare in (["y"], ["y", "sample_weight", "offset"], _ROLES):
-        taken = [roles.get(role) for role in spare]
-        names = [name for name in header if name not in taken and not _ROW_LABELS.fullmatch(name)]
-        if model.n_columns in (None, len(names)):
-            if len(set(names)) < len(names):
-                raise Mistake(f"{place} has several columns of one name. Give each its own.")
-            note(f"the model has no column names, so it takes these in order: {some(names, 12)}.")
-            return names
-    raise Mistake(
-        f"The model has no column names and takes {model.n_columns} columns, and {place} offers "
-        f"{len(names)}: {some(names)}. Pass --columns A,B,... in training order, or --target for that column."
-    )
-
-
-def _refuse_total_row(table: pd.DataFrame, model: Model, place: str) -> None:
-    labels = [
-        (j, cell) for j, cell in enumerate(table.iloc[-1]) if isinstance(cell, str) and _TOTAL.fullmatch(cell)
-    ]
-    for position, cell in labels:
-        known = any(cell in levels for levels in model.levels().values())
-        if not known and (table.iloc[:, position] == cell).sum() == 1:
-            raise Mistake(
-                f"The last row of {place} is marked {cell!r}, so it is not an observation. Remove it."
-            )
-
-
-def _sample(table: Any) -> pd.DataFrame:
-    if isinstance(table, pd.DataFrame):
-        return table.iloc[:: max(len(table) // _SAMPLE_ROWS, 1)]
-    for partition in table.partitions:
-        if len(rows := partition.head(_SAMPLE_ROWS, compute=False).compute()):
-            return rows.reset_index(drop=True)
-    raise Mistake("The Parquet files have no rows of data.")
-
-
-def _convert(converters: Mapping[str, Convert], table: pd.DataFrame) -> pd.DataFrame:
-    columns = {name: converters[name](table[name]) if name in converters else table[name] for name in table}
-    return pd.DataFrame(columns, copy=False)
-
-
-def _has_padded_codes(column: pd.Series) -> bool:
-    return bool(column.str.fullmatch("0[0-9]+").any())
-
-
-def _count(column: pd.Series) -> pd.Series:
-    counts = column.value_counts(dropna=False, sort=False)
-    return counts[counts > 0].set_axis(counts.index[counts > 0].astype(object)).rename(column.name)
-
-
-class _Plan:
-    """Works out one conversion for each column, from the distinct values of all the rows."""
-
-    def __init__(self, model: Model, table: Any, sample: pd.DataFrame, reader: Reader) -> None:
-        self.model, self.table, self.sample, self.reader = model, table, sample, reader
-        self.cells = table if isinstance(table, pd.DataFrame) else sample  # the rows that are at hand
-        self.converters: dict[str, Convert] = {}
-
-    def _counts(self, names: Sequence[str]) -> dict[str, pd.Series]:
-        if isinstance(self.table, pd.DataFrame):
-            return {name: _count(self.table[name]) for name in names}
-        if not names:
-            return {}
-        import dask
-
-        count = dask.delayed(lambda part: [_count(part[name]) for name in names])
-        parts = dask.compute(*map(count, self.table[list(names)].to_delayed()))
-        merged = (pd.concat(counts) for counts in zip(*parts, strict=True))
-        return {c.name: c.groupby(c.index, sort=False, dropna=False).sum() for c in merged}
-
-    def _rows(self) -> pd.DataFrame:
-        return _convert(self.converters, self.sample)[list(self.model.columns or ())]
-
-    def levels(self) -> dict[str, list[Hashable]]:
-        recodings = {name: found for name, found in self.converters.items() if isinstance(found, Recoding)}
-        return {
-            name: list(getattr(found.dtype, "categories", dict.fromkeys(found.labels.values())))
-            for name, found in recodings.items()
-        }
-
-    def _kind(self, name: str, need: Need, named: Sequence[str]) -> str:
-        """What to make of a column: numbers, dates, levels, hashed or plain text, or "" to leave it."""
-        column = self.sample[name]
-        is_category = isinstance(column.dtype, pd.CategoricalDtype)
-        if need.kind == "codes":
-            if not is_category and is_text(column) and self.reader.guess(column) != "numbers":
-                raise Mistake(
-                    f"The model takes column {name!r} as levels, and its file does not record their names. "
-                    "Give the column as the training codes, or as Parquet with the training categories."
-                )
-            given = "the order of its categories" if is_category else "its numbers"
-            note(
-                f"the model's file has no levels for column {name!r}, so {given} must be the training codes."
-            )
-            return "" if is_category else "numbers"
-        if need.kind in ("numbers", "levels", "text"):
-            return "hashed" if need.kind == "text" else need.kind
-        if is_category or not is_text(column):
-            return ""
-        guess = self.reader.guess(column)
-        if guess != "text" and need.kind == "unknown" and (self.reader.typed or _has_padded_codes(column)):
-            note(f"the model does not record the type of column {name!r}, which stays text as in the file.")
-            return "text"
-        if guess != "text" and (need.kind == "unused" or name in named):  # no reason to insist
-            try:
-                getattr(self.reader, guess)(self.cells[name])
-            except Mistake:
-                return "text"
-        return guess
-
-    def settle_decimal(self, needs: Mapping[str, Need], separator: str | None) -> None:
-        numeric = [
-            self.cells[name]
-            for name, need in needs.items()
-            if is_text(self.cells[name])
-            and need.kind in ("numbers", "unknown", "codes")
-            and (need.kind == "numbers" or self.reader.guess(self.sample[name]) == "numbers")
-        ]
-        self.reader = replace(self.reader, decimal=find_decimal(numeric, separator))
-
-    def add_columns(self, needs: Mapping[str, Need], named: Sequence[str]) -> None:
-        kinds = {name: self._kind(name, need, named) for name, need in needs.items()}
-        counts = self._counts([name for name, kind in kinds.items() if kind in ("levels", "hashed", "text")])
-        strangers: dict[str, Any] = {}
-        for name, kind in kinds.items():
-            if kind == "numbers":
-                remedy = ", or --categorical if the column is text" * (needs[name].kind == "unknown")
-                self.converters[name] = partial(self.reader.numbers, remedy=remedy)
-            elif kind == "dates":
-                self.converters[name] = self.reader.dates
-            elif kind == "text":
-                self.converters[name] = recode_text(counts[name], self.reader)
-            elif kind == "levels":
-                self.converters[name], strangers[name] = recode_levels(counts[name], needs[name], self.reader)
-            elif kind == "hashed":
-                self.converters[name] = Recoding(
-                    {value: str(value) for value in counts[name].index}, object, ""
-                )
-        hashed = [name for name, kind in kinds.items() if kind == "hashed"]
-        strangers = {name: counts[name].loc[values] for name, values in strangers.items() if values}
-        if hashed or strangers:
-            rows = self._rows()
-            self._add_hashed([counts[name] for name in hashed], rows)
-            self._admit(strangers, rows)
-
-    def _add_hashed(self, columns: Sequence[pd.Series], rows: pd.DataFrame) -> None:
-        ignored = []
-        for counts in columns:
-            self.converters[counts.name], values = recode_hashed(counts, self.model, rows, self.reader)
-            ignored += [f"{counts.name}={value}" for value in values]
-        if ignored:
-            note(f"CatBoost treats these as new levels, so it never used or never saw them: {some(ignored)}.")
-
-    def _admit(self, strangers: Mapping[str, pd.Series], rows: pd.DataFrame) -> None:
-        """Levels that are new to the model are its to judge, as they would be in use."""
-        for name, counts in strangers.items():
-            amount = f"{counts.sum():,} row{'s' * int(counts.sum() > 1)}"
-            found = f"{name!r} has {some(list(counts.index))} in {amount}, which the model never saw"
-            row = rows.iloc[:1].copy()
-            row[name] = self.converters[name](pd.Series(counts.index[:1], row.index))
-            try:
-                self.model.response(row)
-            except Exception as error:  # each library refuses in its own way
-                raise Mistake(
-                    f"Column {found}, and refuses ({describe(error)[:80]}...). "
-                    "Correct it, or pass --missing with that text to read it as missing."
-                ) from error
-            note(f"column {found}. It treats them as it does any new level, which may be as missing.")
-
-    def add_classes(self, target: str | None, labels: Sequence[str]) -> None:
-        if self.model.classes is None:
-            raise Mistake("--classes is for classifiers, and this model is not one.")
-        if labels:
-            self.model = name_classes(self.model, labels)
-        if target is None:
-            return
-        values, classes = self._counts([target])[target].index.tolist(), self.model.classes or ()
-        places = match_labels(values, classes, self.reader.decimal)
-        # "None" or "NA" can be a class, but only if the model or the user says so.
-        if any(pd.isna(value) or (self.reader.is_gap(value) and value not in places) for value in values):
-            raise Mistake(f"--target: column {target!r} has missing values. Remove those rows.")
-        guessed = not labels and len(places) < len(values) and is_numbered(classes)
-        if guessed and len(found := sorted_labels(values, self.reader)) == len(classes):
-            self.model, classes = name_classes(self.model, found), tuple(found)
-            places = match_labels(values, classes, self.reader.decimal)
-        if strangers := [value for value in values if value not in places]:
-            remedy = " Pass --classes A,B,... to name them in order." * is_numbered(classes)
-            raise Mistake(
-                f"--target: column {target!r} has {some(strangers)}, "
-                f"and the model's classes are {some(classes, 12)}.{remedy}"
-            )
-        dtype = object if isinstance(classes[0], str) else np.array(classes).dtype
-        self.converters[target] = Recoding({value: classes[place] for value, place in places.items()}, dtype)
-        if guessed:
-            check_sorted_classes(self.model, self._rows(), self.converters[target](self.sample[target]))
+    return TypedData(models, frame, typed.dtypes.to_dict(), levels)

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.cli.cells import Reader, Recoding
-from paribus.cli.messages import Mistake, note, some
-from paribus.cli.needs import Need
+from paribus.cli.cells import CellParser, Recoding
+from paribus.cli.column_types import ColumnType
+from paribus.cli.messages import InputError, note, some
 from paribus.cli.spelling import match_labels
 from paribus.models.model import Model
 
@@ -18,21 +18,28 @@ _FILLERS = ("", "nan", "None", "NA")  # what people put for a missing level
 _PROBED_LEVELS, _PROBED_ROWS = 200, 50
 
 
-def recode_levels(counts: pd.Series, need: Need, reader: Reader) -> tuple[Recoding, list[Hashable]]:
+def recode_levels(
+    counts: pd.Series, wanted: ColumnType, parser: CellParser
+) -> tuple[Recoding, list[Hashable]]:
     """From the count of each value in a column, its recoding and the values that the model does not know."""
-    name, known = counts.name, list(need.levels)
+    name, known = counts.name, list(wanted.levels)
     values = [
-        value for value in counts.index if not pd.isna(value) and str(value).strip() not in reader.missing
+        value for value in counts.index if not pd.isna(value) and str(value).strip() not in parser.missing
     ]
     # "NA" is a level only if the model knows it in that very spelling.
     spelled = {str(level).strip() for level in known}
-    gaps = [value for value in values if reader.is_gap(value) and value.strip() not in spelled]
+    gaps = [value for value in values if parser.is_gap(value) and value.strip() not in spelled]
     values = [value for value in values if value not in gaps]
-    places = match_labels(values, known, reader.decimal)
-    strangers = [value for value in values if value not in places]
-    if counts.loc[strangers].sum() > counts.loc[values].sum() / 2:
-        raise Mistake(
-            f"Column {name!r} mostly holds values that the model never saw, such as {some(strangers, 3)}. "
+    places = match_labels(values, known, parser.decimal)
+    unseen = [value for value in values if value not in places]
+    if parser.inferred_encoding and (accented := [value for value in unseen if not value.isascii()]):
+        raise InputError(
+            f"Read as cp1252, column {name!r} has {some(accented, 3)}, which the model never saw. "
+            "Pass the file's encoding, such as --encoding cp1250, or --encoding cp1252 if that is right."
+        )
+    if counts.loc[unseen].sum() > counts.loc[values].sum() / 2:
+        raise InputError(
+            f"Column {name!r} mostly holds values that the model never saw, such as {some(unseen, 3)}. "
             f"Its levels are {some(known, 8)}."
         )
     if words := [value for value in gaps if value.strip()]:
@@ -45,32 +52,32 @@ def recode_levels(counts: pd.Series, need: Need, reader: Reader) -> tuple[Recodi
     ]:
         note(f"read {some(respelled)} as {some([labels[v] for v in respelled])} in column {name!r}.")
     numeric = pd.api.types.infer_dtype(known) in ("integer", "floating", "mixed-integer-float")
-    if numeric and strangers:
-        labels.update(zip(strangers, reader.numbers(pd.Series(strangers, name=name)).tolist(), strict=True))
+    if numeric and unseen:
+        labels.update(zip(unseen, parser.numbers(pd.Series(unseen, name=name)).tolist(), strict=True))
     else:
-        labels.update({value: str(value) for value in strangers})
-    if need.category:
-        categories = list(dict.fromkeys([*known, *(labels[value] for value in strangers)]))
-        return Recoding(labels, pd.CategoricalDtype(categories, need.ordered)), strangers
-    if not numeric or need.gap is None:
-        return Recoding(labels, object, need.gap), strangers
+        labels.update({value: str(value) for value in unseen})
+    if wanted.category:
+        categories = list(dict.fromkeys([*known, *(labels[value] for value in unseen)]))
+        return Recoding(labels, pd.CategoricalDtype(categories, wanted.ordered)), unseen
+    if not numeric or wanted.gap is None:
+        return Recoding(labels, object, wanted.gap), unseen
     complete = len(labels) == len(counts)
-    return Recoding(labels, pd.Series(list(labels.values())).dtype if complete else np.float64), strangers
+    return Recoding(labels, pd.Series(list(labels.values())).dtype if complete else np.float64), unseen
 
 
-def recode_text(counts: pd.Series, reader: Reader) -> Recoding:
+def recode_text(counts: pd.Series, parser: CellParser) -> Recoding:
     """Text for which the model lists no levels."""
-    kept = [value for value in counts.index if not pd.isna(value) and not reader.is_gap(value)]
-    if words := [value for value in counts.index if reader.is_gap(value) and value.strip()]:
+    kept = [value for value in counts.index if not pd.isna(value) and not parser.is_gap(value)]
+    if words := [value for value in counts.index if parser.is_gap(value) and value.strip()]:
         note(f"read {some(words)} as missing in column {counts.name!r}.")
     return Recoding({value: value for value in kept}, object)
 
 
 def recode_hashed(
-    counts: pd.Series, model: Model, rows: pd.DataFrame, reader: Reader
+    counts: pd.Series, model: Model, rows: pd.DataFrame, parser: CellParser
 ) -> tuple[Recoding, list[Hashable]]:
     """CatBoost keeps only hashes of its levels, so ask it which spelling it tells from an unknown level."""
-    name, gaps = counts.name, [value for value in counts.index if _is_blank(value, reader)]
+    name, gaps = counts.name, [value for value in counts.index if is_blank(value, parser)]
     counts = counts[~counts.index.isin(gaps)]
     common = list(counts.nlargest(_PROBED_LEVELS).index)
     texts = [spell(value) for spell in _SPELLINGS for value in common]
@@ -82,17 +89,17 @@ def recode_hashed(
     known = set(np.array(trials, object)[(predictions != predictions[:, :1]).any(axis=(0, 2))])
 
     spell = max(_SPELLINGS, key=lambda spell: sum(spell(value) in known for value in common))
-    strangers = [value for value in common if spell(value) not in known]
-    if (len(common), len(strangers)) == (2, 1):  # of two levels, it needs to know only one
-        strangers = []
+    unseen = [value for value in common if spell(value) not in known]
+    if (len(common), len(unseen)) == (2, 1):  # of two levels, it needs to know only one
+        unseen = []
     filler = next((text for text in _FILLERS if text in known and text not in texts), "")
     if gaps:
         note(f"CatBoost takes no missing level, so those in column {name!r} are given as {filler!r}.")
-    return Recoding({value: spell(value) for value in counts.index}, object, filler), strangers
+    return Recoding({value: spell(value) for value in counts.index}, object, filler), unseen
 
 
-def _is_blank(value: Hashable, reader: Reader) -> bool:
-    return pd.isna(value) or str(value).strip() in ("", *reader.missing)
+def is_blank(value: Hashable, parser: CellParser) -> bool:
+    return pd.isna(value) or str(value).strip() in ("", *parser.missing)
 
 
 def _as_hashed(value: Hashable) -> str:

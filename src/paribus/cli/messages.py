@@ -9,22 +9,50 @@ import click
 _ARGUMENTS = (
     "sample_weight|offset|by|scale|grid|percentiles|categorical|one_hot|sample|tolerance|curves|bins|engine"
     "|random_state|n_jobs|scoring|n_repeats|groups|top|threeway|background|permutations|max_splits|color_by"
-    "|time_budget|features|y"
+    "|time_budget|features|y|link|returns|classes|outputs|base_margin|rows|conditional|include_rows|output"
+    "|centered|derivative|interaction|ratio|log|logx|labels|color|figsize|directions|monotonic|base"
 )
-# The library's messages begin with the argument at fault, or advise `argument=`.
-_ARGUMENT = re.compile(rf"^({_ARGUMENTS})(?=[ :])|(?:^|(?<= ))({_ARGUMENTS})=")
+_FLAGS = {
+    "y": "--target",
+    "features": "--feature",
+    "output": "--class",
+    "labels": "--label",
+    "base": "--relative",
+    "directions": "--increasing/--decreasing",
+    "monotonic": "--increasing/--decreasing",
+}
+# The library's messages begin with the argument at fault, or advise `argument=value`, perhaps in `declare`.
+_AT_FAULT = re.compile(rf"^({_ARGUMENTS})(?=[ :])")
+_ADVISED = re.compile(rf"""(?<![^ ])({_ARGUMENTS})=(True|False|\[\.\.\.\]|'\w+'|"\w+"|(?=[\s,.;]|$))?""")
+_DECLARATION = re.compile(r"(?:paribus\.)?declare\(model, ([^()]*)\)")
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
 
-class Mistake(Exception):
+class InputError(Exception):
     """Something wrong with the user's files or options. The message names the cause and the remedy."""
 
 
 def flag(argument: str) -> str:
     """The option that stands for one of the library's arguments."""
-    return "--" + {"y": "target", "features": "feature", "output": "class"}.get(argument, argument).replace(
-        "_", "-"
-    )
+    return _FLAGS.get(argument, "--" + argument.replace("_", "-"))
+
+
+def in_flags(message: str) -> str:
+    """One of the library's messages, with the command's options in place of its arguments."""
+
+    def as_option(found: re.Match[str]) -> str:
+        option, value = flag(found[1]), found[2]
+        if value is None:  # it follows, in a form that needs no change
+            return f"{option} "
+        if value == "False":
+            return option.replace("--", "--no-")
+        if value in ("True", ""):
+            return option
+        return f"{option} {'A,B,...' if value == '[...]' else value[1:-1]}"
+
+    message = _DECLARATION.sub(lambda found: found[1].replace(", ", " "), message)
+    message = re.sub(r"\bdeclare (?=\w+=)", "pass ", message)
+    return _AT_FAULT.sub(lambda found: flag(found[1]), _ADVISED.sub(as_option, message))
 
 
 def printable(text: str) -> str:
@@ -43,11 +71,17 @@ def note(text: str) -> None:
         context.meta.setdefault("paribus.notes", {})[text] = None
 
 
-def flush_notes() -> list[str]:
-    notes = list(click.get_current_context().meta.pop("paribus.notes", ()))
-    for text in notes:
+def kept_notes() -> list[str]:
+    return list(click.get_current_context().meta.get("paribus.notes", ()))
+
+
+def say_notes() -> None:
+    for text in kept_notes():
         say(f"Note: {text}")
-    return notes
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def some(values: Sequence[Any], most: int = 5) -> str:
@@ -57,12 +91,12 @@ def some(values: Sequence[Any], most: int = 5) -> str:
 
 def describe(error: BaseException) -> str:
     text = str(error).partition("Stack trace:")[0].strip()[:600]
-    if isinstance(error, Mistake):
+    if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.filename:
         return f"{error.filename}: {error.strerror}."
     if isinstance(error, MemoryError):
         return "There is not enough memory. Pass --sample, or give the data as a folder of Parquet files."
     if isinstance(error, ValueError | TypeError | OSError):
-        return _ARGUMENT.sub(lambda found: flag(found[1]) if found[1] else f"{flag(found[2])} ", text)
+        return in_flags(text)
     return f"{type(error).__name__}: {text}"

@@ -10,8 +10,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
-from paribus.cli import trial
-from paribus.cli.messages import Mistake, describe, some
+from paribus.cli import native_files
+from paribus.cli.messages import InputError, describe, some
 from paribus.models import ubjson, view
 from paribus.models.forest import Unreadable
 from paribus.models.structure import Trees, parts
@@ -19,6 +19,8 @@ from paribus.models.structure import Trees, parts
 # Pickle's own mark, then those of joblib's compressors.
 _PICKLE_MARKS = (b"\x80", b"\x78", b"\x1f\x8b", b"BZh", b"\xfd7zXZ", b"\x5d\x00", b"\x04\x22\x4d\x18", b"ZF")
 _PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib")
+# With a mark, or else 136 bytes of settings and then the objective and the booster, each after its length.
+_OLD_XGBOOST = re.compile(rb"binf|CONFIG-offset:|.{137}\0{7}[\w:-]+.\0{7}(gbtree|gblinear|dart)", re.DOTALL)
 _TRIAL_SECONDS, _TRIAL_BYTES_A_SECOND = 30, 1_000_000
 # Fitted parts that hold only data, and that skops does not list as safe.
 _PLAIN_TYPES = re.compile(
@@ -45,34 +47,39 @@ def load_model(path: Path, trust_pickle: bool, trusted_types: Sequence[str]) -> 
             return _load_skops(path, data, trusted_types)
         if data.startswith(_PICKLE_MARKS) or (data and path.suffix.lower() in _PICKLE_SUFFIXES):
             if not trust_pickle:
-                raise Mistake(
+                raise InputError(
                     f"{path} is a pickle or joblib file, which runs code when opened. "
                     "Pass --trust-pickle if you trust its author."
                 )
             return import_module("joblib").load(path)
-    except Mistake:
+    except InputError:
         raise
     except ModuleNotFoundError as error:
         raise _needs(path, str(error.name).partition(".")[0]) from error
     except Exception as error:  # damage makes parsers raise anything
         raise _damaged(path, describe(error)[:200]) from error
-    raise Mistake(
+    raise InputError(
         f"{path} is {'not' if data else 'empty, and so not'} an XGBoost (.json, .ubj), LightGBM (.txt), "
         "CatBoost (.cbm, .json) or skops model. The model comes first, then the data."
     )
 
 
-def _needs(path: Path, package: str) -> Mistake:
-    return Mistake(f"{path} needs the package {package}, which is not installed: pip install {package}")
+def _needs(path: Path, package: str) -> InputError:
+    return InputError(f"{path} needs the package {package}, which is not installed: pip install {package}")
 
 
-def _damaged(path: Path, reason: str) -> Mistake:
-    return Mistake(f"{path} is truncated, corrupt or from an incompatible version: {reason}")
+def _damaged(path: Path, reason: str) -> InputError:
+    return InputError(f"{path} is truncated, corrupt or from an incompatible version: {reason}")
 
 
 def _native_form(path: Path, data: bytes) -> str | None:
     if data.startswith(b"CBM1"):
         return "catboost cbm"
+    if _OLD_XGBOOST.match(data):
+        raise InputError(
+            f"{path} is in XGBoost's old binary format, which XGBoost no longer reads. Load it with a "
+            "version before 3.1, and save it again as .json or .ubj."
+        )
     if re.match(rb"(\xef\xbb\xbf)?tree\r?\nversion=", data):
         # LightGBM loads whatever trees it finds. Python's library ends the file with the columns' levels.
         _, ended, rest = data.rpartition(b"\nend of parameters")
@@ -85,7 +92,7 @@ def _native_form(path: Path, data: bytes) -> str | None:
         return None
     document = ubjson.loads(data) if data.startswith(b"{L") else json.loads(data)
     if "tree_info" in document:
-        raise Mistake(f"{path} is LightGBM's dump_model(), which it cannot load. Use save_model().")
+        raise InputError(f"{path} is LightGBM's dump_model(), which it cannot load. Use save_model().")
     return "xgboost" if "learner" in document else "catboost json" if "features_info" in document else None
 
 
@@ -95,7 +102,7 @@ def _load_native(form: str, path: Path, size: int) -> Any:
         raise _needs(path, library)
     silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     # -P keeps the script's folder, and so our own modules' names, off the import path.
-    child = subprocess.Popen([sys.executable, "-P", trial.__file__, form, str(path)], **silent)  # type: ignore[call-overload]
+    child = subprocess.Popen([sys.executable, "-P", native_files.__file__, form, str(path)], **silent)  # type: ignore[call-overload]
     try:
         import_module(library)  # meanwhile
         if child.wait(_TRIAL_SECONDS + size / _TRIAL_BYTES_A_SECOND):
@@ -105,7 +112,7 @@ def _load_native(form: str, path: Path, size: int) -> Any:
     finally:
         child.kill()
         child.wait()
-    model = trial.load(form, str(path))
+    model = native_files.load(form, str(path))
     if library == "xgboost":
         model = _as_saved_xgboost(model)
     elif library == "catboost":
@@ -153,7 +160,7 @@ def _load_skops(path: Path, data: bytes, trusted_types: Sequence[str]) -> Any:
     found = skops.io.get_untrusted_types(data=data)
     unknown = [name for name in found if name not in trusted_types and not _PLAIN_TYPES.fullmatch(name)]
     if unknown:
-        raise Mistake(
+        raise InputError(
             f"{path} holds types that could run code: {some(unknown, 20)}. "
             "Pass --trust-type NAME for each one that you trust."
         )

@@ -1,21 +1,19 @@
-"""Checking where a result goes, and writing it in the format that the extension names."""
+"""Checking where a result goes, and sending it there: to a file, or to the terminal."""
 
-import io
-import json
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
+import click
 
 import paribus
-from paribus.cli.messages import Mistake, flush_notes
-from paribus.runtime.files import spreadsheet_text, write_atomically
+from paribus import storage
+from paribus.cli.messages import InputError, flag, in_flags, kept_notes, note, printable, say, say_notes
+from paribus.results.base import Result
 
-FIGURES, TABLES = (".png", ".svg", ".pdf"), (".csv", ".json")
+RESULT_SUFFIXES = (*storage.FIGURES, *storage.TABLES)
 
 
 def check_path(text: str, suffixes: Sequence[str], inputs: Sequence[Path]) -> Path:
@@ -23,74 +21,58 @@ def check_path(text: str, suffixes: Sequence[str], inputs: Sequence[Path]) -> Pa
     path = Path(text).expanduser()
     real = path.resolve()
     if real.exists() and any(map(real.samefile, inputs)):
-        raise Mistake(f"-o {text} would overwrite an input. Choose another name.")
+        raise InputError(f"-o {text} would overwrite an input. Choose another name.")
     if path.suffix.lower() not in suffixes:
-        raise Mistake(f"-o {text}: the extension chooses the format, so end it in {', '.join(suffixes)}.")
+        raise InputError(f"-o {text}: the extension chooses the format, so end it in {', '.join(suffixes)}.")
     if real.exists() and not real.is_file():
-        raise Mistake(f"-o {text} is a {'folder' if real.is_dir() else 'special file'}. Name a plain file.")
+        raise InputError(
+            f"-o {text} is a {'folder' if real.is_dir() else 'special file'}. Name a plain file."
+        )
     if not real.parent.is_dir():
-        raise Mistake(f"-o {text}: the folder {real.parent} does not exist.")
+        raise InputError(f"-o {text}: the folder {real.parent} does not exist.")
     if not os.access(real.parent, os.W_OK | os.X_OK) or (real.exists() and not os.access(real, os.W_OK)):
-        raise Mistake(f"-o {text}: you have no permission to write there.")
+        raise InputError(f"-o {text}: you have no permission to write there.")
     return path
 
 
-def write(result: Any, path: Path, drawing: Mapping[str, Any], origin: Mapping[str, Any]) -> None:
-    suffix = path.suffix.lower()
-    if suffix in FIGURES:
-        write_figure(result.plot(**drawing), path)
-        flush_notes()
-    elif suffix == ".csv":
-        write_atomically(path, _as_cells(_frame(result)).to_csv(index=False).encode())
-        flush_notes()
+def is_figure(path: Path | None) -> bool:
+    return path is not None and path.suffix.lower() in storage.FIGURES
+
+
+def check_drawing(drawing: Mapping[str, Any], path: Path | None) -> None:
+    if drawing and not is_figure(path):
+        name, value = next(iter(drawing.items()))
+        option = flag(f"no_{name}" if value is False else name)
+        raise click.UsageError(f"{option} needs a figure: pass -o with a .png, .svg or .pdf.")
+
+
+def deliver(result: Result, path: Path | None, drawing: Mapping[str, Any], origin: Mapping[str, Any]) -> None:
+    """Print a result, or write it. JSON also records its `origin`, and the notes on how the files were read."""
+    if path is None:
+        show(result)
+        return
+    if is_figure(path):
+        storage.save_figure(result.plot(**drawing), path)
     else:
-        provenance = {**asdict(result.provenance), **origin, "paribus": paribus.__version__}
-        provenance["notes"] = [*result.notes, *flush_notes()]
-        document = {"provenance": provenance, "rows": _frame(result).to_dict("records")}
-        write_atomically(
-            path, json.dumps(_plain(document), allow_nan=False, ensure_ascii=False).encode() + b"\n"
-        )
+        result.with_provenance(replace(result.provenance.noting(*kept_notes()), origin=origin)).save(path)
+    if result.fallback:  # a printed result has it in its heading
+        note(f"brute force served, which is slow: {in_flags(result.fallback)}")
+    announce(path)
 
 
-def write_figure(figure: Any, path: Path) -> None:
-    image = io.BytesIO()
-    figure.savefig(image, format=path.suffix[1:].lower(), dpi=150)
-    write_atomically(path, image.getvalue())
+def announce(path: Path) -> None:
+    say_notes()
+    say(f"Wrote {path}")
 
 
-def terminal_table(result: Any) -> str:
+def show(result: Result) -> None:
+    say_notes()
+    click.echo(printable(_whole_table(result)))
+
+
+def _whole_table(result: Any) -> str:
     """The result's own printed form, but whole where that would be cut short or give no values."""
     if isinstance(result, paribus.Effects) and len(result) == 1:
         (result,) = result.values()
     title, table = result._summary()
     return f"{result._heading(title)}\n{table.to_string(index=False, float_format='{:.4g}'.format)}"
-
-
-def _frame(result: Any) -> pd.DataFrame:
-    frame = result.to_frame()
-    if isinstance(result, paribus.ShapValues) and result.curves:
-        frame = frame[frame["feature"].isin(list(result.curves))]
-    return frame.astype({name: object for name in frame if isinstance(frame[name].dtype, pd.Int64Dtype)})
-
-
-def _as_cells(frame: pd.DataFrame) -> pd.DataFrame:
-    def cells(column: pd.Series) -> pd.Series:
-        texts = [spreadsheet_text(value) if isinstance(value, str) else value for value in column]
-        return pd.Series(texts, column.index, object)
-
-    return frame.assign(**{name: cells(frame[name]) for name in frame if frame[name].dtype.kind == "O"})
-
-
-def _plain(value: Any) -> Any:
-    """Strict JSON has no NaN and no infinity: missing is null, and an infinity is text."""
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    if pd.isna(value):
-        return None
-    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
-        value = value.item()
-    if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
-        return value
-    return value.isoformat() if hasattr(value, "isoformat") else str(value)

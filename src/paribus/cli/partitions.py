@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from importlib import import_module
 from typing import Any
 
-from paribus.cli.messages import Mistake
+from paribus.cli.messages import InputError
 
 _CONNECT_SECONDS = 10
 
@@ -13,7 +13,7 @@ def _dask(module: str) -> Any:
     try:
         return import_module(module)
     except ImportError as error:
-        raise Mistake(
+        raise InputError(
             "Several Parquet files, and --scheduler, need Dask: pip install 'paribus[dask]'"
         ) from error
 
@@ -29,4 +29,4 @@ def connect(address: str) -> Any:
     try:
         return _dask("distributed").Client(address, timeout=_CONNECT_SECONDS)
     except (OSError, ValueError) as error:
-        raise Mistake(f"--scheduler: no Dask scheduler answers at {address}.") from error
+        raise InputError(f"--scheduler: no Dask scheduler answers at {address}.") from error

@@ -5,9 +5,10 @@ import re
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
 from decimal import Decimal
+from pathlib import Path
 from typing import Any
 
-from paribus.cli.messages import Mistake, some
+from paribus.cli.messages import InputError, some
 from paribus.data.features import unknown_name
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
@@ -36,20 +37,22 @@ class Names:
     def find(self, name: Any) -> str | None:
         found = next(filter(None, map(self._spelled.get, self._forms(str(name)))), [])
         if len(found) > 1:
-            raise Mistake(f"{self._place} has several columns that match {name!r}: {some(found)}. Keep one.")
+            raise InputError(
+                f"{self._place} has several columns that match {name!r}: {some(found)}. Keep one."
+            )
         return found[0] if found else None
 
 
 def require_name(name: Any, names: Sequence[str], option: str, place: str) -> str:
     found = Names(names, place).find(name)
     if found is None:
-        raise Mistake(f"{option}: {unknown_name(name, names, place)}")
+        raise InputError(f"{option}: {unknown_name(name, names, place)}")
     return found
 
 
 def split_list(text: str) -> list[str]:
     """Items between commas; one that holds a comma goes in double quotes."""
-    return next(csv.reader([text], skipinitialspace=True), [])
+    return next(csv.parser([text], skipinitialspace=True), [])
 
 
 def match_labels(
@@ -73,3 +76,11 @@ def match_labels(
         places |= {value: found[0] for value in pending if len(found := spelled.get(form(value), [])) == 1}
         pending = [value for value in pending if value not in places]
     return places
+
+
+def short_names(paths: Sequence[Path]) -> list[str]:
+    """The shortest names that tell some files apart."""
+    for names in ([path.stem for path in paths], [path.name for path in paths], list(map(str, paths))):
+        if len(set(names)) == len(paths):
+            return names
+    raise InputError(f"One file is named twice in {some(names)}.")

@@ -1,0 +1,153 @@
+"""CSV and its relatives, as cells of text from the header down."""
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from charset_normalizer import from_bytes
+
+from paribus.cli.cells import TEXT
+from paribus.cli.headers import ROWS_SEARCHED, find_header
+from paribus.cli.messages import InputError, note
+from paribus.models.model import Model
+
+_SEPARATORS = "\t;|,"  # where two fit, the comma is the likelier to be part of a name or a number
+# What Excel on Windows writes. Other code pages cannot be told from cp1252 by a few accented names.
+_DETECTED_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
+_SPACES_ONLY = re.compile(r"\n +(?=\n)")
+_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+_BLOCK_BYTES = 1 << 24  # no row may be longer
+
+
+class Layout(NamedTuple):
+    separator: str
+    header_line: int  # from 0
+    width: int
+
+
+def decode(path: Path, encoding: str | None) -> tuple[str, bool]:
+    """The file's text with plain line ends, and whether its code page had to be inferred."""
+    data, inferred = path.read_bytes(), False
+    try:
+        text = data.decode(encoding or "utf-8")
+    except UnicodeError as error:
+        found = None if encoding else from_bytes(data, cp_isolation=_DETECTED_ENCODINGS, threshold=1).best()
+        if found is None:
+            raise _wrong_encoding(path, encoding) from error
+        text, inferred = str(found), not found.bom
+    except LookupError as error:
+        raise InputError(f"--encoding: {encoding!r} is not known. Try utf-8, cp1252 or utf-16.") from error
+    if "\0" in text[:100]:  # UTF-16 without its mark, or no text at all
+        raise _wrong_encoding(path, encoding)
+    if inferred:
+        note(f"{path.name} is not UTF-8, so it is read as cp1252. --encoding changes that.")
+    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+    return text.removesuffix("\n") + "\n", inferred
+
+
+def _wrong_encoding(path: Path, encoding: str | None) -> InputError:
+    return InputError(
+        f"{path} is not {encoding or 'UTF-8, UTF-16 or cp1252'} text. Save it as UTF-8, "
+        "or pass its encoding, such as --encoding cp1250 or --encoding utf-16-le."
+    )
+
+
+def read_delimited(text: str, model: Model, path: Path) -> tuple[pd.DataFrame, str]:
+    """The cells, and their separator."""
+    if text.isspace():
+        raise InputError(f"{path} is empty.")
+    top = [line[0] for line in islice(re.finditer(".*\n", text), 2 * ROWS_SEARCHED)]
+    layout = _find_layout(top, model)
+    body = _SPACES_ONLY.sub("\n", text[sum(map(len, top[: layout.header_line])) :])
+    if '"' in body:
+        body = _with_strict_quotes(body, layout, path)
+    cells, ragged = _parse(body, layout)
+    if ragged:
+        body = _without_trailing_separators(body, layout)
+        cells, ragged = _parse(body, layout)
+    if ragged:
+        position = f"\n{body}".find(f"\n{ragged.text}\n")
+        amount = "more" if ragged.actual_columns > layout.width else "fewer"
+        raise InputError(
+            f"{_line(path, body, position, layout)} has {amount} fields than the header's {layout.width}. "
+            "Complete or remove that line, and put quotes around any value that holds the separator."
+        )
+    return cells.to_pandas(types_mapper=lambda _: TEXT), layout.separator
+
+
+def _find_layout(lines: Sequence[str], model: Model) -> Layout:
+    """The separator whose header names most of the model's columns, and is as wide as the rows below it."""
+
+    def records(start: int, separator: str) -> Iterator[list[str]]:
+        with suppress(csv.Error):  # a quotation mark that is never closed makes a field too long
+            yield from csv.reader(lines[start:], delimiter=separator, skipinitialspace=True)
+
+    merits = {}
+    for separator in _SEPARATORS:
+        # One from each line, so that a stray quotation mark in a title cannot swallow the header.
+        rows = [next(records(start, separator), []) for start in range(min(len(lines), ROWS_SEARCHED))]
+        header = find_header(rows, model)
+        width = max(len(rows[header.row]), 1)
+        agree = [len(row) == width for row in records(header.row, separator) if row]
+        is_table = width > 1 and sum(agree) > len(agree) / 2
+        merits[Layout(separator, header.row, width)] = (header.matches, is_table, width > 1, -header.row)
+    return max(merits, key=merits.__getitem__)
+
+
+def _with_strict_quotes(body: str, layout: Layout, path: Path) -> str:
+    """Arrow takes a quotation mark after a space for text, and lets an open one swallow the rows below."""
+    edge = f"[{layout.separator}\n]"
+    at_start = f"(?<![^{layout.separator}\n])"
+    if f'{layout.separator} "' in body or '\n "' in body or '" ' in body:
+        body = re.sub(f"{at_start} ?({_QUOTED}) *(?={edge})", r"\1", body)
+    sound = re.match(f'(?:[^"]++|{at_start}{_QUOTED}(?={edge})|(?!{at_start})")*+', body)
+    if sound and sound.end() < len(body):
+        raise InputError(
+            f"{_line(path, body, sound.end(), layout)} has a quotation mark that is not closed, "
+            "or text after one that is."
+        )
+    return body
+
+
+def _without_trailing_separators(body: str, layout: Layout) -> str:
+    """Some programs end each row of data, but not the header, with a separator."""
+    mark = re.escape(layout.separator)
+    field = f"(?>{_QUOTED}|[^{mark}\n]*)"
+    return re.sub(f"(?m)^((?:{field}{mark}){{{layout.width - 1}}}{field}){mark}*$", r"\1", body)
+
+
+def _parse(body: str, layout: Layout) -> tuple[pa.Table, pyarrow.csv.InvalidRow | None]:
+    """The rows that have the header's width, and the first that does not."""
+    ragged: list[pyarrow.csv.InvalidRow] = []
+
+    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
+        if not ragged:
+            ragged.append(row)
+        return "skip"
+
+    names = [str(position) for position in range(layout.width)]
+    cells = pyarrow.csv.read_csv(
+        io.BytesIO(body.encode()),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            newlines_in_values=True,
+            ignore_empty_lines=layout.width > 1,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+    )
+    return cells, next(iter(ragged), None)
+
+
+def _line(path: Path, body: str, position: int, layout: Layout) -> str:
+    number = layout.header_line + body.count("\n", 0, position) + 1
+    return f"{path}, line {number:,}"
