@@ -38,6 +38,18 @@ CALLS = {
     ),
     "plot --kind ice -f age --curves 5": (pb.ice, {"features": "age", "curves": 5}),
     "plot --kind ale -f age:hours --bins 3": (pb.ale, {"features": PAIR, "bins": 3}),
+    "plot --kind ice -f age --rows 7,3 --rows 11 --grid quantile": (
+        pb.ice,
+        {"features": "age", "rows": [7, 3, 11], "grid": "quantile"},
+    ),
+    "plot --kind observed --target late -f weight:age -f prediction --bins age=18,40,80": (
+        pb.observed_vs_predicted,
+        {"y": "late", "features": [("weight", "age"), "prediction"], "bins": {"age": [18, 40, 80]}},
+    ),
+    "importance --target late --conditional --groups auto --n-repeats 2": (
+        pb.permutation_importance,
+        {"y": "late", "conditional": True, "groups": "auto", "n_repeats": 2},
+    ),
     "plot --kind shap --sample 9": (pb.shap_dependence, {"sample": 9}),
     "plot --kind observed --target late -f age": (pb.observed_vs_predicted, {"y": "late", "features": "age"}),
     "plot --kind regions -f age --max-splits 1": (pb.regions, {"feature": "age", "max_splits": 1}),
@@ -78,8 +90,12 @@ def test_options_are_the_librarys(line, attempt):
     [
         ("plot -f age -f age:hours --kind pdp -o out.png", b"\x89PNG"),
         ("plot -f age --kind ice --centered --color-by hours -o out.SVG", b"<?xml"),
+        ("plot -f age --kind ice --curves 9 --color-by weight -o out.svg", b"<?xml"),
+        ("plot --kind shap --rows 7 -o out.svg", b"<?xml"),
+        ("plot -f age -o out.xlsx", b"PK"),
+        ("plot -f age -o out.parquet", b"PAR1"),
         ("importance --target late -o out.pdf", b"%PDF"),
-        ("report --target late --title Lateness -o out.html", b"<!DOCTYPE html"),
+        ("report -f age --title Lateness -o out.html", b"<!DOCTYPE html"),
     ],
 )
 def test_the_extension_chooses_the_format(line, mark, attempt, tmp_path):
@@ -89,9 +105,10 @@ def test_the_extension_chooses_the_format(line, mark, attempt, tmp_path):
 
 
 def test_the_report_is_the_librarys(attempt, tmp_path):
-    assert attempt("report --target late -f age -f hours --sample-weight weight --no-include-rows").code == 0
-    options = {"features": list(PAIR), "sample_weight": "weight", "include_rows": False}
-    page = pb.report(fitted("sklearn"), DATA, "late", **options)._cards
+    assert attempt("report --target late -f age -f hours --sample-weight weight --increasing age").code == 0
+    options = {"features": list(PAIR), "sample_weight": "weight", "monotonic": {"age": 1}}
+    files = {"Model file": "model.pkl", "Data file": "data.csv"}
+    page = pb.report(fitted("sklearn"), DATA, "late", files=files, **options)._cards
     assert page in (tmp_path / "report.html").read_text("utf-8")
 
 
@@ -108,6 +125,13 @@ def test_the_report_is_the_librarys(attempt, tmp_path):
         ("plot --kind pie", 2, "--kind"),
         ("plot --bins 3", 2, "--bins does not apply"),
         ("plot --centered", 2, "needs a figure"),
+        ("plot --no-legend", 2, "--no-legend needs a figure"),
+        ("plot --kind shap --relative", 2, "--relative does not apply"),
+        ("plot -f age --relative age=old", 1, "--relative age"),
+        ("plot --kind ice --rows 1,x", 2, "--rows"),
+        ("plot --kind ice --rows 150", 1, "--rows"),
+        ("check", 2, "--increasing"),
+        ("check --increasing age --decreasing age", 1, "both"),
         ("importance", 2, "--target"),
     ],
 )
@@ -160,7 +184,7 @@ def test_ctrl_c(tmp_path, pytestconfig):
     command = [sys.executable, "-m", "paribus", "plot", *files, "--trust-pickle", "-o", tmp_path / "out.csv"]
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     with subprocess.Popen(command, cwd=pytestconfig.rootpath, **pipes) as process:
-        assert process.stdout.readline() == "predicting\n"
+        assert process.stderr.readline() == "predicting\n"
         process.send_signal(signal.SIGINT)
         assert (process.communicate(timeout=60)[1].strip(), process.returncode) == ("Interrupted.", 130)
     assert set(tmp_path.iterdir()) == set(files)

@@ -1,6 +1,10 @@
 """Every kind of model file gives the numbers of the model that was saved, or one line that says why not."""
 
+import os
 import pickle
+import struct
+import subprocess
+import sys
 from pathlib import Path
 
 import joblib
@@ -11,9 +15,11 @@ import skops.io
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.ensemble import VotingRegressor
 from sklearn.linear_model import Ridge
+from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
+import paribus as pb
 from tests.cli.running import check_dependence, numbers, read_result, run, run_on, save_frame, save_model
 from tests.cli.samples import DATA, LATE, SIGNAL, X, fitted, unfitted
 
@@ -152,6 +158,42 @@ def test_a_file_that_would_crash_its_library_is_one_line(tmp_path):
     path = save_model(fitted("lightgbm"), tmp_path)
     path.write_text(path.read_text().replace("left_child=", "left_child=99999999", 1))
     assert "corrupt" in run("plot", path, save_frame(DATA, tmp_path)).refusal()
+
+
+@pytest.mark.parametrize("mark", [b"", b"binf"])
+def test_xgboosts_old_format_is_named(mark, tmp_path):
+    names = b"".join(struct.pack("<Q", len(name)) + name for name in (b"binary:logistic", b"gbtree"))
+    (tmp_path / "old.model").write_bytes(mark + struct.pack("<fI128x", 0.5, 5) + names + bytes(200))
+    assert "old binary format" in run("plot", tmp_path / "old.model", save_frame(DATA, tmp_path)).refusal()
+
+
+def chatter(rows):
+    print("from Python")
+    os.write(1, b"from native code\n")
+    return rows["age"]
+
+
+def test_only_the_table_is_on_stdout(tmp_path, pytestconfig):
+    files = save_model(chatter, tmp_path), save_frame(X[["age"]], tmp_path)
+    command = [sys.executable, "-m", "paribus", "plot", *files, "--trust-pickle", "--grid", "2"]
+    done = subprocess.run(command, cwd=pytestconfig.rootpath, capture_output=True, text=True, check=True)
+    assert "from" not in done.stdout.partition("\n")[2] and " engine" in done.stdout.partition("\n")[0]
+    assert "from Python" in done.stderr and "from native code" in done.stderr
+
+
+def test_catboosts_categories_get_the_fast_engine(tmp_path):
+    rows = X.assign(zone=(X["age"] // 8).astype(str) + "z", **{"job type": X["job type"].astype(str)})
+    model = unfitted("catboost", classifier=False, cat_features=["job type", "zone"]).fit(rows, SIGNAL)
+    check_dependence(numbers("plot", model, rows, tmp_path, "--grid", 2), model, rows)
+    result = pb.load(tmp_path / "result.json")
+    assert (result.engine, result.fallback) == ("trees", None)
+
+
+def test_a_fallback_is_shown(tmp_path):
+    model = KNeighborsRegressor().fit(X[["age"]], SIGNAL)
+    reason = pb.partial_dependence(model, X).fallback
+    assert reason in run_on("plot", model, DATA, tmp_path).out
+    assert reason in run_on("plot", model, DATA, tmp_path, "-o", tmp_path / "out.csv").err
 
 
 def test_labels_name_the_classes_that_a_file_numbers(tmp_path):

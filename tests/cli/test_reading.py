@@ -1,10 +1,13 @@
 """Files as people and spreadsheets save them give the clean file's result, or a message with the cause."""
 
+import csv
 import re
 
 import openpyxl
 import pandas as pd
 import pytest
+from sklearn.base import clone
+from sklearn.linear_model import Ridge
 
 from tests.cli.running import check_dependence, read_result, run, save_frame, save_model
 from tests.cli.samples import SIGNAL, X, fitted, unfitted
@@ -54,6 +57,15 @@ SAME = {
     "thousands commas": X.assign(income=X["income"].map("{:,}".format)).to_csv(index=False),
     "spaces": CLEAN.replace(",", ", "),
     "other case": f"{HEADER.upper()}\n{BODY.replace('True', 'TRUE')}",
+    "spaces before quotes": X.assign(remark="a;b")
+    .to_csv(index=False, quoting=csv.QUOTE_ALL)
+    .replace(",", ", "),
+    "separators after the data": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "a quote in the title": f'"Staff, by age\n{CLEAN}',
+    "a line break in the header": X.rename(columns={"job type": "job\ntype"}).to_csv(index=False),
+    "a line break in another name": X.assign(**{"see\nalso": 1}).iloc[:, ::-1].to_csv(index=False, sep=";"),
+    "commas in a name": X.assign(**{"w, kg, net, a, b, c, d": 1}).to_csv(index=False, sep=";", decimal=","),
+    "UTF-16": CLEAN.replace(",", "\t").encode("utf-16"),
     "typographic minus": CLEAN.replace("-", "−"),
     "index and extras": X.assign(remark="a, b\nc").to_csv(),
 }
@@ -70,7 +82,13 @@ REFUSED = {
     "repeated column": (pd.concat([X, X["age"]], axis=1).to_csv(index=False), "several columns"),
     "no rows": (HEADER, "no rows"),
     "empty": ("", "empty"),
-    "another encoding": (f"Café\n{CLEAN}".encode("cp1252"), "--encoding"),
+    "no header": (BODY, "has no header"),
+    "no header, with semicolons": (GERMAN.split("\n", 1)[1], "has no header"),
+    "open quote": (
+        X.assign(remark="ok").to_csv(index=False)[:-1].replace(",ok", ',"ok', 1),
+        "line 2 has a quot",
+    ),
+    "UTF-16 without its mark": (CLEAN.encode("utf-16-le"), "--encoding"),
 }
 
 
@@ -85,8 +103,67 @@ def test_a_message_names_the_cause(name, plot):
     assert cause in plot(data).refusal()
 
 
-def test_encoding(check):
-    assert "Wrote" in check(CLEAN.encode("utf-16"), "--encoding", "utf-16")
+def with_towns(*names):
+    rows = X.assign(**{"job type": X["job type"].cat.rename_categories(names)})
+    return rows, clone(fitted("linear")).fit(rows, SIGNAL)
+
+
+@pytest.mark.parametrize(
+    "towns", [("Köln", "Genève", "Århus"), ("São Tomé", "5 €", "Œuf’s"), ("a", "b", "ñ")]
+)
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_excels_encodings_need_no_option(towns, encoding, check):
+    rows, model = with_towns(*towns)
+    said = check(rows.to_csv(index=False).encode(encoding), rows=rows, model=model)
+    assert ("read as cp1252" in said) == (encoding == "cp1252")
+
+
+def test_another_code_page_is_asked_for(plot, check):
+    rows, model = with_towns("Łódź", "Lublin", "Opole")
+    data = rows.to_csv(index=False).encode("cp1250")
+    assert "--encoding" in plot(data, model=model).refusal()
+    check(data, "--encoding", "cp1250", rows=rows, model=model)
+    assert "is not utf-8" in plot(data, "--encoding", "utf-8", model=model).refusal()
+
+
+def test_commas_in_a_name_do_not_separate_for_a_model_without_names(plot, tmp_path):
+    rows = X[["income", "age"]]
+    model = Ridge().fit(rows.to_numpy(), SIGNAL)
+    named = rows.set_axis(["w, kg, net", "age"], axis=1)
+    assert plot(named.to_csv(index=False, sep=";", decimal=","), model=model).code == 0
+    check_dependence(read_result(tmp_path / "out.json"), lambda t: model.predict(t.to_numpy()), named)
+
+
+@pytest.mark.parametrize("column", ["income", "job type"])
+def test_formulas_that_xlsxwriter_stores_as_zero(column, plot, check, tmp_path):
+    path, rows = tmp_path / "data.xlsx", X.assign(income=X["income"].mask(X.index == 1, 0))
+
+    def write(values):
+        with pd.ExcelWriter(path, engine="xlsxwriter") as writer:
+            rows.assign(unused="=1+1").to_excel(writer, index=False)
+            for row, value in enumerate(values, 1):
+                writer.sheets["Sheet1"].write_formula(row, list(X).index(column), "=A2*2", None, value)
+        return path
+
+    assert f"{column!r} has '=A2*2' in data row 1, a formula that was never" in plot(write([0, 0])).refusal()
+    check(write(rows[column][:5]), rows=rows)
+
+
+def test_a_zero_that_a_spreadsheet_calculated_is_read(check, tmp_path):
+    rows = X.assign(income=X["income"].mask(X.index == 0, 0))
+    with pd.ExcelWriter(tmp_path / "data.xlsx", engine="xlsxwriter") as writer:
+        writer.book.calc_on_load = False
+        rows.to_excel(writer, index=False)
+        writer.sheets["Sheet1"].write_formula("D2", "=A2-A2")
+    check(tmp_path / "data.xlsx", rows=rows)
+
+
+def test_an_empty_workbook(plot, tmp_path):
+    path = tmp_path / "data.xlsx"
+    path.touch()
+    assert "is empty" in plot(path).refusal()
+    openpyxl.Workbook().save(path)
+    assert "is empty" in plot(path).refusal()
 
 
 @pytest.mark.parametrize(("text", "options"), [("n/a", []), ("NaN", []), ("-999", ["--missing", "-999"])])

@@ -131,7 +131,7 @@ _OPTIONS = {
     "n_repeats": _option("--n-repeats", type=COUNT, help="Shuffles of each feature. Default: 5."),
     "groups": _option(
         "--groups", metavar="auto|NAME=A,B,...", multiple=True,
-        help="Columns to shuffle together, repeated for more; or auto, for those that are strongly dependent.",
+        help="Columns to shuffle together, repeated for more; or auto, for strongly dependent ones.",
     ),
     "conditional": _switch("--conditional", "Shuffle only what the other features leave open."),
     "centered": _switch("--centered", "Draw each curve from zero."),

@@ -47,7 +47,7 @@ def check_drawing(drawing: Mapping[str, Any], path: Path | None) -> None:
 
 
 def deliver(result: Result, path: Path | None, drawing: Mapping[str, Any], origin: Mapping[str, Any]) -> None:
-    """Print a result, or write it. JSON also records its `origin`, and the notes on how the files were read."""
+    """Print a result, or write it. JSON also records its `origin`, and the notes on reading the files."""
     if path is None:
         show(result)
         return
