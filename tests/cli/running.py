@@ -58,7 +58,7 @@ def save_frame(frame, folder, suffix=".csv"):
     if suffix == ".parquet":
         frame.rename(columns=str).to_parquet(path, index=False)
     elif suffix == ".xlsx":
-        frame.to_excel(path, index=False)
+        frame.to_excel(path, index=False, engine="openpyxl")
     else:
         frame.to_csv(path, index=False, sep="\t" if suffix == ".tsv" else ",")
     return path

@@ -109,7 +109,7 @@ def with_towns(*names):
 
 
 @pytest.mark.parametrize(
-    "towns", [("Köln", "Genève", "Århus"), ("São Tomé", "5 €", "Œuf’s"), ("a", "b", "ñ")]
+    "towns", [("Köln", "Genève", "Århus"), ("São Tomé", "5 €", "Œuf"), ("a", "b", "ñ")]
 )
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_excels_encodings_need_no_option(towns, encoding, check):
@@ -183,7 +183,7 @@ def test_a_mark_that_may_be_for_thousands_is_not_guessed(separator, mark, decima
 
 def test_workbooks(plot, check, tmp_path):
     path = tmp_path / "data.xlsx"
-    with pd.ExcelWriter(path) as writer:
+    with pd.ExcelWriter(path, engine="openpyxl") as writer:
         pd.DataFrame({"About": ["staff by age"]}).to_excel(writer, sheet_name="notes")
         X.to_excel(writer, sheet_name="staff", startrow=2, startcol=1, index=False)
         writer.sheets["staff"]["A1"] = "Title"

@@ -1,13 +1,14 @@
 """Which of the file's columns are the model's, and what the model calls them."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
 from paribus.cli.messages import InputError, note, some
 from paribus.cli.spelling import Names
 from paribus.models.model import Model
+from paribus.models.structure import parts
 
 ROLES = ("y", "sample_weight", "offset", "by")
 _ROW_LABELS = re.compile(r"|__index_level_\d+__|__null_dask_index__|Unnamed: 0")
@@ -23,9 +24,14 @@ def given_names(model: Model, columns: Sequence[str]) -> list[str]:
     if model.columns is None:
         return list(columns)
     spell = model.spell or str
-    return [
-        name if spell(name) == own else str(own) for name, own in zip(columns, model.columns, strict=True)
-    ]
+    # An ensemble may report LightGBM's spelling, with underscores, where other members need the spaces.
+    of_members = {name for part in parts(model) for name in part.columns or ()}
+
+    def given(name: str, own: Hashable) -> str:
+        is_original = spell(name) == own or (name.replace(" ", "_") == own and name in of_members)
+        return name if is_original else str(own)
+
+    return [given(name, own) for name, own in zip(columns, model.columns, strict=True)]
 
 
 def named_once(header: Sequence[str]) -> list[str]:

@@ -52,7 +52,7 @@ def require_name(name: Any, names: Sequence[str], option: str, place: str) -> st
 
 def split_list(text: str) -> list[str]:
     """Items between commas; one that holds a comma goes in double quotes."""
-    return next(csv.parser([text], skipinitialspace=True), [])
+    return next(csv.reader([text], skipinitialspace=True), [])
 
 
 def match_labels(
