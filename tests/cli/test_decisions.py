@@ -118,3 +118,11 @@ def test_each_model_of_a_report_gets_the_columns_as_it_was_trained(suffix, tmp_p
         np.testing.assert_allclose(found.values[0], expected)
         assert (found.engine, found.outputs, len(jobs)) == ("trees", ("yes",), 3)
     assert "only paribus report" in run("plot", *paths, data).refusal()
+
+
+def test_a_note_on_one_row_stays_out_of_the_report(tmp_path):
+    rows = X.astype({"job type": object})
+    rows.loc[3, "job type"] = "astronaut"
+    outcome = run_on("report", fitted("sklearn"), rows, tmp_path, "-f", "age", "-o", tmp_path / "out.html")
+    assert "'astronaut' in 1 row" in outcome.err
+    assert "astronaut" not in (tmp_path / "out.html").read_text("utf-8")

@@ -108,9 +108,7 @@ def with_towns(*names):
     return rows, clone(fitted("linear")).fit(rows, SIGNAL)
 
 
-@pytest.mark.parametrize(
-    "towns", [("Köln", "Genève", "Århus"), ("São Tomé", "5 €", "Œuf"), ("a", "b", "ñ")]
-)
+@pytest.mark.parametrize("towns", [("Köln", "Genève", "Århus"), ("São Tomé", "5 €", "Œuf"), ("a", "b", "ñ")])
 @pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
 def test_excels_encodings_need_no_option(towns, encoding, check):
     rows, model = with_towns(*towns)

@@ -68,7 +68,10 @@ def read_classes(
             f"bear out {reading}. Pass --classes A,B,... with the label of every class, in the model's order."
         )
     if not literal:
-        note(f"the model knows its classes only by number, taken as {order}. --classes A,B,... changes that.")
+        note(
+            f"the model knows its classes only by number, taken as {order}. --classes A,B,... changes that.",
+            shareable=True,
+        )
     return classes
 
 

@@ -48,7 +48,7 @@ def decode(path: Path, encoding: str | None) -> tuple[str, bool]:
     if "\0" in text[:100]:  # UTF-16 without its mark, or no text at all
         raise _wrong_encoding(path, encoding)
     if inferred:
-        note(f"{path.name} is not UTF-8, so it is read as cp1252. --encoding changes that.")
+        note(f"{path.name} is not UTF-8, so it is read as cp1252. --encoding changes that.", shareable=True)
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
     return text.removesuffix("\n") + "\n", inferred
 

@@ -62,7 +62,7 @@ def write_report(options: Mapping[str, Any]) -> None:
             data.frame,
             monotonic=job.directions(typed) or None,
             files={"Model file": _listed(job.model_paths), "Data file": _listed(job.source.paths)},
-            notes=kept_notes(),
+            notes=kept_notes(only_shareable=not options.get("include_rows")),
             **job.arguments(typed),
         )
     assert job.out is not None  # the option has a default

@@ -69,7 +69,10 @@ def _by_place(model: Model, header: Sequence[str], roles: Mapping[str, str], pla
         if model.n_columns in (None, len(names)):
             if len(set(names)) < len(names):
                 raise InputError(f"{place} has several columns of one name. Give each its own.")
-            note(f"the model has no column names, so it takes these in order: {some(names, 12)}.")
+            note(
+                f"the model has no column names, so it takes these in order: {some(names, 12)}.",
+                shareable=True,
+            )
             return names
     raise InputError(
         f"The model has no column names and takes {model.n_columns} columns, and {place} offers "

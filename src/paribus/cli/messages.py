@@ -64,15 +64,19 @@ def say(text: str) -> None:
     click.echo(printable(" ".join(text.split())), err=True)
 
 
-def note(text: str) -> None:
-    """Keep a remark until the work has succeeded, so that a failure stays one line."""
+def note(text: str, *, shareable: bool = False) -> None:
+    """Keep a remark until the work has succeeded, so that a failure stays one line.
+
+    One that is `shareable` tells nothing of any row, so it may go into a report that shows none.
+    """
     context = click.get_current_context(silent=True)
     if context is not None:
-        context.meta.setdefault("paribus.notes", {})[text] = None
+        context.meta.setdefault("paribus.notes", {})[text] = shareable
 
 
-def kept_notes() -> list[str]:
-    return list(click.get_current_context().meta.get("paribus.notes", ()))
+def kept_notes(*, only_shareable: bool = False) -> list[str]:
+    notes = click.get_current_context().meta.get("paribus.notes", {})
+    return [text for text, shareable in notes.items() if shareable or not only_shareable]
 
 
 def say_notes() -> None:
