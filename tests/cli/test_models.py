@@ -61,6 +61,7 @@ def test_ordered_and_numbered_categories_keep_their_codes(library, tmp_path):
 
 
 @pytest.mark.parametrize("library", BOOSTERS)
+@pytest.mark.usefixtures("real_trial")
 def test_a_model_without_names_takes_columns_in_order(library, tmp_path):
     model = unfitted(library, classifier=False).fit(NUMERIC.to_numpy(), SIGNAL)
     table = numbers("plot", model, NUMERIC.set_axis(["x0", "x1", "x2"], axis=1), tmp_path, "--grid", 3)
@@ -145,6 +146,7 @@ def test_skops_types_that_could_run_code_need_trust(tmp_path):
 
 
 @pytest.mark.parametrize(("library", "suffix"), [*NATIVE, ("sklearn", ".skops"), ("linear", ".pkl")])
+@pytest.mark.usefixtures("real_trial")
 def test_a_truncated_file_is_one_line(library, suffix, tmp_path):
     path, data = save_model(fitted(library), tmp_path, suffix), save_frame(DATA, tmp_path)
     whole = path.read_bytes()
@@ -154,6 +156,7 @@ def test_a_truncated_file_is_one_line(library, suffix, tmp_path):
         assert str(path) in run("plot", path, data, "--trust-pickle").refusal()
 
 
+@pytest.mark.usefixtures("real_trial")
 def test_a_file_that_would_crash_its_library_is_one_line(tmp_path):
     path = save_model(fitted("lightgbm"), tmp_path)
     path.write_text(path.read_text().replace("left_child=", "left_child=99999999", 1))

@@ -6,12 +6,11 @@ from typing import Any, Literal
 
 import numpy as np
 
-from paribus.models.compose import in_turn
 from paribus.models.kernel import Kernel
 from paribus.models.model import Model
 from paribus.models.opaque import library_of
 from paribus.models.sklearn.steps import read_chain
-from paribus.models.structure import Averaged, Combined, Prepared, Step, Trees, TwoScales
+from paribus.models.structure import Averaged, Combined, Prepared, Trees, TwoScales
 from paribus.models.terms import Terms
 
 _CERTAINTY = ("levels", "hashed", "codes", "numbers", "unknown", "unused")
@@ -34,15 +33,9 @@ def column_types(model: Model, width: int) -> list[ColumnType]:
     if isinstance(structure, Combined | Averaged):
         by_member = [column_types(member, width) for member in structure.members]
         return [_most_certain(types) for types in zip(*by_member, strict=True)]
-    if isinstance(structure, Prepared) and _transformers(structure.step):
+    if isinstance(structure, Prepared) and structure.step.transformers:
         return _of_pipeline(model, structure, width)
     return _of_predictor(model, width)
-
-
-def _transformers(step: Step) -> list[Any]:
-    """The fitted steps of a pipeline that it runs in turn, if it is a pipeline's."""
-    methods = step.transform.args[0] if getattr(step.transform, "func", None) is in_turn else ()  # type: ignore[attr-defined]
-    return [method.__self__ for method in methods if hasattr(method, "__self__")]
 
 
 def _most_certain(types: Iterable[ColumnType]) -> ColumnType:
@@ -69,7 +62,7 @@ def _of_predictor(model: Model, width: int) -> list[ColumnType]:
 
 
 def _of_pipeline(model: Model, structure: Prepared, width: int) -> list[ColumnType]:
-    transformers, dependencies = _transformers(structure.step), structure.dependencies
+    transformers, dependencies = structure.step.transformers, structure.dependencies
     reading, levels = read_chain(transformers, width), model.levels()
     settings = [
         setting

@@ -123,12 +123,10 @@ class _Job:
             models = [view(load_model(path, *trust)) for path in self.model_paths]
             data = prepare(models, self.source, options, uses_target="y" in self.accepted, keeps=self._keeps)
             sets = [*options.get("one_hot", ()), *options.get("groups", ())]
-            yield data, Arguments(data, sets, any_column=self.method in ("observed_vs_predicted", "report"))
+            yield data, Arguments(data, sets, any_column=self.method == "observed_vs_predicted")
 
     def _keeps(self, column: str) -> bool:
-        """Whether a column that no model takes is wanted. A report looks for misses along all of them."""
-        if self.method == "report":
-            return "y" in self.options
+        """Whether an option may name this column, which no model takes."""
         named = [*self.options.get("features", ()), self.options.get("color_by", "")]
         return any(loose(column) in loose(text) for text in named)
 

@@ -42,7 +42,7 @@ def load_model(path: Path, trust_pickle: bool, trusted_types: Sequence[str]) -> 
     data = path.read_bytes()
     try:
         if form := _native_form(path, data):
-            return _load_native(form, path, len(data))
+            return _load_native(form, path)
         if data.startswith(b"PK"):
             return _load_skops(path, data, trusted_types)
         if data.startswith(_PICKLE_MARKS) or (data and path.suffix.lower() in _PICKLE_SUFFIXES):
@@ -96,22 +96,28 @@ def _native_form(path: Path, data: bytes) -> str | None:
     return "xgboost" if "learner" in document else "catboost json" if "features_info" in document else None
 
 
-def _load_native(form: str, path: Path, size: int) -> Any:
+def try_in_subprocess(form: str, path: Path) -> None:
+    """Refuse a file that would crash or hang its library."""
     library = form.split()[0]
-    if find_spec(library) is None:
-        raise _needs(path, library)
     silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     # -P keeps the script's folder, and so our own modules' names, off the import path.
     child = subprocess.Popen([sys.executable, "-P", native_files.__file__, form, str(path)], **silent)  # type: ignore[call-overload]
     try:
         import_module(library)  # meanwhile
-        if child.wait(_TRIAL_SECONDS + size / _TRIAL_BYTES_A_SECOND):
+        if child.wait(_TRIAL_SECONDS + path.stat().st_size / _TRIAL_BYTES_A_SECOND):
             raise _damaged(path, f"{library} cannot load it and predict.")
     except subprocess.TimeoutExpired:
         raise _damaged(path, f"{library} does not finish loading it and predicting.") from None
     finally:
         child.kill()
         child.wait()
+
+
+def _load_native(form: str, path: Path) -> Any:
+    library = form.split()[0]
+    if find_spec(library) is None:
+        raise _needs(path, library)
+    try_in_subprocess(form, path)
     model = native_files.load(form, str(path))
     if library == "xgboost":
         model = _as_saved_xgboost(model)
