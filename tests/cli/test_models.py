@@ -75,7 +75,11 @@ def test_catboost_gets_levels_as_it_hashed_them(suffix, tmp_path):
     model = unfitted("catboost", classifier=False, cat_features=list(rows)).fit(rows, SIGNAL + rows["zone"])
     table = numbers("plot", model, rows, tmp_path, "-f", "job type", data_suffix=suffix)
     check_dependence(table, model, rows)
-    assert "zone=7" in run_on("plot", model, rows.assign(zone=7), tmp_path).err
+    assert "zone=7" in run_on("plot", model, rows.replace({"zone": {2: 7}}), tmp_path).err
+    assert (
+        "only levels that the model never saw"
+        in run_on("plot", model, rows.assign(zone=7), tmp_path).refusal()
+    )
 
 
 def test_a_wrapper_takes_the_types_of_its_members(tmp_path):
