@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -102,3 +103,25 @@ def test_results_of_different_kinds_or_scores_are_refused(X):
         pb.compare([effects, effects.relative()])
     with pytest.raises(TypeError, match="'centered'"):
         pb.compare([scored[0]], centered=True)
+
+
+def test_listed_importances_of_one_model_are_named_by_their_kind(X):
+    y = model(X)
+    results = [pb.permutation_importance(model, X, y, conditional=kind) for kind in (False, True)]
+    (panel,) = comparison_sheet(results).panels
+    assert [layer.style.label for layer in panel.layers] == ["plain", "conditional"]
+
+
+def test_each_kind_of_band_is_explained_once():
+    X = pd.DataFrame({"n": np.arange(60.0), "level": ["a", "b", "c"] * 20})
+    fits = [lambda X: X["n"] + (X["level"] == "a"), lambda X: 2 * X["n"] * (X["level"] == "a")]
+    results = {"list": pb.partial_dependence(fits, X), "sample": pb.partial_dependence(fits[1], X, sample=30)}
+    entries = [text.get_text() for text in pb.compare(results).legends[0].get_texts()]
+    assert [sum(result.interval in entry for entry in entries) for result in results.values()] == [1, 1]
+
+
+def test_a_difference_does_not_take_other_columns_for_other_rows():
+    X = pd.DataFrame({"a": np.arange(20.0), "b": np.arange(20.0) % 3})
+    wide, narrow = (pb.partial_dependence(lambda X: X["a"], table, "a") for table in (X, X[["a"]]))
+    assert pb.difference(wide, narrow).notes[-1].endswith("on other rows or columns")
+    assert pb.difference(wide, wide).notes[-1] == "less the other result"

@@ -108,7 +108,7 @@ def test_a_saved_mean_holds_no_row(tmp_path):
 
 
 def resigned(document, result):
-    return document | {"result": result, "checksum": documents._checksum(result)}
+    return document | {"result": result, "checksum": documents._checksum(document["rows"], result)}
 
 
 @pytest.mark.parametrize(
@@ -168,3 +168,14 @@ def test_an_old_file_has_no_base_for_a_waterfall():
     explained = pb.load(FIXTURES / "0" / "shap_dependence.json")
     with pytest.raises(ValueError, match="base value"):
         explained.plot(kind="waterfall", row=explained.row_indices[0])
+
+
+def test_a_file_whose_table_was_edited_is_damaged(tmp_path):
+    pb.ice(premium, X, "age", rows=[4, 1]).save(tmp_path / "a.json")
+    document = json.loads((tmp_path / "a.json").read_bytes())
+    (tmp_path / "a.json").write_text(json.dumps(document, indent=2))
+    assert pb.load(tmp_path / "a.json").row_indices.tolist() == [4, 1]
+    document["rows"][0]["value"] += 1
+    (tmp_path / "a.json").write_text(json.dumps(document))
+    with pytest.raises(ValueError, match="damaged"):
+        pb.load(tmp_path / "a.json")

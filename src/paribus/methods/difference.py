@@ -90,8 +90,10 @@ def _check_alike(a: Effect, b: Effect) -> None:
 
 def _provenance(a: Provenance, b: Provenance) -> Provenance:
     other = f"less {b.model}" if a.model != b.model else "less the other result"
-    if a.data_fingerprint != b.data_fingerprint:
+    if a.total_rows != b.total_rows:
         other += f" on {b.n_rows:,} other rows"
+    elif a.data_fingerprint and b.data_fingerprint and a.data_fingerprint != b.data_fingerprint:
+        other += " on other rows or columns"  # a fingerprint covers only the columns that its model takes
     return a.noting(other, quantity=f"difference in {a.quantity}", model=f"{a.model} less {b.model}")
 
 

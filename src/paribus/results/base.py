@@ -35,6 +35,7 @@ class Provenance:
     weights: str | None = None  # the weight column's name, or "weights"
     offset: str | None = None
     random_state: int = 0
+    rows_chosen: bool = False  # the user named the rows in use, so they are no sample
     fallback: str | None = None  # why a faster engine was passed over
     model_fingerprint: str = ""  # equal for one fitted model, whatever the data
     data_fingerprint: str = ""
@@ -58,12 +59,12 @@ class Provenance:
         return f"{self.quantity} of output {output}" if numbered else f"{self.quantity} of {output}"
 
     def __str__(self) -> str:
-        sampled = self.n_rows < self.total_rows
-        parts = [
-            f"a sample of {self.n_rows:,} of {self.total_rows:,} rows (seed {self.random_state})"
-            if sampled
-            else f"{self.n_rows:,} {'row' if self.n_rows == 1 else 'rows'}"
-        ]
+        if self.n_rows >= self.total_rows:
+            parts = [f"{self.n_rows:,} {'row' if self.n_rows == 1 else 'rows'}"]
+        elif self.rows_chosen:
+            parts = [f"{self.n_rows:,} chosen of {self.total_rows:,} rows"]
+        else:
+            parts = [f"a sample of {self.n_rows:,} of {self.total_rows:,} rows (seed {self.random_state})"]
         if self.weights:
             parts.append("weighted" if self.weights == "weights" else f"weighted by {self.weights}")
         if self.offset:

@@ -313,6 +313,8 @@ class Effects(PlottedAsEffects, Mapping[Any, Effect]):
     method : {"partial dependence", "ICE", "ALE"}
     interval : str or None
         What the effects' bands let vary, and what they hold fixed.
+    row_indices : ndarray or None
+        For ICE, the positions in X of the rows whose curves are kept.
 
     Examples
     --------
@@ -343,6 +345,10 @@ class Effects(PlottedAsEffects, Mapping[Any, Effect]):
     @property
     def interval(self) -> str | None:
         return next((effect.interval for effect in self.values() if effect.interval is not None), None)
+
+    @property
+    def row_indices(self) -> np.ndarray | None:
+        return next(iter(self.values())).row_indices
 
     def relative(self, base: Base | None = None, *, ratio: bool = True) -> "Effects":
         """Relativities: each effect divided by its value at a base, or less that value.

@@ -44,13 +44,13 @@ def to_json(result: Result) -> bytes:
     # A result that was loaded keeps the date and versions with which it was first saved.
     origin = record.pop("origin")
     origin = {"method": _METHODS[getattr(result, "method", type(result).__name__)], **origin}
-    encoded = values.encode(result)
+    rows, encoded = _plain(table.to_dict("records")), values.encode(result)
     document = {
         "version": VERSION,
         "provenance": _plain(record | (origin if "paribus" in origin else origin | _now())),
-        "rows": _plain(table.to_dict("records")),
+        "rows": rows,
         "result": encoded,
-        "checksum": _checksum(encoded),
+        "checksum": _checksum(rows, encoded),
     }
     data = json.dumps(document, allow_nan=False, ensure_ascii=False).encode() + b"\n"
     limits.check(len(data), FILE_BYTES, "The file would have", "bytes", remedy)
@@ -66,8 +66,9 @@ def _now() -> dict[str, Any]:
     }
 
 
-def _checksum(encoded: Any) -> str:
-    return hashlib.sha256(json.dumps(encoded, sort_keys=True).encode()).hexdigest()[:16]
+def _checksum(rows: Any, encoded: Any) -> str:
+    """Of both, so that a file cannot show one table to its readers and give another to `load`."""
+    return hashlib.sha256(json.dumps([rows, encoded], sort_keys=True).encode()).hexdigest()[:16]
 
 
 def _plain(value: Any) -> Any:
@@ -113,7 +114,7 @@ def _result(document: dict[str, Any]) -> Result:
         result: Any = unversioned.read(record, document["rows"])
     elif document["version"] != VERSION:
         raise ValueError(f"no release wrote version {document['version']!r}")
-    elif _checksum(document["result"]) != document["checksum"]:
+    elif _checksum(document["rows"], document["result"]) != document["checksum"]:
         raise ValueError("its contents do not match their checksum")
     else:
         result = values.decode(document["result"])

@@ -13,6 +13,7 @@ from paribus.plots.build.compared_sheets import (
     compare_regions,
     compare_shap,
 )
+from paribus.plots.build.words import joined
 from paribus.plots.palette import DISTINCT
 from paribus.plots.panels import Sheet
 from paribus.results.base import Result
@@ -68,10 +69,16 @@ def comparison_of(results: Compared) -> tuple[Callable[..., Sheet], dict[str, Re
     return builder, dict(zip(names, items, strict=True))
 
 
+def _method(result: Result) -> str:
+    if not isinstance(result, Importances):
+        return getattr(result, "method", "")
+    return joined("conditional" if result.conditional else "plain", "grouped" if result.groups else "")
+
+
 def _names(items: Sequence[Result]) -> list[str]:
     """The models' names, or the methods', or else numbered."""
     models = [item.provenance.model for item in items]
-    methods = [getattr(item, "method", "") for item in items]
+    methods = list(map(_method, items))
     for names in (models, methods):
         if len(set(names)) == len(items):
             return names

@@ -36,6 +36,7 @@ _UNREALISTIC = "mostly unrealistic rows"
 _SERIES, _RANGES, _MARKS, _DATA = range(4)  # the order of the entries
 # In font sizes.
 _SPACING = {"handlelength": 2.4, "handletextpad": 0.5, "columnspacing": 1.4, "labelspacing": 0.35}
+_SLACK = 1.04  # small text drawn at a low resolution is wider than it measures
 _CORNERS: Final = ("upper right", "upper left", "lower right", "lower left")
 
 
@@ -111,7 +112,7 @@ def make_legend(
     handle = (_SPACING["handlelength"] + _SPACING["handletextpad"]) * look.legend.get_size_in_points()
     gap = _SPACING["columnspacing"] * look.legend.get_size_in_points()
     labels = [wrap(label, look.legend, length - handle, 4) for label in entries]
-    widths = [width(label, look.legend) + handle + gap for label in labels]
+    widths = [_SLACK * width(label, look.legend) + handle + gap for label in labels]
     fitting = (
         count
         for count in range(len(labels), 0, -1)
