@@ -161,6 +161,19 @@ def test_a_function_that_classifies(method, y):
     np.testing.assert_array_equal(model.predict(X), line.predict(X))
 
 
+class Cautious(LogisticRegression):
+    def predict(self, X):
+        return self.classes_[(self.predict_proba(X)[:, 1] > 0.9) * 1]
+
+
+def test_a_declared_classifier_keeps_its_own_rule():
+    inner = Cautious().fit(X[["a", "c"]], TWO)
+    model = pb.declare(inner, prepare=lambda t: t.assign(a=t["a"] * t["b"]), classes=[0, 1])
+    expected = inner.predict(X[["a", "c"]].assign(a=X["a"] * X["b"])) == TWO
+    found = pb.permutation_importance(model, X, (TWO == "yes") * 1, scoring="accuracy", n_repeats=1)
+    assert found.baseline == pytest.approx(expected.mean())
+
+
 def test_outputs_are_named_by_a_returned_frame_unless_declared():
     def bounds(table):
         return pd.DataFrame({"low": table["a"] - 1, "high": table["a"] + 1})

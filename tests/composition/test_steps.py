@@ -148,7 +148,8 @@ def test_an_absent_entry_is_zero_to_a_step_that_mixes_columns():
 
 
 @pytest.mark.parametrize(
-    "step", [Function(np.square), make_column_transformer((Function(abs), ["a"])), SplineTransformer(3, degree=1)]
+    "step",
+    [Function(np.square), make_column_transformer((Function(abs), ["a"])), SplineTransformer(3, degree=1)],
 )
 def test_steps_between_the_rows_behind_a_transformation_that_turns(step):
     model = make_pipeline(step, DecisionTreeRegressor(max_depth=1)).fit(X[["a"]], X["a"].abs() < 0.5)

@@ -15,7 +15,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
-from sklearn.svm import LinearSVC
+from sklearn.svm import SVC, LinearSVC
 
 import paribus as pb
 from paribus.models import view
@@ -177,6 +177,21 @@ def test_ties_between_several_classes_are_broken_as_the_model_breaks_them():
     oracle.check_effects(pb.ice(model.predict, X, "a", grid=12), shares(model, range(3)), X)
 
 
+@pytest.mark.parametrize(("count", "break_ties"), [(2, False), (5, False), (5, True)])
+def test_the_votes_of_a_support_vector_machine(count, break_ties):
+    model = SVC(break_ties=break_ties).fit(X, np.arange(len(X)) % count)
+    check_all(model.predict, shares(model, range(count == 2, count)))
+
+
+def test_a_subclass_that_changes_what_is_stacked_is_called():
+    class Censored(ensemble.StackingRegressor):
+        def transform(self, table):
+            return super().transform(table) * (table[["b"]] != X["b"][137]).to_numpy()
+
+    model = Censored(named(Ridge()), cv=2).fit(X, Y)
+    oracle.check_effects(pb.partial_dependence(model, X, "a", grid=2), oracle.predictor(model), X)
+
+
 @pytest.mark.parametrize("names", [["a x", "b", "c"], [0, 1, 2]])
 @pytest.mark.parametrize(
     ("model", "y"),
@@ -275,8 +290,13 @@ def test_other_containers(name):
 def test_imbalanced_learn():
     imblearn = pytest.importorskip("imblearn", reason="imbalanced-learn holds scikit-learn back")
     balanced = imblearn.ensemble
+
+    class Renamed(imblearn.pipeline.Pipeline):
+        pass
+
     for model in (
         imblearn.pipeline.make_pipeline(StandardScaler(), imblearn.over_sampling.SMOTE(), light(True)),
+        Renamed(named(imblearn.over_sampling.SMOTE(), LogisticRegression())),
         balanced.BalancedRandomForestClassifier(3, max_depth=3),
         balanced.BalancedBaggingClassifier(n_estimators=2),
         balanced.EasyEnsembleClassifier(2, ensemble.AdaBoostClassifier(n_estimators=2)),

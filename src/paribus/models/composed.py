@@ -9,8 +9,11 @@ import numpy as np
 
 from paribus.data.roles import Roles
 from paribus.data.tables import as_table
+from paribus.models import view
 from paribus.models.model import Model
 from paribus.models.objectives import top_class, top_score
+from paribus.models.opaque import labels
+from paribus.models.predictions import label_indicators
 from paribus.models.row_functions import both_classes
 
 
@@ -32,11 +35,17 @@ class ComposedModel(ABC):
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each row, (rows,) or (rows, outputs); for a classifier, the class."""
         model = self.as_model()
+        if model.classes is not None and model.decide is None and (own := self._own_classes(X)) is not None:
+            return np.array(model.classes)[own]
         response = model.response(columns_for(model, X))
         if model.classes is not None:
             decide = model.decide or (top_score if model.quantity == "score" else top_class)
             return np.array(model.classes)[decide(response)]
         return response[0] if len(response) == 1 else response.T
+
+    def _own_classes(self, X: Any) -> np.ndarray | None:
+        """Each row's place among the classes, by the `predict` of the one classifier within, if there is one."""
+        return None
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
@@ -53,6 +62,16 @@ class ComposedModel(ABC):
 def _probabilities(model: Model, X: Any) -> np.ndarray:
     response = model.response(columns_for(model, X))
     return (both_classes(response) if len(response) == 1 else response).T
+
+
+def own_classes(estimator: Any, X: Any) -> np.ndarray | None:
+    """Each row's place among a classifier's classes, by its own `predict`; None for any other model."""
+    if not (hasattr(estimator, "classes_") and hasattr(estimator, "predict")):
+        return None
+    classes = labels(estimator.classes_)
+    return label_indicators(estimator.predict(columns_for(view(estimator), X)), classes, classes).argmax(
+        axis=1
+    )
 
 
 def columns_for(model: Model, X: Any) -> Any:

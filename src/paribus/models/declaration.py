@@ -1,6 +1,7 @@
 """What the user says of a model, where it cannot be read."""
 
 from collections.abc import Callable, Hashable, Sequence
+from copy import deepcopy
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Literal
@@ -9,7 +10,7 @@ import numpy as np
 
 from paribus.models import compose, opaque, row_functions, view
 from paribus.models.combination import average
-from paribus.models.composed import ComposedModel, columns_for
+from paribus.models.composed import ComposedModel, columns_for, own_classes
 from paribus.models.forest import Forest
 from paribus.models.links import IDENTITY, LINKS, Link
 from paribus.models.model import Model, ModelLike, Predict, Quantity
@@ -119,6 +120,9 @@ class Declared(ComposedModel):
 
     def as_model(self) -> Model:
         return self._applied(view(self.model))
+
+    def _own_classes(self, X: Any) -> np.ndarray | None:
+        return own_classes(self.model, X if self.prepare is None else self.prepare(deepcopy(X)))
 
     def _applied(self, model: Model) -> Model:
         replicates = model.replicates

@@ -8,6 +8,6 @@ from paribus.models.sklearn import pipelines
 
 
 def view(model: Any) -> Model:
-    if opaque.stock_name(model, "imblearn") == "Pipeline" and opaque.library_of(type(model)) == "imblearn":
+    if opaque.stock_name(model, "imblearn") == "Pipeline":
         return pipelines.view(model)
     return sklearn.view(model)

@@ -16,6 +16,7 @@ from paribus.models.structure import Opaque
 
 # scikit-learn adds `set_predict_request` and the like to subclasses; out-of-bag scores are for fitting.
 _PREDICTING = re.compile("^(?!set_|_compute_oob_).*(predict|decision_function|score_samples)")
+_HELPERS = ("transform", "_iter")  # through which stacking and pipelines predict
 
 
 def view(model: Any) -> Model:
@@ -123,7 +124,8 @@ def stock_name(model: Any, library: str) -> str | None:
     for kind in type(model).__mro__:
         if library_of(kind) == library:
             return kind.__name__
-        if any(map(_PREDICTING.search, vars(kind))):
+        inherited = (name for name in _HELPERS if any(hasattr(base, name) for base in kind.__bases__))
+        if any(map(_PREDICTING.search, vars(kind))) or not vars(kind).keys().isdisjoint(inherited):
             break
     return None
 

@@ -14,6 +14,7 @@ from paribus.models.forest import Unreadable
 from paribus.models.kernel import Kernel
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
+from paribus.models.objectives import Decision, Threshold, top_score
 from paribus.models.structure import Opaque, TwoScales
 from paribus.models.terms import Terms
 
@@ -114,8 +115,10 @@ def _view_machine(found: Model, model: Any, name: str) -> Model:
     structure = _expansion(model.kernel, model._gamma, model.support_vectors_, weights, model.intercept_)
     if n_classes > 2 and model.decision_function_shape == "ovr":
         structure = replace(structure, head=partial(_votes, n_classes))
-    if name not in _CLASSIFIERS or found.quantity != "probability":
+    if name not in _CLASSIFIERS:
         return replace(found, structure=structure)
+    if found.quantity != "probability":
+        return replace(found, structure=structure, decide=_decision(model))
     slopes, shifts = model._probA[:, None], model._probB[:, None]
     if n_classes == 2:
         link = Link("custom", function=partial(_second_probability, slopes, shifts))
@@ -126,6 +129,19 @@ def _view_machine(found: Model, model: Any, name: str) -> Model:
     # Its votes, which are its margins, do not determine its probabilities.
     response = replace(found, margin=None, link=IDENTITY, structure=coupled, estimator=model)
     return replace(found, structure=TwoScales(response, structure))
+
+
+def _decision(model: Any) -> Decision | None:
+    """From the decision function. Probabilities are fitted afterwards, and do not tell the class."""
+    if len(model.classes_) == 2:
+        return Threshold(0.0, inclusive=True)
+    if model.decision_function_shape != "ovr":
+        return None
+    return top_score if model.break_ties else _most_wins
+
+
+def _most_wins(votes: np.ndarray) -> np.ndarray:
+    return np.rint(votes).argmax(axis=0)
 
 
 def _by_pair(dual: np.ndarray, counts: np.ndarray) -> np.ndarray:

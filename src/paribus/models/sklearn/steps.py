@@ -94,7 +94,7 @@ def flatten(steps: Sequence[Any]) -> list[Any]:
 
 def steps_of(pipeline: Any) -> list[Any]:
     """imbalanced-learn's samplers act only in fitting."""
-    resamples = library_of(type(pipeline)) == "imblearn"
+    resamples = "imblearn" in map(library_of, type(pipeline).__mro__)
     return [step for _, step in pipeline.steps if not (resamples and hasattr(step, "fit_resample"))]
 
 
