@@ -69,3 +69,11 @@ def test_monotonicity_marks_the_worst_step_and_where_rows_fail():
     assert panel.notes[0] == f"row {row} falls by 2 from 49 to 50"
     assert_array_equal([panel.layers[-1].x, panel.layers[-1].y], [[49, 50], [49, 47]])
     assert_allclose(panel.density.heights, [100 * share])
+
+
+def test_a_pair_s_levels_keep_an_evident_order():
+    grades = [f"G{number}" for number in (1, 2, 10, 11)]
+    X = pd.DataFrame({"n": np.arange(40) % 2, "grade": np.repeat(grades, 10)})
+    found = pb.observed_vs_predicted(lambda X: X["n"] + 1.0, X, X["n"] + 1.5, [("n", "grade")])
+    (panel,) = observed_sheet(found).panels
+    assert tuple(grades) in (tuple(panel.x.names), tuple(panel.y.names))

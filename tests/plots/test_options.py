@@ -186,13 +186,15 @@ def test_colours_come_from_the_option_or_the_style_sheet(X):
         assert colours()[1:] == ["#111188", "#881111", "#118811"]
 
 
-def test_an_installed_font_draws_what_the_style_s_lacks(X):
+def test_an_installed_font_draws_what_the_style_s_lacks(X, caplog):
     if not any("CJK" in font.name for font in font_manager.fontManager.ttflist):
         pytest.skip("no Chinese font is installed")
     table = pd.DataFrame({"年龄": X["a"], "城市": np.where(X["d"] > 0.5, "北京", "上海")})
     effects = pb.partial_dependence(lambda X: X["年龄"], table, by="城市")
     with warnings.catch_warnings(action="error"):  # matplotlib warns of each glyph that it lacks
         effects.plot().savefig(BytesIO(), format="png")
+        effects.plot(labels={"年龄": "面积 (m$^2$)"}).savefig(BytesIO(), format="png")
+    assert "glyph" not in caplog.text  # in a text with a formula, it logs them
 
 
 def test_axes_that_the_user_has_placed_stay_there(X):

@@ -18,6 +18,7 @@ from paribus.plots.build.choices import (
     variation,
 )
 from paribus.plots.build.curves import Series, curve_panel
+from paribus.plots.build.levels import evident_order
 from paribus.plots.build.rulers import extent, level_ruler, share_values
 from paribus.plots.build.tracks import Track, scale_track, track_of
 from paribus.plots.build.words import amount, joined, output_name, own_notes, series_of, weight_label
@@ -223,7 +224,8 @@ def _pair_panel(bins: ObservedBins, whole: ObservedBins, output: int, max_levels
     shown, notes = [], []
     for number, axis in enumerate(whole.axes):
         weights = whole.exposure.sum(axis=1 - number)
-        shown.append(np.sort(np.argsort(-weights, kind="stable")[: check_count("max_levels", max_levels)]))
+        heaviest = np.argsort(-weights, kind="stable")[: check_count("max_levels", max_levels)]
+        shown.append(_in_order(axis, np.sort(heaviest)))
         if len(axis) > max_levels:
             notes.append(f"{axis.label}: the {max_levels} heaviest of {len(axis):,} bins")
     cells = np.ix_(*shown)
@@ -252,6 +254,16 @@ def _pair_panel(bins: ObservedBins, whole: ObservedBins, output: int, max_levels
     layer = Cells(x_edges, y_edges, np.nan_to_num(values, nan=level), ~np.isfinite(values), texts=texts)
     colours = ColourScale(Ruler(label, (level - reach, level + reach)), DIVERGING)
     return Panel(across, up, (layer,), notes=tuple(notes), colours=colours)
+
+
+def _in_order(axis: Axis, points: np.ndarray) -> np.ndarray:
+    """As they are, unless they are levels with an evident order. Missing stays last."""
+    if axis.kind != "level" or axis.ordered:
+        return points
+    missing = axis.column.missing[points]
+    point_of = dict(zip(axis.values[points[~missing]].tolist(), points[~missing], strict=True))
+    levels = evident_order(list(point_of)) or point_of
+    return np.array([*(point_of[level] for level in levels), *points[missing]])
 
 
 def _cell_text(value: float, missed: bool, as_ratio: bool) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
@@ -31,13 +32,19 @@ def draw(
     """`markup` holds the user's own texts, in which formulas are drawn as such."""
     check_choice("legend", legend, (None, True, False, *Legend.codes))
     characters: set[str] = set()
+    beside_formulas: set[str] = set()
 
     def protect(text: str) -> str:
+        protected = literal(text, markup)
         characters.update(text)
-        return literal(text, markup)
+        if is_math_text(protected):
+            beside_formulas.update(text)
+        return protected
 
     sheet = rewritten(sheet, protect, protect, protect)
-    choices = Choices(legend=legend, notes=notes, color=color, characters=characters)
+    choices = Choices(
+        legend=legend, notes=notes, color=color, characters=characters, beside_formulas=beside_formulas
+    )
     if ax is None:
         columns = None if ncols is None else check_count("ncols", ncols)
         return draw_page(sheet, columns, _checked_size(figsize), choices)

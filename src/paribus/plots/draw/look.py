@@ -31,6 +31,7 @@ class Choices:
     notes: bool | None
     color: Any
     characters: Collection[str]
+    beside_formulas: Collection[str] = ()  # those of them in a text that has a formula
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -70,7 +71,9 @@ def choose_look(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float =
         tick = ax.xaxis.majorTicks[0].label1.get_fontproperties()
     own_frame, own_sizes = ax is None and untouched(*_FRAME_KEYS), ax is None and untouched(*_SIZE_KEYS)
     scale = max(_SMALL * shrink, SMALLEST_FONT / rcParams["font.size"]) if own_sizes else 1.0
-    families = [*label.get_family(), *fallback_families(choices.characters, label)]
+    # A text with a formula is set in the first font alone, which must therefore have its characters.
+    leading = fallback_families(choices.beside_formulas, label)[:1]
+    families = [*leading, *label.get_family(), *fallback_families(choices.characters, label)]
 
     def font(like: FontProperties, size: float | str | None = None, *, bold: bool = False) -> FontProperties:
         new = like.copy()
