@@ -128,7 +128,7 @@ def test_controls(page):
 
     for view in ("pd", "observed", "ice", "ale", "shap"):
         page.uncheck(f"[value={view}]")
-        expect(page.locator(f"[data-view={view}]")).to_be_hidden()
+        expect(page.locator(f"#features [data-view={view}]")).to_be_hidden()
         page.check(f"[value={view}]")
     plot = drawn(page.locator("[data-view=pd] .plot"))
     expect(plot.locator(".bars")).to_have_count(1)

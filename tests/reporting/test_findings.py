@@ -116,3 +116,9 @@ def test_required_directions_pass_or_fail():
     assert report.findings[1].startswith("Fail: As age rises")
     with pytest.raises(ValueError, match=r"monotonic.*'weight'"):
         review(switching, X, monotonic={"weight": 1})
+
+
+def test_shapes_are_told_where_y_is_too_noisy_to_rank_by():
+    report = review(additive, X, additive(X) + 1e3 * NOISE)
+    assert finding(report, "No feature clearly improves")
+    assert "rises" in finding(report, "dose: ")

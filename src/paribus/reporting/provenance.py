@@ -4,8 +4,8 @@ import platform
 import sys
 from collections.abc import Sequence
 from datetime import date
-from importlib.metadata import version
 
+from paribus import __version__
 from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.plots.build.words import series_of
 from paribus.reporting.findings.wording import of_model
@@ -46,9 +46,7 @@ def facts(reviews: Reviews) -> dict[str, str]:
         if request.include_rows
         else withheld,
         "Seed": str(provenance.random_state),
-        "Versions": ", ".join(
-            [f"paribus {version('paribus')}", f"Python {platform.python_version()}", *versions]
-        ),
+        "Versions": ", ".join([f"paribus {__version__}", f"Python {platform.python_version()}", *versions]),
     }
     return {name: str(value) for name, value in found.items() if value}
 

@@ -7,7 +7,7 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.diagnostics.pattern import find_pattern
 from paribus.diagnostics.words import spell_share
-from paribus.plots.build.choices import MOST_LEVELS
+from paribus.plots.build.choices import MOST_LEVELS, variation
 from paribus.plots.build.rulers import extent
 from paribus.plots.build.tracks import track_of
 from paribus.plots.build.words import amount, level_name, series_of
@@ -21,17 +21,28 @@ from paribus.results.effects import Effect
 FEW = 0.02  # of the rows: a tail or a level with less is not worth a sentence
 
 _SHAPES, _WARNINGS = 6, 5
+_MOVES = 0.1  # of the predictions' standard deviation
 _MANY_AGAINST = 0.05  # of the rows
 _FEWEST_SAMPLED = 5_000  # rows, for a share to be within two points of that of all rows
 _LONG_STRETCH = 0.15  # of a curve's points
 
 
 def of_shapes(review: Review) -> Iterator[Finding]:
-    for output in review.outputs if review.curves else ():
-        for name in [name for name in mattering(review, output) if name in review.curves][:_SHAPES]:
+    for output in review.outputs:
+        for name in _main_features(review, output)[:_SHAPES]:
             label, shape = review.curves[name].label, shape_of(review.curves[name], output)
             text = f"{label}{for_output(review, output)}: {shape[0].lower()}{shape[1:]}"
             yield Finding(text, output, ("feature", name), view="pd", lead=label)
+
+
+def _main_features(review: Review, output: int) -> list[Hashable]:
+    """Those that clearly matter or, if y is too noisy to tell, those that move the prediction most."""
+    names = [name for name in mattering(review, output) if name in review.curves]
+    if names:
+        return names
+    moves = {name: variation(one.values[[output]], one.counts) for name, one in review.curves.items()}
+    least = _MOVES * review.provenance.spread[output]
+    return [name for name in sorted(moves, key=lambda name: -moves[name]) if moves[name] > least > 0]
 
 
 def drawn_points(effect: Effect) -> np.ndarray:
@@ -66,7 +77,7 @@ def _against(effect: Effect, output: int) -> str:
 
 
 def of_support(review: Review) -> Iterator[Finding]:
-    main = {name for output in review.outputs for name in mattering(review, output)} if review.curves else ()
+    main = {name for output in review.outputs for name in _main_features(review, output)}
     checked = [name for name in review.detailed if name in main]
     warnings = {name: text for name in checked if (text := warning_of(review.curves[name]))}
     for name in list(warnings)[:_WARNINGS]:
