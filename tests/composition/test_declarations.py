@@ -174,6 +174,13 @@ def test_a_declared_classifier_keeps_its_own_rule():
     assert found.baseline == pytest.approx(expected.mean())
 
 
+def test_a_declared_logit_is_scored_by_its_likeliest_class():
+    y = (TWO == "yes") * 1
+    logit = sm.Logit(y, X).fit(disp=False)
+    found = pb.permutation_importance(pb.declare(logit, classes=[0, 1]), X, y, scoring="accuracy")
+    assert (found.engine, found.baseline) == ("linear", pytest.approx(np.mean((logit.predict(X) > 0.5) == y)))
+
+
 def test_outputs_are_named_by_a_returned_frame_unless_declared():
     def bounds(table):
         return pd.DataFrame({"low": table["a"] - 1, "high": table["a"] + 1})

@@ -19,7 +19,7 @@ import paribus as pb
 from paribus.engines import prepared
 from paribus.engines.terms import engine as terms
 from paribus.engines.trees import engine as tree_engine
-from paribus.methods import ale
+from paribus.methods import local_effects
 from paribus.models import view
 from paribus.models.structure import Trees
 from tests import oracle
@@ -93,7 +93,7 @@ def test_pieces_of_rows_and_threads_change_nothing(last, monkeypatch):
     whole = results(1)
     for one, other in zip(whole, results(3), strict=True):
         pd.testing.assert_frame_equal(one.to_frame(), other.to_frame(), check_exact=True)
-    for module in (terms, prepared, tree_engine, ale):
+    for module in (terms, prepared, tree_engine, local_effects):
         monkeypatch.setattr(module, "WORKING_CELLS", 1_000)
     for one, other in zip(whole, results(3), strict=True):
         pd.testing.assert_frame_equal(one.to_frame(), other.to_frame(), rtol=1e-9, atol=1e-12)

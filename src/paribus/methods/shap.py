@@ -123,7 +123,8 @@ def shap_dependence(
             raise ValueError(f"rows is {rows!r:.60}, which names a row twice; name each once.")
         # A row that is named is explained, and drawn, whatever its weight.
         study = replace(study, rows=LocalDataset(replace(chosen, weights=None), study.seed))
-    return shap_of(study, features, background=background, permutations=permutations)
+    found = shap_of(study, features, background=background, permutations=permutations)
+    return found.with_provenance(replace(found.provenance, rows_chosen=rows is not None))
 
 
 def shap_of(

@@ -7,7 +7,7 @@ from typing import Any
 
 from paribus.models import dask_estimators, opaque
 from paribus.models.model import Composed, Model
-from paribus.models.objectives import read_decision, read_objective
+from paribus.models.objectives import read_decision, read_objective, top_class
 from paribus.models.structure import Opaque, children
 
 # Each has a module here of the same name with a `view`, imported only for a model that is its own.
@@ -48,7 +48,15 @@ def view(model: Any) -> Model:
     found = replace(found, estimator=model, foreign=foreign)
     objective = found.objective or read_objective(found)
     outputs = found.outputs or (objective and objective.output_names) or None
-    return replace(found, objective=objective, outputs=outputs, decide=found.decide or read_decision(found))
+    decide = found.decide or read_decision(found)
+    if (
+        decide is None
+        and found.classes
+        and found.quantity == "probability"
+        and not hasattr(model, "classes_")
+    ):
+        decide = top_class  # such as a Logit or a Booster, which never chooses a class itself
+    return replace(found, objective=objective, outputs=outputs, decide=decide)
 
 
 def _read(model: Any) -> Model:

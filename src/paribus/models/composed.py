@@ -44,8 +44,8 @@ class ComposedModel(ABC):
         return response[0] if len(response) == 1 else response.T
 
     def _own_classes(self, X: Any) -> np.ndarray | None:
-        """Each row's place among the classes, by the `predict` of the one classifier within, if there is one."""
-        return None
+        """As `own_classes`, of its `model` if it has just one."""
+        return own_classes(getattr(self, "model", None), X)
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
@@ -54,6 +54,13 @@ class ComposedModel(ABC):
         if model.quantity != "probability":
             raise AttributeError(f"{self!r} gives no probabilities; call predict.")
         return partial(_probabilities, model)
+
+    def __sklearn_tags__(self) -> Any:
+        """scikit-learn's scorers ask what kind of estimator they are given."""
+        from sklearn.utils import Tags, TargetTags
+
+        kind = "regressor" if self.as_model().classes is None else "classifier"
+        return Tags(estimator_type=kind, target_tags=TargetTags(required=True))
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__}: {self.as_model().name}>"
