@@ -114,3 +114,10 @@ def test_a_useless_model_keeps_its_numbers_but_confirms_no_labels(tmp_path):
     for labels in ["no", "yes"], ["yes", "no"]:
         rows = X.assign(y=np.array(labels)[noise])
         assert "--classes" in run_on("importance", model, rows, tmp_path, "--target", "y").refusal()
+
+
+def test_a_binomial_model_takes_proportions(tmp_path):
+    statsmodels, shares = pytest.importorskip("statsmodels.api"), (X["a"] / 4).round(2)
+    model = statsmodels.GLM(shares, X, statsmodels.families.Binomial()).fit()
+    expected = pb.permutation_importance(model, X, shares).to_frame()["importance"].tolist()
+    assert importance(model, X.assign(y=shares), tmp_path) == pytest.approx(expected)

@@ -76,8 +76,8 @@ class Arguments:
                 return output_label(value, outputs)
         return value
 
-    def directions(self, increasing: Sequence[str], decreasing: Sequence[str]) -> dict[str, int]:
-        found: dict[str, int] = {}
+    def directions(self, increasing: Sequence[str], decreasing: Sequence[str]) -> dict[Hashable, int]:
+        found: dict[Hashable, int] = {}
         for option, direction, texts in ("--increasing", 1, increasing), ("--decreasing", -1, decreasing):
             for text in texts:
                 for listed in [text] if self._names.find(text) else split_list(text) or [text]:

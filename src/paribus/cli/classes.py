@@ -25,6 +25,12 @@ def is_numbered(classes: Sequence[Hashable]) -> bool:
     return list(classes) == list(range(len(classes)))
 
 
+def may_be_proportions(model: Model, target: pd.Series, parser: CellParser) -> bool:
+    """Whether a target has too many numbers to be the two classes of a binomial model."""
+    is_binomial = model.classes == (0, 1) and model.quantity == "probability"
+    return is_binomial and target.nunique() > 2 and parser.guess(target) == "numbers"
+
+
 def stated_classes(model: Model, texts: Sequence[str]) -> Classes:
     """The labels of --classes, in the types that the model has or returns."""
     if model.classes is None:

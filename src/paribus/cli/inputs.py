@@ -1,6 +1,5 @@
 """From models and files to what the library is given: one typed frame, and models that take it."""
 
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,24 +8,29 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from paribus.cli.cells import CellParser, Recoding, first_cell, is_text
-from paribus.cli.classes import Classes, is_numbered, read_classes, recode_target, stated_classes
+from paribus.cli.cells import CellParser, Recoding, is_text
+from paribus.cli.classes import (
+    Classes,
+    is_numbered,
+    may_be_proportions,
+    read_classes,
+    recode_target,
+    stated_classes,
+)
 from paribus.cli.column_types import ColumnType, column_types
 from paribus.cli.conversion import Converters, Planner, convert, decimal_mark
 from paribus.cli.levels import is_blank
 from paribus.cli.lightgbm_levels import with_placed_levels
 from paribus.cli.matching import ROLES, given_names, match_columns, named_once, with_names
-from paribus.cli.messages import InputError, flag
+from paribus.cli.messages import flag
 from paribus.cli.sources import Source
 from paribus.cli.spelling import match_labels, require_name, split_list
-from paribus.cli.tables import RawTable, read_table
+from paribus.cli.tables import RawTable, read_table, refuse_formulas, refuse_total_row
 from paribus.models import compose, view
 from paribus.models.declaration import declare
 from paribus.models.dependencies import Dependencies
 from paribus.models.model import Model
 from paribus.models.structure import Step
-
-_TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -62,18 +66,39 @@ def prepare(
     roles = {r: require_name(options[r], header, flag(r), source.name) for r in ROLES if r in options}
     named = [require_name(n, header, "--categorical", source.name) for n in options.get("categorical", ())]
     columns = [match_columns(model, header, roles, source.name) for model in expected]
-    _refuse_total_row(table, models, source.name)
+    levels = {level for model in models for known in model.levels().values() for level in known}
+    refuse_total_row(table, levels, source.name)
     features = list(dict.fromkeys(name for own in columns for name in own))
-    needed = [*features, *roles.values()]
-    spare = [name for name in named_once(header) if name not in needed and keeps(name)]
-    table = _without_formulas(table, needed, spare)
+    table = table.select([*features, *roles.values(), *filter(keeps, named_once(header))])
+    refuse_formulas(table, levels)
 
     matched = [_match(model, own, table, named) for model, own in zip(models, columns, strict=True)]
+    return _converted(matched, table, source, options, roles=roles, named=named, uses_target=uses_target)
+
+
+def _converted(
+    matched: Sequence[_Matched],
+    table: RawTable,
+    source: Source,
+    options: Mapping[str, Any],
+    *,
+    roles: Mapping[str, str],
+    named: Sequence[str],
+    uses_target: bool,
+) -> TypedData:
+    """Plan the conversion of each column, and then name the classes, which takes predictions."""
+    features = [name for one in matched for name in one.names]
     parser = CellParser(
         missing=options.get("missing", ()), typed=source.is_parquet, inferred_encoding=table.inferred_encoding
     )
     target = roles.get("y") if roles.get("y") not in features else None
-    of_classes = models[0].classes is not None or "classes" in options
+    of_classes = matched[0].model.classes is not None or "classes" in options
+    if (
+        target
+        and "classes" not in options
+        and may_be_proportions(matched[0].model, table.sample[target], parser)
+    ):
+        of_classes = False
     others = _other_types(table, roles, features, parser)
     if target and (of_classes or not uses_target):
         del others[target]
@@ -102,29 +127,6 @@ def _with_stated_columns(models: Sequence[Model], options: Mapping[str, Any]) ->
     nameless = [model for model in models if model.columns is None] or models
     names = split_list(options["columns"])
     return [with_names(model, names) if model in nameless else model for model in models]
-
-
-def _refuse_total_row(table: RawTable, models: Sequence[Model], place: str) -> None:
-    for position, cell in enumerate(table.frame.iloc[-1] if table.in_memory else ()):
-        if isinstance(cell, str) and _TOTAL.fullmatch(cell):
-            known = any(cell in levels for model in models for levels in model.levels().values())
-            if not known and (table.frame.iloc[:, position] == cell).sum() == 1:
-                raise InputError(
-                    f"The last row of {place} is marked {cell!r}, so it is not an observation. Remove it."
-                )
-
-
-def _without_formulas(table: RawTable, needed: Sequence[str], spare: Sequence[str]) -> RawTable:
-    """The needed columns, which must hold no formula in place of a value, and the spare ones that do not."""
-    if table.uncalculated:
-        for name in needed:
-            if (marked := table.frame[name].isin(table.uncalculated)).any():
-                raise InputError(
-                    f"{first_cell(table.frame[name], marked)}, a formula that was never calculated. "
-                    "Open the workbook in a spreadsheet, recalculate it and save it."
-                )
-        spare = [name for name in spare if not table.frame[name].isin(table.uncalculated).any()]
-    return table.select([*needed, *spare])
 
 
 def _match(model: Model, columns: Sequence[str], table: RawTable, named: Sequence[str]) -> _Matched:

@@ -1,7 +1,7 @@
 """Running one of the library's methods on files: check the options, read, compute and write."""
 
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from inspect import signature
 from pathlib import Path
@@ -138,7 +138,7 @@ class _Job:
             arguments["feature"] = arguments.pop("features")[0]
         return arguments
 
-    def directions(self, typed: Arguments) -> dict[str, int]:
+    def directions(self, typed: Arguments) -> dict[Hashable, int]:
         return typed.directions(self.options.get("increasing", ()), self.options.get("decreasing", ()))
 
     def deliver(self, result: Result, drawing: Mapping[str, Any]) -> None:

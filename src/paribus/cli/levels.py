@@ -81,12 +81,7 @@ def recode_hashed(
     counts = counts[~counts.index.isin(gaps)]
     common = list(counts.nlargest(_PROBED_LEVELS).index)
     texts = [spell(value) for spell in _SPELLINGS for value in common]
-    trials = list(dict.fromkeys([_NO_SUCH_LEVEL, *texts, *_FILLERS]))
-    rows = rows.iloc[:: max(len(rows) // _PROBED_ROWS, 1)]
-    table = rows.iloc[np.tile(np.arange(len(rows)), len(trials))].copy()
-    table[name] = pd.Series(np.repeat(trials, len(rows)), table.index, object)
-    predictions = model.response(table).reshape(-1, len(trials), len(rows))
-    known = set(np.array(trials, object)[(predictions != predictions[:, :1]).any(axis=(0, 2))])
+    known = _known_spellings(model, rows, name, list(dict.fromkeys([*texts, *_FILLERS])))
 
     spell = max(_SPELLINGS, key=lambda spell: sum(spell(value) in known for value in common))
     unseen = [value for value in common if spell(value) not in known]
@@ -96,6 +91,19 @@ def recode_hashed(
     if gaps:
         note(f"CatBoost takes no missing level, so those in column {name!r} are given as {filler!r}.")
     return Recoding({value: spell(value) for value in counts.index}, object, filler), unseen
+
+
+def _known_spellings(model: Model, rows: pd.DataFrame, name: Hashable, texts: list[str]) -> set[str]:
+    """Those whose hashes the model lists for a column or, if it lists none, that change a prediction."""
+    position = list(rows).index(name)
+    if model.may_know is not None and not model.may_know(position, [_NO_SUCH_LEVEL]):
+        return {text for text in texts if model.may_know(position, [text])}
+    trials = [_NO_SUCH_LEVEL, *texts]
+    rows = rows.iloc[:: max(len(rows) // _PROBED_ROWS, 1)]
+    table = rows.iloc[np.tile(np.arange(len(rows)), len(trials))].copy()
+    table[name] = pd.Series(np.repeat(trials, len(rows)), table.index, object)
+    predictions = model.response(table).reshape(-1, len(trials), len(rows))
+    return set(np.array(trials, object)[(predictions != predictions[:, :1]).any(axis=(0, 2))])
 
 
 def is_blank(value: Hashable, parser: CellParser) -> bool:

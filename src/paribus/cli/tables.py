@@ -1,6 +1,7 @@
 """Opening the data. Text files and workbooks give cells of text, because the model decides their types."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Hashable, Sequence, Set
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 
 import pandas as pd
 
+from paribus.cli.cells import first_cell
 from paribus.cli.delimited import decode, read_delimited
 from paribus.cli.headers import below_header
 from paribus.cli.messages import InputError, describe
@@ -17,6 +19,7 @@ from paribus.models.model import Model
 
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".pkl", ".gz", ".zip")
 _SAMPLE_ROWS = 2_000
+_TOTAL = re.compile(r"\s*(grand |sub-?)?totals?:?\s*", re.IGNORECASE)
 
 
 @dataclass(frozen=True, eq=False)
@@ -107,3 +110,24 @@ def _read_file(path: Path, source: Source, model: Model) -> RawTable:
     text, inferred = decode(path, source.encoding)
     cells, separator = read_delimited(text, model, path)
     return RawTable(below_header(cells, model, source.name), separator=separator, inferred_encoding=inferred)
+
+
+def refuse_total_row(table: RawTable, levels: Set[Hashable], place: str) -> None:
+    """`levels` are those that a model knows, which may well include "Total"."""
+    for position, cell in enumerate(table.frame.iloc[-1] if table.in_memory else ()):
+        is_label = isinstance(cell, str) and _TOTAL.fullmatch(cell) and cell not in levels
+        if is_label and (table.frame.iloc[:, position] == cell).sum() == 1:
+            raise InputError(
+                f"The last row of {place} is marked {cell!r}, so it is not an observation. Remove it."
+            )
+
+
+def refuse_formulas(table: RawTable, levels: Set[Hashable]) -> None:
+    """pandas writes a level such as "=1" as a formula, so those among the `levels` of a model stay."""
+    formulas = table.uncalculated - levels
+    for _, column in table.frame.items() if formulas else ():
+        if (marked := column.isin(formulas)).any():
+            raise InputError(
+                f"{first_cell(column, marked)}, a formula that was never calculated. "
+                "Open the workbook in a spreadsheet, recalculate it and save it."
+            )

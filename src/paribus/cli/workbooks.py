@@ -38,7 +38,8 @@ def read_workbook(source: Source, model: Model) -> tuple[pd.DataFrame, frozenset
         for sheet in book
     }
     name, header_row = _find_sheet(tops, source, model)
-    cells, formulas = [], set()
+    cells = []
+    formulas: set[tuple[int, int]] = set()
     for i, row in enumerate(_rows(book[name])):
         cells.append([as_text(cell.value) for cell in row])
         formulas.update((i, j) for j, cell in enumerate(row) if cell.data_type == "f")
