@@ -58,7 +58,8 @@ def save_frame(frame, folder, suffix=".csv"):
     if suffix == ".parquet":
         frame.rename(columns=str).to_parquet(path, index=False)
     elif suffix == ".xlsx":
-        frame.to_excel(path, index=False, engine="openpyxl")
+        as_text = {"options": {"strings_to_formulas": False}}
+        frame.to_excel(path, index=False, engine="xlsxwriter", engine_kwargs=as_text)
     else:
         frame.to_csv(path, index=False, sep="\t" if suffix == ".tsv" else ",")
     return path

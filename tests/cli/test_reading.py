@@ -199,3 +199,10 @@ def test_a_truncated_file(suffix, plot, tmp_path):
     path = save_frame(X, tmp_path, suffix)
     path.write_bytes(path.read_bytes()[:-50])
     assert f"{path} cannot be read" in plot(path).refusal()
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "xlsxwriter"])
+def test_a_level_that_pandas_writes_as_a_formula_stays_a_level(engine, check, tmp_path):
+    rows, model = with_towns("=1+1", "=2", "three")
+    rows.to_excel(tmp_path / "data.xlsx", index=False, engine=engine)
+    check(tmp_path / "data.xlsx", rows=rows, model=model)
