@@ -25,6 +25,7 @@ from paribus.models.structure import Trees, children
 
 _FEWEST_CHANGED_ROWS = 40
 _SWEPT_ROWS, _SWEEPS = 10, 16
+_SHORT_CURVE = 128  # points
 
 
 @dataclass(frozen=True, eq=False)
@@ -164,7 +165,10 @@ def _compare_all(engine: Engine, probe: Probe, expected: np.ndarray, stacked: bo
 def _at_checked_points(engine: Engine, operation: str, rows: Block, probe: Probe) -> list[np.ndarray]:
     """Bare trees keep their plans, so whole curves cost them less, and test the plan that answers."""
     compute, whole = getattr(engine, operation), probe.whole_sweeps
-    if isinstance(engine.model.structure, Trees) and all(len(sweep) == 1 for sweep in whole):
+    are_few_and_short = len(whole) < _SWEEPS and all(
+        len(s) == 1 and size_of(s) <= _SHORT_CURVE for s in whole
+    )
+    if isinstance(engine.model.structure, Trees) and are_few_and_short:
         return [values[:, :, _checked_points(values.shape[2])] for values in compute(rows, whole)]
     return [values.reshape(*values.shape[:2], -1) for values in compute(rows, probe.sweeps)]
 

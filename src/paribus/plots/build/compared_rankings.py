@@ -36,10 +36,11 @@ def compare_importances(
         alike = len({part.measure for part in parts.values()}) == 1
         label = score.measure if alike else replace(score, conditional=False).measure
         panel = ranking({name: importance_scores(part) for name, part in parts.items()}, label, top)
-        baselines = common_text(
-            {name: baseline_text(part) for name, part in parts.items()})
+        baselines = common_text({name: baseline_text(part) for name, part in parts.items()})
         notes = [f"{score.score_name} with nothing shuffled: {', '.join(baselines)}"] if baselines else []
-        panels.append(replace(panel, title=score.score_name if len(common) > 1 else "", notes=(*notes, *panel.notes)))
+        panels.append(
+            replace(panel, title=score.score_name if len(common) > 1 else "", notes=(*notes, *panel.notes))
+        )
     footer = tuple(common_footer(named))
     return Sheet("Comparison of importance", tuple(panels), footer, interval=common_interval(named))
 
