@@ -54,8 +54,11 @@ def total_of(review: Review, output: int) -> str:
             response = _response(provenance, output)
             return f"There are none on these rows: the features' effects on the {response} multiply."
         return f"There are none on these rows: the features' effects on the {quantity} add up."
+    sample = (
+        f", in a sample of {provenance.n_rows:,} rows" if provenance.n_rows < provenance.total_rows else ""
+    )
     if total < 1:
-        return f"Interactions account for {spell_share(total)} of the variance of the {quantity}."
+        return f"Interactions account for {spell_share(total)} of the variance of the {quantity}{sample}."
     return (
         f"What the features' single effects leave unexplained varies {times(total)} as much as the {quantity}"
         " itself (H²). That is no share: the effects of correlated features overlap."

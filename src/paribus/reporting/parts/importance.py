@@ -22,7 +22,7 @@ from paribus.results.importances import Importances
 from paribus.results.shap import ShapValues
 
 _SHUFFLED_ROWS = 50_000  # rows times shuffles; more would change no ranking
-_MATCHED_ROWS, _MATCHED_FEATURES = 5_000, 10  # for conditional and grouped importance
+_MATCHED_ROWS, _MATCHED_FEATURES = 4_000, 10  # for conditional and grouped importance
 _TOP = 5  # the features whose correlation calls for those
 _NAMED_MEMBERS = 4  # of a group
 _DEEP_ROWS, _DEEP_BACKGROUND = 300, 200  # for the SHAP values of deep trees, which cost their product

@@ -8,14 +8,17 @@ from paribus.diagnostics.strata import FEWEST_ROWS, LevelStrata
 from paribus.methods.dependence import sweep_effects, sweep_of
 from paribus.methods.interactions import interactions_of
 from paribus.methods.regions import regions_of
+from paribus.methods.study import Study
 from paribus.reporting.budget import Work
 from paribus.reporting.review import notable_pairs
 from paribus.reporting.reviewer import Reviewer
+from paribus.results.interactions import Interactions
 from paribus.results.regions import Regions
 
 _H_ROWS, _H_PAIRS = 500, 15  # where the cost is the square of the rows
+_H_LINEAR_ROWS = 10_000  # elsewhere: more would change no digit that matters
 _SURFACE_ROWS = 10_000  # where each row's own surface must be computed
-_SURFACE_CONTEXT = 1_500  # rows from which to judge what is realistic: hatching needs no great precision
+_SURFACE_CONTEXT = 1_000  # rows from which to judge what is realistic: hatching needs no great precision
 
 
 def add_strengths(reviewer: Reviewer) -> None:
@@ -24,11 +27,23 @@ def add_strengths(reviewer: Reviewer) -> None:
     if len(names) < 2:
         return
     cost = len(study.catalogue.everything(unlisted=True)) + min(len(names) * (len(names) - 1) // 2, _H_PAIRS)
-    work, most = Work(0.45, cost, cost, least=30, power=2), None if study.start()[0].has_parts else _H_ROWS
-    compute = partial(interactions_of, features=names)
+    work, most = (
+        Work(0.45, cost, cost, least=30, power=2),
+        _H_LINEAR_ROWS if study.start()[0].has_parts else _H_ROWS,
+    )
+    compute = partial(_strengths, names=names)
     review.interactions = reviewer.within_budget("interactions", work, study, compute, most)
     if review.interactions is not None:
         review.notable = notable_pairs(review.interactions, review.outputs)
+
+
+def _strengths(study: Study, names: list[Hashable]) -> Interactions:
+    """A large sample is taken as all the data, to spare the passes that would measure its slight error."""
+    if study.rows.n_rows < _H_LINEAR_ROWS:
+        return interactions_of(study, names)
+    found = interactions_of(replace(study, data=study.rows), names)
+    record = replace(study.start()[1], notes=found.notes)
+    return replace(found, provenance=record)
 
 
 def add_surfaces(reviewer: Reviewer) -> None:
