@@ -125,3 +125,15 @@ def test_a_difference_does_not_take_other_columns_for_other_rows():
     wide, narrow = (pb.partial_dependence(lambda X: X["a"], table, "a") for table in (X, X[["a"]]))
     assert pb.difference(wide, narrow).notes[-1].endswith("on other rows or columns")
     assert pb.difference(wide, wide).notes[-1] == "less the other result"
+
+
+def test_a_level_that_an_earlier_grid_lacks_is_said_to_be_left_out():
+    def model(X):
+        return X["n"] * (X["level"] == "a")
+
+    before = pd.DataFrame({"level": list("abab"), "n": [1, 2, 3, 4]})
+    now = pb.partial_dependence(
+        model, before.assign(level=list("abac")), "level", grid=pb.partial_dependence(model, before)
+    )
+    assert "the axis leaves out 25% of the data" in comparison_sheet([now]).footer
+    assert not pb.partial_dependence(model, before, "level", grid=["a"])["level"].notes

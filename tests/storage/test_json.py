@@ -179,3 +179,9 @@ def test_a_file_whose_table_was_edited_is_damaged(tmp_path):
     (tmp_path / "a.json").write_text(json.dumps(document))
     with pytest.raises(ValueError, match="damaged"):
         pb.load(tmp_path / "a.json")
+
+
+def test_old_regions_do_not_claim_to_explain_nothing():
+    regions = pb.load(FIXTURES / "0" / "regions.json")
+    assert np.isnan(regions.explained)
+    assert "not recorded" in repr(regions)

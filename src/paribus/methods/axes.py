@@ -1,6 +1,7 @@
 """From the `grid` and `percentiles` options to an axis for each feature."""
 
 from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from math import prod
 from typing import Any, cast
 
@@ -99,8 +100,11 @@ def build_axes(
                 points = grids.quantile_points(feature, found[feature], count, percentiles)
             else:
                 points = grids.choose_points(feature, found[feature], count, percentiles)
-            built[key] = grids.make_axis(
+            made = grids.make_axis(
                 study.context.table, feature, points, found[feature], steps=feature in steps
+            )
+            built[key] = (
+                _with_levels_left_out(made, found[feature]) if isinstance(choice, np.ndarray) else made
             )
         return built[key]
 
@@ -110,6 +114,14 @@ def build_axes(
         axes[key] = tuple(axis(f, choice, default) for f, choice in zip(some, choices[key], strict=True))
         check_cells(key, axes[key], "pass a smaller grid")
     return axes
+
+
+def _with_levels_left_out(axis: Axis, found: Distribution) -> Axis:
+    """Given levels, such as last quarter's, may lack some that X has. Their share is `trimmed`."""
+    if axis.kind != "level" or not found.weights.any():
+        return axis
+    share = 1 - axis.weights[~axis.column.missing].sum() / found.weights.sum()
+    return replace(axis, trimmed=float(share)) if share > 1e-9 else axis
 
 
 def check_cells(key: Hashable, axes: Sequence[Axis], remedy: str) -> None:

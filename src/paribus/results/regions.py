@@ -68,6 +68,8 @@ class Regions(PlottedAsRegions):
 
     @property
     def explained(self) -> float:
+        if self.effect.groups and not self.splits:  # a file of release 0.1 has the regions alone
+            return float("nan")
         return sum(split.explained for split in self.splits)
 
     def to_frame(self) -> "pd.DataFrame":
@@ -81,5 +83,6 @@ class Regions(PlottedAsRegions):
         import pandas as pd
 
         rows = [(split.within or "all rows", split.left, split.explained) for split in self.splits]
-        table = pd.DataFrame(rows or [("all rows", "none", 0.0)], columns=["within", "split", "explained"])
+        unsplit = ("all rows", "not recorded" if self.effect.groups else "none", self.explained)
+        table = pd.DataFrame(rows or [unsplit], columns=["within", "split", "explained"])
         return f"Regions of {self.effect.label}", table
