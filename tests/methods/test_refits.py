@@ -16,6 +16,7 @@ from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestRegressor
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression, Ridge
+from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
@@ -255,3 +256,12 @@ CALIBRATED = CalibratedClassifierCV(FrozenEstimator(LogisticRegression().fit(X, 
 def test_refusals(model, y, options, message):
     with pytest.raises((TypeError, ValueError), match=message):
         pb.refits(model, X, y, **options)
+
+
+def test_a_search_over_a_forest_is_refitted_with_its_weights():
+    table, weights = np.random.default_rng(0).uniform(size=(60, 2)), np.arange(60) % 2
+    target = np.where(weights, 1.0, 100.0)
+    search = GridSearchCV(RandomForestRegressor(2, random_state=0), {"max_depth": [1]}, cv=2)
+    search.fit(table, target, sample_weight=weights)
+    refitted = pb.refits(search, table, target, sample_weight=weights, pairs=1)
+    np.testing.assert_allclose([fit.predict(table) for fit in refitted.fits], 1)

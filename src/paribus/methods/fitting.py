@@ -112,8 +112,9 @@ def _keyword(estimator: Any, extra: str) -> str:
         return own
     if any(parameter.kind is parameter.VAR_KEYWORD for parameter in parameters.values()):
         # A search or another wrapper hands what it does not know on to its estimator.
-        inner = getattr(estimator, "estimator", None) or getattr(estimator, "regressor", None)
-        return own if inner is None else _keyword(inner, extra)
+        # An unfitted forest has no length, and so no truth value.
+        wrapped = getattr(estimator, "estimator", getattr(estimator, "regressor", None))
+        return own if wrapped is None else _keyword(wrapped, extra)
     raise TypeError(f"The fit of {type(estimator).__name__} takes no {extra}; leave it out, or {_REMEDY}.")
 
 

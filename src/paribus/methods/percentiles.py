@@ -159,7 +159,7 @@ class _Bins:
         groups = rows.group_numbers()
         first_bins, scratch = (groups * self.n_bins).astype(np.int32), np.empty((2, len(rows)), np.uint32)
         for output, by_row in enumerate(curves):
-            by_point = np.require(by_row.T, float, "CW")
+            by_point = np.require(by_row.T, float, ["C", "W"])
             add_to_histograms(
                 by_point,
                 self.base,

@@ -130,8 +130,8 @@ def with_class_shift(means: np.ndarray, shift: np.ndarray, provenance: Provenanc
 
 
 def _can_halve(study: Study) -> bool:
-    weighted = np.count_nonzero(study.data.sample.weights_or_ones())
-    return bool(min(study.rows.n_rows, weighted) >= _FEWEST_ROWS)
+    weighted = int(np.count_nonzero(study.data.sample.weights_or_ones()))
+    return min(study.rows.n_rows, weighted) >= _FEWEST_ROWS
 
 
 def _halved(study: Study, split: Split | None, number: int, rows: WhichHalf) -> Study:

@@ -90,7 +90,7 @@ def _spelled(axis: Axis, point: int) -> str:
 
 
 def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Effect":
-    at_base = (..., *(slice(point, point + 1) for point in points))
+    at_base: Any = (..., *(slice(point, point + 1) for point in points))
     level = effect.values[at_base].ravel()  # (outputs,)
     if ratio and effect.group is None and not level.all():
         raise ValueError(f"{effect.label} is 0 at its base; pass another base, or ratio=False.")

@@ -35,7 +35,8 @@ _DURATION = re.compile(r"P-?\d+DT\d+H\d+M[\d.]+S")
 
 def read(record: Row, rows: list[Row]) -> Result:
     known = {f.name: record[f.name] for f in fields(Provenance) if f.name in record}
-    provenance = Provenance(**known | {name: tuple(record[name]) for name in ("outputs", "spread", "notes")})
+    known |= {name: tuple(record[name]) for name in ("outputs", "spread", "notes")}
+    provenance = Provenance(**known)
     method = record["method"]
     if not rows:
         raise ValueError("it has no rows")
@@ -146,7 +147,10 @@ def _regions(rows: list[Row], provenance: Provenance) -> Regions:
 def _bins(rows: list[Row], provenance: Provenance) -> ObservedBins:
     n_outputs = len(provenance.outputs)
     (axis,), exposure = _axes(rows[: len(rows) // n_outputs], "exposure")
-    measures = ("observed", "lower", "upper", "predicted", "partial_dependence")
+    measures: dict[str, Any] = {
+        name: _numbers(rows, name, n_outputs, -1)
+        for name in ("observed", "lower", "upper", "predicted", "partial_dependence")
+    }
     names = (
         "missing" if gap else str(point) for point, gap in zip(axis.values, axis.column.missing, strict=True)
     )
@@ -158,7 +162,7 @@ def _bins(rows: list[Row], provenance: Provenance) -> ObservedBins:
         exposure=exposure,
         interval="95% interval of the observed mean: rows and outcomes vary",
         provenance=provenance,
-        **{name: _numbers(rows, name, n_outputs, -1) for name in measures},
+        **measures,
     )
 
 
