@@ -97,6 +97,11 @@ def test_an_offset_moves_the_log_odds_between_two_classes(link):
     oracle.check_effects(effects, lambda t: expit(line.decision_function(t) + 1)[:, None], X)
 
 
+def test_a_function_gets_the_numbers_that_a_classifier_predicts():
+    grader = forest().fit(X, X["c"] + 1)
+    check_all(pb.combine(np.log, grader.predict), lambda t: np.log(grader.predict(t))[:, None])
+
+
 def test_a_difference_keeps_h_and_shap_exact():
     first, second = light().fit(X, Y), light(max_depth=2).fit(X, Y * X["b"])
     check_exact_h_and_shap(

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
 from sklearn.pipeline import make_pipeline, make_union
 from sklearn.preprocessing import FunctionTransformer as Function
@@ -137,6 +138,17 @@ def test_a_step_that_learns_levels_or_extremes_anew_is_refused(step):
     model = make_pipeline(Function(step), light()).fit(MIXED, Y + 2 * (MIXED["kind"] == "z"))
     with pytest.raises(ValueError, match="across rows"):
         pb.partial_dependence(model, MIXED)
+
+
+def test_a_code_for_missing_holds_in_x_only_where_numbers_are_passed_on():
+    def last_point(step, table, value):
+        model = make_pipeline(step, extreme().set_params(missing=-999)).fit(table, Y + 5 * (X["b"] > 1.3))
+        effect = pb.partial_dependence(model, table, "a", grid=3)["a"]
+        assert np.isnan(effect.grid[0][-1])
+        assert effect.values[0, -1] == pytest.approx(model.predict(table.assign(a=value)).mean(), rel=1e-5)
+
+    last_point(branches(), MIXED.assign(a=X["a"].mask(X["b"] > 1.3, -999)), -999.0)
+    last_point(SimpleImputer(), X.assign(a=X["a"].mask(X["b"] > 1.3)), np.nan)
 
 
 def test_an_absent_entry_is_zero_to_a_step_that_mixes_columns():

@@ -30,6 +30,7 @@ from tests.composition.samples import (
     Y,
     check_all,
     check_exact_h_and_shap,
+    curves,
     extreme,
     forest,
     light,
@@ -267,11 +268,25 @@ def test_an_opaque_member_slows_only_itself():
         pb.ice(model, X, engine="trees")
 
 
-def test_every_step_of_a_function_of_trees():
-    model = CalibratedClassifierCV(light(True), method="isotonic", cv=2).fit(X, TWO)
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (CalibratedClassifierCV(light(True), method="isotonic", cv=2), TWO),
+        (stacking([light(max_depth=1)], light(), passthrough=True), Y),
+        (multioutput.RegressorChain(light()), TARGETS[:, ::2]),
+        (
+            ensemble.VotingRegressor(
+                named(light(), make_pipeline(make_column_transformer(("passthrough", ["b"])), Ridge()))
+            ),
+            Y,
+        ),
+    ],
+)
+def test_every_step_of_a_function_of_trees(model, y):
+    assert pb.monotonicity(model.fit(X, y), X, {"a": 1})["a"].exhaustive
     effect = pb.partial_dependence(model, X, "a", grid="exact")["a"]
     between = np.linspace(effect.grid[0][0], effect.grid[0][-1], 60)
-    expected = oracle.dependence(oracle.predictor(model), X, ["a"], [between])
+    expected = curves(oracle.predictor(model), X, ["a"], [between]).mean(axis=1)
     oracle.assert_close(effect.values[:, np.searchsorted(effect.grid[0], between, "right") - 1], expected)
 
 

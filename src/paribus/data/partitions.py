@@ -87,7 +87,7 @@ class _Layout:
         cls, X: Any, roles: Roles, lazy: Mapping[str, Any], unused: Sequence[Hashable]
     ) -> tuple[Any, "_Layout"]:
         """A frame of just the columns that are needed, and its layout."""
-        named = {role: places for role in roles.sources if (places := roles.places(role))}
+        named = {role: roles.places(role) for role in roles.sources if roles.places(role)}
         carried = [roles.names.index(name) for name in unused]
         kept = list(dict.fromkeys([*roles.given, *roles.places(*named), *carried]))
         frame = X[[roles.names[place] for place in kept]]

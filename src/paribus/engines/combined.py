@@ -6,13 +6,14 @@ predictions for each row and point, a block of rows at a time.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from functools import reduce as fold
 from typing import Any, cast
 
 import numpy as np
 
 from paribus.data.axes import Setting
+from paribus.data.columns import Column
 from paribus.data.rows import Block, add, even_slices
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.base import scramble
@@ -39,6 +40,7 @@ from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.predictions import finite
 from paribus.models.structure import Combined, Trees, parts
+from paribus.models.terms import as_numbers
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import run
 
@@ -164,9 +166,7 @@ class CombinedEngine(Additive):
         for sweep, *curves in zip(sweeps, *of_members, strict=True):
             # Points before rows, as the engines lay them out in memory.
             inputs = [values.reshape(*values.shape[:2], -1).swapaxes(1, 2) for values in curves]
-            combined = self._combine(
-                chunk, inputs, lambda point, rows, sweep=sweep: at_points(sweep, np.full(len(rows), point))
-            )
+            combined = self._combine(chunk, inputs, partial(_at_point, sweep))
             yield combined.swapaxes(1, 2).reshape(-1, len(chunk), *shape_of(sweep))
 
     def _batches(
@@ -218,15 +218,28 @@ class CombinedEngine(Additive):
             start = start + block.weigh(block.offset[None])
         return self._through(sums, 1) + start.reshape(*start.shape, *[1] * (sums[0].ndim - 2))
 
+    @property
+    def _models(self) -> list[Engine]:
+        """The members, but for the table's own columns."""
+        return [member for member in self.members if member.model.response is not own_columns]
+
     def has_steps(self, positions: Sequence[int]) -> bool:
-        return all(member.has_steps(positions) for member in self.members)
+        final = self.final if self.structure.passthrough else None
+        if final is not None and not final.has_steps(self.structure.passed(positions)):
+            return False
+        return all(member.has_steps(positions) for member in self._models)
 
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
-        of_members = (
-            [scramble(labels, number) for labels in member.steps(table, settings)]
-            for number, member in enumerate(self.members)
-        )
-        return list(fold(add, of_members))
+        found = [member.steps(table, settings) for member in self._models]
+        if self.final is not None and self.structure.passthrough is not None:
+            row = Block(table.take(slice(1)), np.arange(1))
+            joined = final_table(self.structure, [m.predict(row) for m in self.members], table.native)
+            found.append(self.final.steps(as_table(joined), list(map(self._passed, settings))))
+        return list(fold(add, ([scramble(labels, k) for labels in own] for k, own in enumerate(found))))
+
+    def _passed(self, setting: Setting) -> Setting:
+        points = tuple(Column(column.name, as_numbers(column)) for column in setting.points)
+        return Setting(self.structure.passed(setting.positions), points, setting.size)
 
     @property
     def _additive(self) -> list[Additive]:
@@ -268,6 +281,10 @@ class CombinedEngine(Additive):
 
         most = max(2 * WORKING_CELLS // (self._width(block) * (len(subsets) + len(players))), 256)
         return fold(add, map(of_chunk, progress(list(block.chunks(most)))))
+
+
+def _at_point(sweep: Sweep, point: int, rows: np.ndarray) -> dict[int, Column]:
+    return at_points(sweep, np.full(len(rows), point))
 
 
 def _exact_edges(model: Model) -> tuple[float, ...]:

@@ -170,7 +170,8 @@ class PreparedEngine(Additive):
             for k in known
         ]
         for chunk in progress(list(block.chunks(self._most_rows))):
-            observer, found = self._observer(chunk.table), {}
+            observer = self._observer(chunk.table)
+            found: dict[int, np.ndarray] = {}
             if known:
                 prepared = _admitting(replace(chunk, table=observer.unchanged), translated.values())
                 values = getattr(self.inner, reduction)(prepared, inner)
@@ -219,7 +220,7 @@ class PreparedEngine(Additive):
 
     def has_steps(self, positions: Sequence[int]) -> bool:
         outputs = self._derived(positions)
-        return outputs is not None and self.inner.has_steps(outputs)
+        return outputs is not None and (not outputs or self.inner.has_steps(outputs))
 
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
         if any(self._derived(setting.positions) is None for setting in settings):
@@ -228,10 +229,12 @@ class PreparedEngine(Additive):
                 "feature with other columns. Pass a number of points."
             )
         translated = self._translated(table, settings)
-        first = Block(self._observer(table.take(slice(1))).unchanged, np.arange(1))
-        return self.inner.steps(
-            _admitting(first, translated.values()).table, [translated[setting] for setting in settings]
-        )
+        labels = {setting: np.zeros(setting.size, np.uint64) for setting in settings}
+        if kept := [setting for setting in settings if translated[setting].positions]:
+            first = Block(self._observer(table.take(slice(1))).unchanged, np.arange(1))
+            prepared = _admitting(first, translated.values()).table
+            labels |= zip(kept, self.inner.steps(prepared, [translated[s] for s in kept]), strict=True)
+        return [labels[setting] for setting in settings]
 
     @property
     def _additive(self) -> Additive:

@@ -10,6 +10,7 @@ import numpy as np
 from paribus.data.tables import as_table
 from paribus.models import compose, view
 from paribus.models.composed import ComposedModel, columns_for
+from paribus.models.methods import as_values
 from paribus.models.model import Model, ModelLike, Replicates
 from paribus.models.predictions import as_response
 from paribus.models.structure import Averaged, Combined, Step
@@ -27,7 +28,8 @@ def combine(function: Callable[..., Any], *models: ModelLike) -> "Combination":
     ----------
     function : callable
         Takes an array for each model, (rows,) or (rows, outputs), and returns one. It must treat each row
-        alone. A classifier of two classes gives the probability of the positive one.
+        alone. A classifier of two classes gives the probability of the positive one. Its bound ``predict``
+        gives the class if that is a number, and otherwise 1 or 0 in place of each probability.
     *models : estimator, callable or list
         Anything that is accepted as a model. Each is given its own columns of X, by name.
 
@@ -79,7 +81,7 @@ class Combination(ComposedModel):
     def _of(self, members: Sequence[Model]) -> Model:
         function = self.function
         structure = Combined(
-            _on_one_table(members),
+            _on_one_table(list(map(as_values, members))),
             partial(_by_row, function),
             affine=function in _AFFINE,
             jumps=function not in _CONTINUOUS,

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -44,8 +45,12 @@ def view_method(estimator: Any, method: str) -> Model:
 
 def view_predicted_values(estimator: Any) -> Model:
     """What `predict` returns, as a number: for a classifier, the class itself."""
-    found = view_method(estimator, "predict")
-    if found.quantity != "share" or found.classes is None:
+    return as_values(view_method(estimator, "predict"))
+
+
+def as_values(found: Model) -> Model:
+    """From the share of each class to the class itself, if it gives classes and they are numbers."""
+    if found.quantity != "share" or not all(isinstance(label, Real) for label in found.classes or [None]):
         return found
     values = partial(row_functions.affine, np.array([found.classes], float), np.zeros(1))
     return compose.combined(found.name, Combined((compose.with_every_class(found),), values, affine=True))

@@ -81,6 +81,11 @@ class Combined:
     jumps: bool = False  # it may, as a vote or a threshold does, so the last bits of its inputs can matter
     foreign: bool = False  # it is the user's own
     passthrough: Literal["before", "after"] | None = None  # where the table's own columns join the members
+    first_passed: int = 0  # the position that the first of them then has
+
+    def passed(self, positions: Sequence[int]) -> tuple[int, ...]:
+        """Where these of the table's columns are, once they are passed through."""
+        return tuple(self.first_passed + position for position in positions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -134,9 +139,13 @@ def reached_columns(model: "Model", n_columns: int) -> set[int]:
 def keeps_order(model: "Model", positions: Sequence[int]) -> bool:
     """Whether each step is known to be monotone in these columns, so that no step of a tree can recur."""
     structure = model.structure
+    if isinstance(structure, Combined):
+        reached = [(member, positions) for member in structure.members]
+        if structure.passthrough and not callable(structure.function):
+            reached.append((structure.function, structure.passed(positions)))
+        return all(keeps_order(part, own) for part, own in reached)
     if not isinstance(structure, Prepared):
-        members = structure.members if isinstance(structure, Combined) else children(structure)
-        return all(keeps_order(member, positions) for member in members)
+        return all(keeps_order(child, positions) for child in children(structure))
     if structure.dependencies is None:
         return False
     outputs, _ = structure.dependencies.derived(positions)

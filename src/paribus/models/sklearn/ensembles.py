@@ -83,16 +83,18 @@ def _view_output(estimator: Any, method: str) -> Model:
 def _feeding(stacking: Any, members: tuple[Model, ...], final: Model) -> Combined:
     """The response of a model whose columns are the members' outputs, and then perhaps the table's own."""
     linear = final.structure.as_linear() if isinstance(final.structure, Terms) else None
+    n_stacked = sum(stacking._n_feature_outs)
     if linear is None or not compose.is_identity(final.link):
-        return Combined(
-            members, final, jumps=_may_jump(final), passthrough="after" if stacking.passthrough else None
+        stacked = Combined(members, final, jumps=_may_jump(final))
+        return (
+            replace(stacked, passthrough="after", first_passed=n_stacked) if stacking.passthrough else stacked
         )
     weights, intercept = linear
     if stacking.passthrough:  # the final model's terms in the table's own columns are one more member
-        weights, direct = np.hsplit(weights, [-stacking.n_features_in_])
+        weights, direct = np.hsplit(weights, [n_stacked])
         response = partial(compose.in_turn, [compose.own_columns, partial(np.matmul, direct)])
         terms = Terms.linear(np.ascontiguousarray(direct), np.zeros(len(direct)))
-        members = (*members, Model(final.name, response, structure=terms, n_columns=stacking.n_features_in_))
+        members = (*members, Model(final.name, response, structure=terms, n_columns=direct.shape[1]))
         weights = np.hstack([weights, np.eye(len(direct))])
     return Combined(members, partial(row_functions.affine, weights, intercept), affine=True)
 
@@ -153,7 +155,7 @@ def _on_array(member: Model, positions: Sequence[int], dtype: Any = None) -> Mod
     """These wrappers turn any table into an array before a member sees it."""
     step = Step("conversion to an array", partial(_as_array, list(positions), dtype))
     found = compose.prefixed(step, Dependencies.one_each(positions), member)
-    return replace(found, foreign=False)
+    return replace(found, foreign=False, missing_code=member.missing_code)
 
 
 def _as_array(positions: list[int], dtype: Any, table: Any) -> Any:

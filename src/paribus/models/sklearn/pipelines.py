@@ -76,9 +76,18 @@ class _ByName:
         if not reached_columns(self.inner, len(expected)).isdisjoint(absent):
             return output  # for the model to take by position, or to refuse
         if absent:  # a later step drops them
-            filled = nw.from_native(output).with_columns(nw.lit(0.0).alias(expected[j]) for j in absent)
+            filled = nw.from_native(output).with_columns(nw.lit(0.0).alias(str(expected[j])) for j in absent)
             output = filled.to_native()
         return columns_for(self.inner, output)
+
+
+def _passes_numbers_on(reading: Reading) -> bool:
+    """Whether every column of numbers reaches the model as it is, so that X has its code for missing."""
+    if reading.dependencies is None or reading.fills_gaps:
+        return False
+    text = {j for j, levels in reading.encoded.items() if levels is not None and isinstance(levels[0], str)}
+    pairs = zip(reading.dependencies.outputs.tolist(), reading.dependencies.sources.tolist(), strict=True)
+    return all(output in reading.intact or source in text for output, source in pairs)
 
 
 def _behind(steps: Sequence[Any], reading: Reading, inner: Model) -> Model:
@@ -97,6 +106,6 @@ def _behind(steps: Sequence[Any], reading: Reading, inner: Model) -> Model:
         categorical=frozenset(reading.encoded),
         levels=partial(opaque.present_levels, listed),
     )
-    if reading.dependencies is not None and len(reading.intact) == len(reading.dependencies):
+    if _passes_numbers_on(reading):
         found = replace(found, missing_code=inner.missing_code)
     return compose.passing_through(found, inner, reading.intact)

@@ -46,6 +46,7 @@ class Reading:
     encoded: Mapping[int, Sequence[Hashable] | None] = field(default_factory=dict)
     foreign: bool = False  # it may write to its input, read a frame's index or keep state
     branches: tuple[Branch, ...] = ()
+    fills_gaps: bool = False  # in some of the intact outputs
 
     @classmethod
     def keeping(cls, sources: Any) -> "Reading":
@@ -68,6 +69,7 @@ class Reading:
             {output: self.intact[j] for output, j in later.intact.items() if j in self.intact},
             {**encoded, **self.encoded},
             self.foreign or later.foreign,
+            fills_gaps=bool(later.intact) and (self.fills_gaps or later.fills_gaps),
         )
 
 
@@ -149,7 +151,7 @@ def _read_imputer(step: Any, n_inputs: int) -> Reading:
     kept = np.flatnonzero(~pd.isna(step.statistics_) | step.keep_empty_features)
     sources = np.concatenate([kept, step.indicator_.features_]) if step.add_indicator else kept
     dependencies = Dependencies.one_each(sources, may_turn=not pd.isna(step.missing_values))
-    return Reading(dependencies, dict(enumerate(kept.tolist())))
+    return Reading(dependencies, dict(enumerate(kept.tolist())), fills_gaps=True)
 
 
 def _is_elementwise(function: Any) -> bool:
@@ -214,4 +216,7 @@ def _side_by_side(parts: Sequence[tuple[Reading, Sequence[int]]], weights: Any =
         first = sum(map(len, placed))
         intact |= {first + output: inputs[j] for output, j in part.intact.items()}
         placed.append(part.dependencies.of_columns(inputs))
-    return Reading(Dependencies.side_by_side(placed), {} if weights else intact, encoded, foreign)
+    fills_gaps = any(part.fills_gaps for part, _ in parts)
+    return Reading(
+        Dependencies.side_by_side(placed), {} if weights else intact, encoded, foreign, fills_gaps=fills_gaps
+    )
