@@ -14,7 +14,7 @@ _FEW_VALUES = 32
 def checked_rows(sample: Block, context: Block) -> Block:
     """Levels are searched in all of `sample`, and numbers in `context`, a few thousand of its rows."""
     table = context.table
-    rare = []
+    rare = [np.zeros(0, int)]
     for position in sample_positions(len(table.names), _SEARCHED_COLUMNS, 0).tolist():
         column = table.try_read(position)
         if column is not None and column.levels is not None:
@@ -22,8 +22,8 @@ def checked_rows(sample: Block, context: Block) -> Block:
         elif column is not None:
             rare.append(context.index[_unusual(column)])
     # The rarest of each column first, so that the limit cuts off the most common.
-    ranks = np.concatenate([np.arange(len(rows)) for rows in rare] or [[]])
-    in_x = np.concatenate(rare or [np.zeros(0, int)])[np.argsort(ranks, kind="stable")][:_RARE_ROWS]
+    ranks = np.concatenate([np.arange(len(rows)) for rows in rare])
+    in_x = np.concatenate(rare)[np.argsort(ranks, kind="stable")][:_RARE_ROWS]
     count = int(np.clip(len(sample) // 512, *_RANDOM_ROWS))
     chosen = np.union1d(np.searchsorted(sample.index, in_x), sample_positions(len(sample), count, 0))
     return sample.take(chosen)
