@@ -57,7 +57,7 @@ class Outcomes:
         """Each row's variance: that among the rows of similar predictions."""
         strata, codes = self.along.strata, self.along.codes
         count = int(np.clip(rows.sum() // _ROWS_FOR_SCATTER, 1, _SCATTER_BINS))
-        cuts = strata.quantile_cuts(count) if isinstance(strata, Ranges) else []
+        cuts = strata.quantile_cuts(count) if isinstance(strata, Ranges) else np.zeros(0, int)
         bins = np.searchsorted(cuts, np.arange(len(strata)))[codes]
         sizes = np.maximum(np.bincount(bins, self.weights * rows), 1e-300)
         deviations = residuals - (np.bincount(bins, self.weights * rows * residuals) / sizes)[bins]

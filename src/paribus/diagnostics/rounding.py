@@ -40,8 +40,8 @@ def round_steps(column: Column, low: np.generic, high: np.generic, count: int) -
 def _steps(column: Column, size: float) -> list[float]:
     """Falling steps, from above `size` to the finest that the column's values can tell."""
     if column.kind != "number":
-        unit, _ = np.datetime_data(column.data.dtype)
-        ticks = np.timedelta64(1, "s") / np.timedelta64(1, unit)
+        tick = np.ones(1, np.int64).view(f"m8[{np.datetime_data(column.data.dtype)[0]}]")[0]
+        ticks = np.timedelta64(1, "s") / tick  # in a second
         seconds = [*_CLOCK_SECONDS, *(10.0**-power for power in range(1, 7))]
         whole_days = not (column.floats() % max(_DAY * ticks, 1)).any()
         return [s * ticks for s in seconds if s * ticks >= 1 and (s >= _DAY or not whole_days)]

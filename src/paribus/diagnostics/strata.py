@@ -202,10 +202,9 @@ def stratify(
     """
     counted = Distribution.of(column if weights is None else column.take(weights > 0), None)
     strata: Strata
-    if as_levels or column.levels is not None:
+    has_no_range = counted.weights.sum() < FEWEST_ROWS or not len(counted.finite().values)
+    if as_levels or column.levels is not None or has_no_range:
         strata = _levels(counted, fewest)
-    elif counted.weights.sum() < FEWEST_ROWS or not len(counted.finite().values):
-        strata = _levels(counted, FEWEST_ROWS)
     else:
         strata = _ranges(counted, name_values)
     if weights is None:
@@ -281,7 +280,8 @@ def _cuts(counted: Distribution, name_values: bool) -> tuple[np.ndarray, np.ndar
     between = round_within(column, values[after], values[after + 1])
     beside = np.where(common[after] & name_values, values[after], between)
 
-    steps = round_steps(column, *values[finite.ranks([0.01, 0.99])], min(_EVEN_STEPS, count))
+    bottom, top = values[finite.ranks([0.01, 0.99])]
+    steps = round_steps(column, bottom, top, min(_EVEN_STEPS, count))
 
     middle = np.arange(1, count) / count
     tails = np.append(_TAILS, 1.5 * FEWEST_ROWS / total)

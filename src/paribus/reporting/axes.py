@@ -20,6 +20,7 @@ from paribus.runtime import limits
 _CENTRAL = (0.01, 0.99)
 _HEAVIEST_SHARE = 0.1  # that one range counts for when the central range is sought
 _SKEWED = 0.1  # of the central range: half the rows lie within this of one end
+_ALE_LEVELS = 200
 _BARS = 30  # of a skewed feature's histogram
 
 
@@ -90,10 +91,11 @@ class Axes:
         else:
             assert isinstance(strata, LevelStrata)
             points = strata.points.take(strata.named)
-            points = points.take(~points.missing)
-            if 1 < len(points) <= count * 5 and not points.ordered:
+            points = points.take(np.isfinite(points.floats()))
+            are_levels = points.kind == "level" or self._subject.features[name].as_levels
+            if 1 < len(points) <= _ALE_LEVELS and are_levels and not points.ordered:
                 points = self._order.arrange(self._subject.features[name], points)
-        return replace(self.at(name, points), trimmed=0.0) if 1 < len(points) <= count * 5 else None
+        return replace(self.at(name, points), trimmed=0.0) if 1 < len(points) <= _ALE_LEVELS else None
 
     def at(self, name: Hashable, points: Column) -> Axis:
         feature = self._subject.features[name]
