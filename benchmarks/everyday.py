@@ -23,6 +23,7 @@ METHODS = {
     "report": pb.report,
 }
 _TIMED_POINTS = 3
+_compiled = set()  # methods and engines that have run once
 
 
 class AsEstimator(RegressorMixin, BaseEstimator):
@@ -75,10 +76,12 @@ def measure(name, methods):
     seconds, effects = best(partial(pb.partial_dependence, model, X), 3)
     assert (error := gap(effects, X, predict)) < 1e-5, f"{name} is {error:.1e} from plain loops"
     cells = [name.replace("_", " "), effects.engine, f"{seconds:.2g} s", f"{seconds / unit:.1f}", str(target)]
-    cells.append(f"{brute_seconds(predict, X, effects):.2g} s")
+    cells.append(f"{brute_seconds(predict, X, effects):.1f} s")
     y = simulated_target(effects, predictions)
     for method in methods.values():
-        method(model, X[:500], y[:500])
+        if (method, effects.engine) not in _compiled:
+            method(model, X[:500], y[:500])
+            _compiled.add((method, effects.engine))
         cells.append(f"{best(partial(method, model, X, y), 1)[0] / unit:.1f}")
     return cells
 

@@ -29,12 +29,12 @@ def test_links_lead_somewhere(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
 
 
-def test_the_reference_has_every_option_and_limit():
-    methods = [
-        getattr(pb, name) for name in pb.__all__ if name.islower() and name not in ("compare", "report")
-    ]
-    options = {option for method in methods for option in inspect.signature(method).parameters}
-    assert [option for option in options - {"model", "X"} if f"`{option}`" not in REFERENCE] == []
+def test_the_manual_has_every_option_and_the_reference_every_limit():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    functions = [getattr(pb, name) for name in pb.__all__ if name.islower()]
+    parameters = [p for function in functions for p in inspect.signature(function).parameters.values()]
+    options = {parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY}
+    assert [option for option in options if not re.search(rf"`{option}`|\b{option}=", manual)] == []
     values = [value for name, value in vars(limits).items() if name.isupper()]
     assert re.findall(r"\| ([\d,]+) \|\n", REFERENCE) == [f"{value:,}" for value in values]
 

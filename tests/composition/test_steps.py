@@ -288,3 +288,16 @@ def test_an_encoder_of_pairs_is_not_taken_to_keep_columns_apart():
     )
     assert view(model).structure.dependencies is None
     check_all(model, oracle.predictor(model), MIXED)
+
+
+@pytest.mark.parametrize("sparse", [0, 1])
+def test_a_step_on_one_column_that_looks_up_one_row_by_its_number(sparse):
+    table = pd.concat([MIXED] * 20, ignore_index=True).sample(frac=1, random_state=0)
+    lookup = Function(lambda t: t.mul(np.where(t.index == 3_217, 1e3, 1.0), axis=0))
+    model = make_pipeline(branches((lookup, ["b"]), sparse_threshold=sparse), Ridge()).fit(MIXED, Y)
+    effects = pb.partial_dependence(model, table, "b", grid=3)
+    assert effects.engine == "linear"
+    oracle.check_effects(effects, oracle.predictor(model), table)
+    with pytest.raises(ValueError, match="Name the index"):
+        pb.h_statistic(model, table)
+    assert pb.h_statistic(model, table.rename_axis("id"), sample=20).n_rows == 20

@@ -61,7 +61,7 @@ def test_ale(given, name, engine):
     expected = oracle.ale(predict, case.plain, a, effect.grid[0], levels=levels, weights=case.weights)
     size = np.abs(predict(case.plain)).max()
     np.testing.assert_allclose(effect.values, expected, rtol=0, atol=tolerance_of(name) * size)
-    assert all(np.isfinite(e.values).all() and np.isfinite(e.standard_error).all() for e in effects.values())
+    assert all(np.isfinite(e.values).all() and e.standard_error is None for e in effects.values())
 
 
 def test_h_statistic(given, name, engine):

@@ -134,5 +134,5 @@ def test_a_rule_that_is_not_known_is_not_guessed():
             return self.predict_proba(X)[:, 1] > 0.9
 
     assert decision(Cautious().fit(X, Y > 1)) is None
-    assert decision(SVC().fit(X, Y > 1)) is None
+    assert decision(SVC().fit(X, np.arange(len(X)) % 3)) is None  # it votes by pairs
     assert decision(len) is objective(len) is None

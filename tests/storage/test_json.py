@@ -10,6 +10,7 @@ import pytest
 from matplotlib.text import Text
 
 import paribus as pb
+from paribus.runtime import limits
 from paribus.storage import documents, values
 from tests.storage.results import FIXTURES, KINDS, X, premium, result_of
 
@@ -138,7 +139,7 @@ def test_a_file_that_cannot_be_opened_says_why(spoil, message, tmp_path):
 
 
 def test_what_would_be_too_large_to_load_is_not_saved(tmp_path, monkeypatch):
-    monkeypatch.setattr(documents, "FILE_BYTES", 1_000)
+    monkeypatch.setattr(limits, "FILE_BYTES", 1_000)
     (tmp_path / "a.json").write_text("kept")
     with pytest.raises(ValueError, match="over the limit"):
         result_of("ale").save(tmp_path / "a.json")

@@ -45,6 +45,14 @@ class Observer:
         # Copies both ways: the user's step may write to its input, or return a buffer that it reuses.
         return self.transform(self.table.edited(self._rows, {})).take(self._rows)
 
+    def reads_labels(self) -> bool:
+        """Whether any row's output changes when the rows' index labels are passed along by one."""
+        frame = self.table.edited(self._rows, {})
+        frame.index = frame.index[np.roll(self._rows, 1)]
+        before, after = self.unchanged, self.transform(frame)
+        positions = range(len(before.names))
+        return not np.array_equal(before.fingerprints(positions), after.fingerprints(positions))
+
     @cached_property
     def _branch_tables(self) -> dict[Branch, tuple[Table, Table]]:
         return {}

@@ -75,6 +75,15 @@ class PreparedEngine(Additive):
         for chunk in progress(list(block.chunks(self._most_rows))):
             yield replace(chunk, table=self._observer(chunk.table).unchanged)
 
+    def _watch_labels(self, block: Block) -> None:
+        """Unnamed whole numbers are mostly row numbers, but the user's step may look rows up by them."""
+        if self._labelled or not block.table.has_index or self.dependencies is None:
+            return
+        if self.dependencies.sees_index.any():
+            observers = (self._observer(chunk.table) for chunk in block.chunks(self._most_rows))
+            self._labelled = any(observer.reads_labels() for observer in observers)
+            self.additive = self.additive and not self._labelled
+
     def _derived(self, positions: Iterable[int]) -> tuple[int, ...] | None:
         """The outputs of some columns, if those alone determine them."""
         if self.dependencies is None:
@@ -108,6 +117,7 @@ class PreparedEngine(Additive):
         return join_rows([self.inner.predict(chunk) for chunk in self._chunks(block)], 1)
 
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
+        self._watch_labels(block)
         chunks = swap_chunks(block, swaps, self._most_rows)
         return join_rows([self._swapped(chunk, own) for chunk, own in chunks], 2)
 
@@ -161,6 +171,7 @@ class PreparedEngine(Additive):
         self, reduction: Reduction, block: Block, sweeps: Sequence[Sweep]
     ) -> Iterator[list[np.ndarray]]:
         """For each chunk of rows, every sweep's sums or curves."""
+        self._watch_labels(block)
         known = [k for k, sweep in enumerate(sweeps) if self._translates(sweep)]
         others = sorted(set(range(len(sweeps))) - set(known))
         translated = self._translated(block.table, (setting for k in known for setting in sweeps[k]))
@@ -240,11 +251,20 @@ class PreparedEngine(Additive):
     def _additive(self) -> Additive:
         return cast(Additive, self.inner)
 
-    def _players(self, players: Players) -> Players:
+    def _players(self, block: Block, players: Players) -> Players:
+        self._watch_labels(block)
+        if not self.additive:
+            raise ValueError(
+                f"The step {self.step.name} reads the labels of a few rows, so the model's parts do not add "
+                "up. Name the index, as X.rename_axis('id') does, for an estimate."
+            )
+        return self._outputs_of(players)
+
+    def _outputs_of(self, players: Players) -> Players:
         return [self._derived(positions) or () for positions in players]
 
     def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
-        inner = self._players(players)
+        inner = self._players(block, players)
         return fold(add, (self._additive.summarise_parts(c, inner, subsets) for c in self._chunks(block)))
 
     def reduce_parts(
@@ -255,23 +275,23 @@ class PreparedEngine(Additive):
         summary: Any,
         reduce: Callable[[Parts, np.ndarray], Any],
     ) -> Any:
-        inner = self._players(players)
+        inner = self._players(block, players)
         return fold(
             add,
             (self._additive.reduce_parts(c, inner, subsets, summary, reduce) for c in self._chunks(block)),
         )
 
     def summarise_shap(self, block: Block, players: Players) -> Any:
-        inner = self._players(players)
+        inner = self._players(block, players)
         return fold(add, (self._additive.summarise_shap(chunk, inner) for chunk in self._chunks(block)))
 
     def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
-        inner = self._players(players)
+        inner = self._players(block, players)
         pieces = [self._additive.shap(chunk, inner, summary) for chunk in self._chunks(block)]
         return join_rows([values for values, _ in pieces], 1), pieces[0][1]
 
     def shap_background_limit(self, players: Players, explained: int) -> int | None:
-        return self._additive.shap_background_limit(self._players(players), explained)
+        return self._additive.shap_background_limit(self._outputs_of(players), explained)
 
 
 class _SeveralPointsAtOnce(PredictEngine):

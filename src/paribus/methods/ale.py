@@ -47,7 +47,6 @@ Bins: TypeAlias = int | Sequence[Any] | np.ndarray | Mapping[Any, Any] | Effect
 DEFAULT_BINS = 40
 _FOLDS = 32  # of a sample's rows, left out in turn for the standard error
 _FENCE = 3  # widths of the central range, beyond which a value is an outlier
-_MOST_SUMS = 50_000_000  # held at once, for all cells, outputs, groups and folds or replicates
 
 
 @documented
@@ -216,7 +215,7 @@ def ale_effects(study: Study, axes: Mapping[Hashable, tuple[Axis, ...]]) -> Effe
     n_folds = 1 if study.rows is study.data or n_replicates else _FOLDS
     copies = (n_folds + n_replicates) * study.context.n_groups * (n_outputs + 2)
     size = copies * sum(prod(map(len, some)) for some in all_axes)
-    limits.check(size, _MOST_SUMS, "ALE would hold", "sums", "ask for fewer bins, pairs or groups")
+    limits.check(size, limits.ALE_SUMS, "ALE would hold", "sums", "ask for fewer bins, pairs or groups")
     summarise_block = partial(summarise, all_axes, n_outputs, n_folds)
 
     def compute(own: Study) -> tuple[list[LocalEffects], np.ndarray]:

@@ -39,7 +39,6 @@ from paribus.results.observed import ObservedBins, ObservedVsPredicted
 from paribus.runtime import limits
 
 Request = tuple[Binned, ...]  # one axis, or the two of a pair
-_MOST_CELLS = 100_000  # of a pair
 
 
 @documented
@@ -197,7 +196,7 @@ def _check_size(study: Study, requests: Mapping[Hashable, Request], n_outputs: i
     size = 0
     for key, request in requests.items():
         cells = prod(_shape(request))
-        limits.check(cells, _MOST_CELLS, f"The pair {key!r} has", "cells", "pass fewer bins")
+        limits.check(cells, limits.OBSERVED_CELLS, f"The pair {key!r} has", "cells", "pass fewer bins")
         size += cells * Totals.count(n_outputs if _own_output(request) is None else 1)
     n_parts = 1 + (len(study.grouping.labels) if study.grouping else 0)
     limits.check_result(size * n_parts, "ask for fewer features, bins or groups")

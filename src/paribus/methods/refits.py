@@ -32,7 +32,6 @@ from paribus.runtime import limits
 from paribus.runtime.checks import check_count
 from paribus.runtime.workers import calling_from_threads, count_threads, run
 
-_MOST_PAIRS = 1_000
 _FEWEST_UNITS = 4
 _COMPARED_ROWS = 256
 
@@ -123,7 +122,7 @@ def refits(
     True
     """
     model = _without_refits(model)
-    limits.check(check_count("pairs", pairs), _MOST_PAIRS, "pairs asks for", "pairs", "pass fewer")
+    limits.check(check_count("pairs", pairs), limits.REFIT_PAIRS, "pairs asks for", "pairs", "pass fewer")
     if fit is not None and not callable(fit):
         raise TypeError(f"fit is a {type(fit).__name__}; pass a function of (X, y) that returns a model.")
     core = _undeclared(model)

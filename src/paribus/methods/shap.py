@@ -41,8 +41,6 @@ from paribus.runtime import limits
 from paribus.runtime.checks import check_count
 from paribus.runtime.progress import progress, stages
 
-_MOST_PERMUTATIONS = 10_000
-_MOST_GAINS = 50_000_000  # held for one row: orders by features by outputs
 _CHECKED_ROWS = 64
 _CURVE_ROWS = 2_000
 
@@ -105,7 +103,7 @@ def shap_dependence(
     """
     if permutations is not None:
         check_count("permutations", permutations, least=3)
-        limits.check(permutations, _MOST_PERMUTATIONS, "permutations asks for", "orders", "pass fewer")
+        limits.check(permutations, limits.PERMUTATIONS, "permutations asks for", "orders", "pass fewer")
     options = Options(
         categorical=categorical,
         one_hot=one_hot,
@@ -270,7 +268,9 @@ def _estimate(
     """Walk from each row to a random background row, a feature at a time, in an order and in its reverse."""
     pool, random, count = against.sample, np.random.default_rng(against.seed), len(players)
     per_row = draws * count * len(base)
-    limits.check(per_row, _MOST_GAINS, "The estimate of one row needs", "numbers", "pass fewer permutations")
+    limits.check(
+        per_row, limits.SHAP_GAINS, "The estimate of one row needs", "numbers", "pass fewer permutations"
+    )
     chances = pool.weights_or_ones() / pool.weights_or_ones().sum()
     values, errors = np.empty((2, len(base), len(rows), count))
     for some in progress(even_slices(len(rows), max(3 * WORKING_CELLS // per_row, 1))):

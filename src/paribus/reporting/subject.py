@@ -16,8 +16,6 @@ from paribus.runtime import limits
 
 Pair = tuple[Hashable, Hashable]
 
-_MOST_MODELS = 7  # as many as have a colour of their own
-
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Request:
@@ -70,7 +68,7 @@ def subjects_of(
     models = model if isinstance(model, Mapping) else {"": model}
     if not models or len(set(map(str, models))) < len(models):
         raise ValueError(f"model has the names {list(models)}; pass {{name: model}}, with distinct names.")
-    limits.check(len(models), _MOST_MODELS, "model has", "models", "pass fewer, or a list for their mean")
+    limits.check(len(models), limits.MODELS, "model has", "models", "pass fewer, or a list for their mean")
     options = replace(options, random_state=seed_of(options.random_state))
     studies = {str(name): begin(one, X, options) for name, one in models.items()}
     _check_used("monotonic", request.monotonic or (), list(studies.values()))

@@ -19,7 +19,6 @@ from paribus.storage import unversioned, values
 from paribus.storage.tables import table_of
 
 VERSION = 1
-FILE_BYTES = 1_000_000_000
 _BYTES_A_ROW = 100  # at the least, in `rows`
 _LIBRARIES = ("numpy", "pandas", "sklearn", "xgboost", "lightgbm", "catboost", "statsmodels", "torch")
 _METHODS = {
@@ -39,7 +38,7 @@ _METHODS = {
 
 def to_json(result: Result) -> bytes:
     table, remedy = table_of(result), "save a table as Parquet, or fewer rows' curves"
-    limits.check(len(table) * _BYTES_A_ROW, FILE_BYTES, "The file would have over", "bytes", remedy)
+    limits.check(len(table) * _BYTES_A_ROW, limits.FILE_BYTES, "The file would have over", "bytes", remedy)
     record = asdict(result.provenance)
     # A result that was loaded keeps the date and versions with which it was first saved.
     origin = record.pop("origin")
@@ -53,7 +52,7 @@ def to_json(result: Result) -> bytes:
         "checksum": _checksum(rows, encoded),
     }
     data = json.dumps(document, allow_nan=False, ensure_ascii=False).encode() + b"\n"
-    limits.check(len(data), FILE_BYTES, "The file would have", "bytes", remedy)
+    limits.check(len(data), limits.FILE_BYTES, "The file would have", "bytes", remedy)
     return data
 
 
@@ -87,7 +86,7 @@ def _plain(value: Any) -> Any:
 
 
 def read(path: Path) -> Result:
-    limits.check(path.stat().st_size, FILE_BYTES, f"{path} has", "bytes", "it is too large to load")
+    limits.check(path.stat().st_size, limits.FILE_BYTES, f"{path} has", "bytes", "it is too large to load")
     try:
         document = json.loads(path.read_bytes())
     except (ValueError, RecursionError) as error:

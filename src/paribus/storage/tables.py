@@ -15,7 +15,6 @@ from paribus.results.shap import ShapValues
 from paribus.runtime import limits
 from paribus.runtime.files import spreadsheet_text
 
-SHEET_ROWS = 1_048_575  # Excel's, less the header
 _SHEET_NAME_LENGTH = 31
 
 
@@ -69,7 +68,7 @@ def to_workbook(result: Result) -> bytes:
 
     sheets = list(_sheets(result))
     longest = max(len(frame) for _, frame in sheets)
-    limits.check(longest, SHEET_ROWS, "A sheet would have", "rows", "save it as Parquet or CSV")
+    limits.check(longest, limits.SHEET_ROWS, "A sheet would have", "rows", "save it as Parquet or CSV")
     workbook = Workbook(write_only=True)
     workbook.properties.creator = "Paribus"
     workbook.properties.description = f"{result.provenance.describe()}; {result.provenance}"
