@@ -6,7 +6,7 @@ import statsmodels.api as sm
 import xgboost
 from sklearn import ensemble, linear_model
 from sklearn.cluster import KMeans
-from sklearn.svm import SVC
+from sklearn.dummy import DummyClassifier
 
 from paribus.models import view
 from paribus.models.objectives import Objective
@@ -134,5 +134,5 @@ def test_a_rule_that_is_not_known_is_not_guessed():
             return self.predict_proba(X)[:, 1] > 0.9
 
     assert decision(Cautious().fit(X, Y > 1)) is None
-    assert decision(SVC().fit(X, np.arange(len(X)) % 3)) is None  # it votes by pairs
+    assert decision(DummyClassifier(strategy="uniform").fit(X, Y > 1)) is None  # it draws lots
     assert decision(len) is objective(len) is None

@@ -7,7 +7,8 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
-from paribus.diagnostics.words import only_value, round_between, spell, times
+from paribus.diagnostics.rounding import round_between
+from paribus.diagnostics.words import only_value, spell, times
 
 Shape = Literal["flat", "linear", "monotonic", "plateau", "step", "u-shaped", "inverted-u", "irregular"]
 Direction = Literal["increasing", "decreasing"]

@@ -1,4 +1,8 @@
-"""Round numbers, dates and durations, for limits and grids that are no row's own value."""
+"""Round numbers, dates and durations, for thresholds, limits and grids."""
+
+from fractions import Fraction
+from math import ceil, log10
+from typing import Any
 
 import numpy as np
 
@@ -7,7 +11,52 @@ from paribus.data.columns import Column
 _DAY = 86_400
 _CLOCK_SECONDS = [_DAY * days for days in (10_000, 1_000, 500, 200, 100, 50, 20, 10, 5, 2, 1)]
 _CLOCK_SECONDS += [21_600, 10_800, 3_600, 1_800, 600, 300, 60, 30, 10, 5, 1]
+_CLOCK_STEPS = {
+    "date": ("Y", "M", "D", "h", "m", "s", "ms", "us"),
+    "duration": ("D", "h", "m", "s", "ms", "us"),
+}
 _POWERS = 20  # of ten that are tried; a float has fewer digits
+
+
+def round_between(column: Column, low: Any, high: Any) -> Column:
+    """A column of the one roundest value in [low, high), two entries of such a column's data."""
+    if column.kind != "number":
+        return column.holding(np.array([_round_time(column, low, high)], column.data.dtype))
+    if column.data.dtype.kind != "f":
+        return column.holding(np.array([int(_round_number(int(low), int(high), True))], column.data.dtype))
+    if not np.isfinite([low, high]).all():
+        # The gap has no middle, so stay beside its finite end.
+        edge = low if np.isfinite(low) else high - abs(high) - 1 if np.isfinite(high) else 0
+        return column.holding(np.array([edge], float))
+    # By their shortest decimals, a float32 0.1 is 0.1.
+    first, last = Fraction(str(low)), Fraction(str(high))
+    value = float(_round_number(first, last, first.denominator == last.denominator == 1))
+    inside = low <= column.data.dtype.type(value) < high
+    return column.holding(np.array([value if inside else low], float))
+
+
+def _round_number(low: Fraction | int, high: Fraction | int, whole: bool) -> Fraction | int:
+    if low >= high:
+        return low
+    step = Fraction(10) ** (ceil(log10(high - low)) + 1)
+    while step >= 1 or not whole:
+        first, last = ceil(low / step), ceil(high / step) - 1
+        if first <= last:
+            return min(max(round(Fraction(low + high) / 2 / step), first), last) * step
+        step /= 10
+    return low
+
+
+def _round_time(column: Column, low: Any, high: Any) -> Any:
+    middle, shift = low + (high - low) // 2, np.timedelta64(0, "s")
+    if column.zone is not None:  # round on the local clock
+        shift = np.timedelta64(column.holding(np.array([middle])).values()[0].utcoffset(), "s")
+    for unit in _CLOCK_STEPS[column.kind]:
+        before = (middle + shift).astype(f"{low.dtype.kind}8[{unit}]")
+        for value in (before, before + np.ones((), f"m8[{unit}]")):
+            if low <= (moment := (value - shift).astype(low.dtype)) < high:
+                return moment
+    return low
 
 
 def round_within(column: Column, low: np.ndarray, high: np.ndarray) -> np.ndarray:

@@ -8,8 +8,9 @@ import numpy as np
 from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.diagnostics.bins import MISSING, bin_sums, exact_bins, unordered
+from paribus.diagnostics.rounding import round_between
 from paribus.diagnostics.rules import Rule, assign_regions, region_labels
-from paribus.diagnostics.words import only_value, round_between
+from paribus.diagnostics.words import only_value
 
 __all__ = ["Rule", "assign_regions", "find_splits", "region_labels"]
 

@@ -2,60 +2,14 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from fractions import Fraction
-from math import ceil, floor, inf, log10
+from math import floor, inf, log10
 from typing import Any
 
 import numpy as np
 
 from paribus.data.columns import Column
 
-_CLOCK_STEPS = {
-    "date": ("Y", "M", "D", "h", "m", "s", "ms", "us"),
-    "duration": ("D", "h", "m", "s", "ms", "us"),
-}
 _LISTED = 4
-
-
-def round_between(column: Column, low: Any, high: Any) -> Column:
-    """A column of the one roundest value in [low, high), two entries of such a column's data."""
-    if column.kind != "number":
-        return column.holding(np.array([_round_time(column, low, high)], column.data.dtype))
-    if column.data.dtype.kind != "f":
-        return column.holding(np.array([int(_round_number(int(low), int(high), True))], column.data.dtype))
-    if not np.isfinite([low, high]).all():
-        # The gap has no middle, so stay beside its finite end.
-        edge = low if np.isfinite(low) else high - abs(high) - 1 if np.isfinite(high) else 0
-        return column.holding(np.array([edge], float))
-    # By their shortest decimals, a float32 0.1 is 0.1.
-    first, last = Fraction(str(low)), Fraction(str(high))
-    value = float(_round_number(first, last, first.denominator == last.denominator == 1))
-    inside = low <= column.data.dtype.type(value) < high
-    return column.holding(np.array([value if inside else low], float))
-
-
-def _round_number(low: Fraction | int, high: Fraction | int, whole: bool) -> Fraction | int:
-    if low >= high:
-        return low
-    step = Fraction(10) ** (ceil(log10(high - low)) + 1)
-    while step >= 1 or not whole:
-        first, last = ceil(low / step), ceil(high / step) - 1
-        if first <= last:
-            return min(max(round(Fraction(low + high) / 2 / step), first), last) * step
-        step /= 10
-    return low
-
-
-def _round_time(column: Column, low: Any, high: Any) -> Any:
-    middle, shift = low + (high - low) // 2, np.timedelta64(0, "s")
-    if column.zone is not None:  # round on the local clock
-        shift = np.timedelta64(column.holding(np.array([middle])).values()[0].utcoffset(), "s")
-    for unit in _CLOCK_STEPS[column.kind]:
-        before = (middle + shift).astype(f"{low.dtype.kind}8[{unit}]")
-        for value in (before, before + np.ones((), f"m8[{unit}]")):
-            if low <= (moment := (value - shift).astype(low.dtype)) < high:
-                return moment
-    return low
 
 
 def only_value(column: Column) -> Any:
