@@ -1,8 +1,11 @@
 """Which columns differ between two tables of the same rows."""
 
+from typing import Any
+
 import numpy as np
 
 from paribus.data.tables import Table, is_sparse
+from paribus.data.tables.pandas import PandasTable
 
 
 def changed_columns(before: Table, after: Table) -> list[int] | None:
@@ -13,13 +16,27 @@ def changed_columns(before: Table, after: Table) -> list[int] | None:
     if isinstance(old, np.ndarray):
         if old.dtype != new.dtype or old.dtype.kind not in "biuf":
             return None
-        bits = f"u{old.itemsize}"  # under which NaN equals itself
-        return np.flatnonzero((old.view(bits) != new.view(bits)).any(axis=0)).tolist()
+        return np.flatnonzero((_bits(old) != _bits(new)).any(axis=0)).tolist()
     if list(before.names) != list(after.names):
         return None
-    if before.has_index:
-        if old.dtypes.tolist() != new.dtypes.tolist() or not old.index.equals(new.index):
-            return None
-    elif old.schema != new.schema:
+    if isinstance(before, PandasTable):
+        return _changed_series(before, new) if old.index.equals(new.index) else None
+    if old.schema != new.schema:
         return None
     return [position for position, name in enumerate(before.names) if not old[name].equals(new[name])]
+
+
+def _changed_series(before: PandasTable, frame: Any) -> list[int] | None:
+    changed = []
+    for position, (old, (_, new)) in enumerate(zip(before.series, frame.items(), strict=True)):
+        if old.dtype != new.dtype:
+            return None
+        is_plain = isinstance(old.dtype, np.dtype) and old.dtype.kind in "biuf"
+        if not (np.array_equal(_bits(old.values), _bits(new.values)) if is_plain else old.equals(new)):
+            changed.append(position)
+    return changed
+
+
+def _bits(numbers: np.ndarray) -> np.ndarray:
+    """Under which NaN equals itself."""
+    return numbers.view(f"u{numbers.itemsize}")

@@ -131,6 +131,11 @@ class PandasTable(Table):
         return not others and isinstance(dtype, np.dtype) and dtype.kind == "f"
 
     @cached_property
+    def series(self) -> list[pd.Series]:
+        """Kept, since pandas makes a column anew each time that it is asked for."""
+        return [series for _, series in self.native.items()]
+
+    @cached_property
     def _small_floats(self) -> np.ndarray | None:
         """(columns, rows), for a frame so small that pandas' own cost for each column outweighs a copy."""
         is_small = len(self) * len(self.names) <= _SMALL_CELLS

@@ -59,7 +59,8 @@ def add_surfaces(reviewer: Reviewer) -> None:
     sweeps = [sweep_of(some) for some in axes.values()]
     sweeps += dict.fromkeys((setting,) for sweep in sweeps for setting in sweep)
     engine, _ = study.start(sweeps, uses=("sums", "curves"))
-    most = None if engine.additive else _SURFACE_ROWS
+    # A sample needs a second pass for its error, so it pays only if it leaves most rows out.
+    most = None if engine.additive or reviewer.study.rows.n_rows < 2 * _SURFACE_ROWS else _SURFACE_ROWS
     surfaces = reviewer.within_budget("surfaces", work, study, partial(sweep_effects, axes=axes), most)
     if surfaces is not None:
         context = study.context.draw(_SURFACE_CONTEXT, study.seed)
