@@ -21,7 +21,9 @@ from paribus.engines.base import (
     size_of,
 )
 from paribus.models.forest import Unreadable
-from paribus.models.structure import Trees, children
+from paribus.models.model import Model
+from paribus.models.structure import Prepared, Trees, children
+from paribus.models.terms import Terms
 
 _FEWEST_CHANGED_ROWS = 40
 _SWEPT_ROWS, _SWEEPS = 10, 16
@@ -163,14 +165,19 @@ def _compare_all(engine: Engine, probe: Probe, expected: np.ndarray, stacked: bo
 
 
 def _at_checked_points(engine: Engine, operation: str, rows: Block, probe: Probe) -> list[np.ndarray]:
-    """Bare trees keep their plans, so whole curves cost them less, and test the plan that answers."""
     compute, whole = getattr(engine, operation), probe.whole_sweeps
-    are_few_and_short = len(whole) < _SWEEPS and all(
-        len(s) == 1 and size_of(s) <= _SHORT_CURVE for s in whole
-    )
-    if isinstance(engine.model.structure, Trees) and are_few_and_short:
+    if _keeps_plans(engine.model) and all(len(s) == 1 and size_of(s) <= _SHORT_CURVE for s in whole):
         return [values[:, :, _checked_points(values.shape[2])] for values in compute(rows, whole)]
     return [values.reshape(*values.shape[:2], -1) for values in compute(rows, probe.sweeps)]
+
+
+def _keeps_plans(model: Model) -> bool:
+    """Whether whole curves cost less than a few points, since what is made for them serves the answer too."""
+    structure = model.structure
+    if isinstance(structure, Prepared):
+        known = structure.dependencies
+        return known is not None and known.column_wise and _keeps_plans(structure.inner)
+    return isinstance(structure, Trees | Terms)
 
 
 def _precision(engine: Engine, rows: Block, predictions: np.ndarray) -> float:

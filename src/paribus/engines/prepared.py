@@ -45,6 +45,7 @@ Reduction = Literal["sums", "curves"]
 _FEW_ROWS = 2_048  # below which a call of the step costs more than its rows do
 _FEW_POINTS = 8
 _FEW_PASSES = 4
+_KEPT_SETTINGS, _KEPT_POINTS = 2_000, 256
 
 
 class PreparedEngine(Additive):
@@ -56,6 +57,7 @@ class PreparedEngine(Additive):
         self.one_at_a_time = inner.one_at_a_time or (self.step.foreign and inner.n_jobs in (None, 1))
         self._labelled = labelled
         self._layout = Layout()
+        self._translations: dict[Setting, Setting] = {}
         known = self.dependencies
         self._column_wise = (
             known is not None and known.column_wise and not (labelled and known.sees_index.any())
@@ -102,8 +104,9 @@ class PreparedEngine(Additive):
         )
 
     def _translated(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Setting]:
-        translated = {}
-        for batch, native in point_tables(table, settings):
+        settings = list(settings)
+        translated = {s: kept for s in settings if (kept := self._translations.get(s)) is not None}
+        for batch, native in point_tables(table, [s for s in settings if s not in translated]):
             if table.has_index and not self._labelled:  # steps that align by label need each just once
                 native = native.reset_index(drop=True)
             points = self._observer(table).transform(native)
@@ -111,6 +114,9 @@ class PreparedEngine(Additive):
                 outputs = self._derived(setting.positions) or ()
                 columns = tuple(points.read(output).take(np.arange(setting.size)) for output in outputs)
                 translated[setting] = Setting(outputs, columns, setting.size)
+        # Grids recur, from the check to the answer and from one block to the next. Rows' own values do not.
+        if len(self._translations) < _KEPT_SETTINGS:
+            self._translations |= {s: found for s, found in translated.items() if s.size <= _KEPT_POINTS}
         return translated
 
     def predict(self, block: Block) -> np.ndarray:
