@@ -26,7 +26,7 @@ from paribus.models.structure import Prepared, Trees, children
 from paribus.models.terms import Terms
 
 _FEWEST_CHANGED_ROWS = 40
-_SWEPT_ROWS, _SWEEPS = 10, 16
+_SWEPT_ROWS, _SWEEPS, _ALL_SWEEPS = 10, 8, 32
 _SHORT_CURVE = 128  # points
 
 
@@ -55,7 +55,7 @@ class Probe:
 
     def with_one_change_a_swap(self) -> "Probe":
         changes = [change for swap in self.swaps[1:2] for change in swap]
-        return replace(self, swaps=[(), *((changes[k],) for k in _spread(len(changes), _SWEEPS))])
+        return replace(self, swaps=[(), *((changes[k],) for k in _spread(len(changes), _ALL_SWEEPS))])
 
     @cached_property
     def stacked(self) -> Block:
@@ -102,8 +102,11 @@ def _grid_swaps(sweeps: Sequence[Sweep], n_rows: int) -> list[Swap]:
 
 
 def _some_of(sweeps: Sequence[Sweep]) -> list[Sweep]:
+    """All curves if they are few, so that the very plan which answers is tried; and a surface or two."""
     singles, pairs = ([sweep for sweep in sweeps if len(sweep) == size] for size in (1, 2))
-    return [some[k] for some, most in ((singles, _SWEEPS), (pairs, 2)) for k in _spread(len(some), most)]
+    if len(singles) > _ALL_SWEEPS:
+        singles = [singles[k] for k in _spread(len(singles), _SWEEPS)]
+    return [*singles, *(pairs[k] for k in _spread(len(pairs), 2))]
 
 
 def _checked_points(size: int) -> np.ndarray:

@@ -129,6 +129,8 @@ class TreeEngine(Additive):
         # A zero that is written to a sparse table may be left out, and then be missing to the model.
         if recoded is None or (self.model.absent_is_missing and is_sparse(table.native)):
             return {}
+        if len(table) > _WALKED_ROWS:  # only its dtypes are needed, and reading a column copies it
+            table = table.take(slice(1))
         for setting in settings:
             if not recoded.isdisjoint(setting.positions):
                 continue
