@@ -13,12 +13,17 @@ demo: $(VENV)/.has-core
 test: $(VENV)/.has-test $(EXTRAS:%=$(VENV)/.has-%)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
-	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile
+	@# mypy runs beside pytest, whose start and whose browsers leave a core idle.
+	$(BIN)/mypy & types=$$!; \
+	$(BIN)/pytest -n auto --maxprocesses 4 --dist loadfile; tests=$$?; \
+	wait $$types && exit $$tests
 
 bench: $(VENV)/.has-bench
-	$(BIN)/python -m benchmarks.everyday
+	$(BIN)/python -m benchmarks.everyday --methods
 	$(BIN)/python -m benchmarks.peers
+	$(BIN)/python -m benchmarks.conditional_importance
+	$(BIN)/python -m benchmarks.monotonicity
+	$(BIN)/python -m benchmarks.refits
 	$(BIN)/python -m benchmarks.growth
 
 pictures: $(VENV)/.has-test
