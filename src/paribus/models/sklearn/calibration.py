@@ -20,6 +20,8 @@ from paribus.models.structure import Combined, TwoScales
 
 # From 1.10, a probability is turned into log-odds before a sigmoid is applied to it.
 _SIGMOID_TAKES_LOG_ODDS = hasattr(calibration, "_ensure_logits")
+# In the order that a calibrator prefers them, which 1.10 reversed.
+_SCORE_METHODS = getattr(calibration, "_CLASSIFIER_RESPONSE_METHODS", ("decision_function", "predict_proba"))
 # Between neighbouring scores an isotonic curve can be steep enough to magnify a float32 model's rounding.
 _ISOTONIC_PRECISION = 1e-3
 _BUCKETS = 16_384
@@ -40,7 +42,7 @@ def view(model: Any) -> Model:
 
 
 def _view_fold(fold: Any) -> Model:
-    method = "decision_function" if hasattr(fold.estimator, "decision_function") else "predict_proba"
+    method = next(name for name in _SCORE_METHODS if hasattr(fold.estimator, name))
     scores = view_method(fold.estimator, method)
     dtype = np.float32 if scores.precision > 1e-9 else np.float64
     if len(fold.classes) == 2 and fold.method == "sigmoid":
