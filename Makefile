@@ -4,6 +4,8 @@ VENV ?= .venv
 # With EXTRAS=torch, PyTorch's tests run too.
 EXTRAS ?=
 BIN = $(VENV)/bin
+# pip compiles nothing here, so libraries are compiled as they are first imported. That must be kept.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test bench pictures
 
