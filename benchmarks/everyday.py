@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.inspection import partial_dependence
 
 import paribus as pb
-from benchmarks.everyday_models import CASES
+from benchmarks.everyday_models import CASES, simulated_target
 from benchmarks.timing import best, describe_machine
 
 METHODS = {
@@ -59,25 +59,22 @@ def gap(effects, X, predict):
     return max(gaps)
 
 
-def simulated_target(effects, predictions):
-    """Observations that the model fits, of the kind that it predicts."""
-    random, rows = np.random.default_rng(0), np.asarray(predictions, float)
-    if not effects.provenance.of_classes:
-        return rows * random.gamma(20, 1 / 20, rows.shape)
-    chances = rows if rows.ndim == 2 else np.column_stack([1 - rows, rows])
-    return (chances.cumsum(axis=1) < random.random((len(rows), 1))).sum(axis=1)
-
-
 def measure(name, methods):
-    build, target = CASES[name]
-    model, X, predict = build()
+    case = CASES[name]
+    model, X, predict = case.build(case.data())
     pb.partial_dependence(model, X[:300], grid=2)  # compiles
     unit, predictions = best(partial(predict, X), budget=1)
     seconds, effects = best(partial(pb.partial_dependence, model, X), 3)
     assert (error := gap(effects, X, predict)) < 1e-5, f"{name} is {error:.1e} from plain loops"
-    cells = [name.replace("_", " "), effects.engine, f"{seconds:.2g} s", f"{seconds / unit:.1f}", str(target)]
+    cells = [
+        name.replace("_", " "),
+        effects.engine,
+        f"{seconds:.2g} s",
+        f"{seconds / unit:.1f}",
+        str(case.target),
+    ]
     cells.append(f"{brute_seconds(predict, X, effects):.1f} s")
-    y = simulated_target(effects, predictions)
+    y = simulated_target(model, X, predictions)
     for method in methods.values():
         if (method, effects.engine) not in _compiled:
             method(model, X[:500], y[:500])

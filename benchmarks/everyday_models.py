@@ -37,7 +37,16 @@ class Data:
 
 
 Built = tuple[Any, pd.DataFrame, Callable[[pd.DataFrame], np.ndarray]]  # model, X, what the curves average
-CASES: dict[str, tuple[Callable[[], Built], float]] = {}
+
+
+@dataclass(frozen=True)
+class Case:
+    build: Callable[[Data], Built]  # fits the model to any such data
+    data: Callable[[], Data]
+    target: float  # in predicts
+
+
+CASES: dict[str, Case] = {}
 
 
 def load(name: str) -> pd.DataFrame:
@@ -71,7 +80,7 @@ def policies() -> Data:
 
 def reach(predicts: float, data: Callable[[], Data] = bikes) -> Callable:
     def register(build: Callable[[Data], Built]) -> Callable[[Data], Built]:
-        CASES[build.__name__] = lambda: build(data()), predicts
+        CASES[build.__name__] = Case(build, data, predicts)
         return build
 
     return register
@@ -84,6 +93,15 @@ def regression(model: Any, X: pd.DataFrame, y: Any, rows: int | None = None) -> 
 def classification(model: Any, X: pd.DataFrame, y: Any, rows: int | None = None) -> Built:
     model.fit(X[:rows], y[:rows])
     return model, X, lambda table: model.predict_proba(table)[:, 1]
+
+
+def simulated_target(model: Any, X: pd.DataFrame, predictions: Any) -> np.ndarray:
+    """Observations that the model fits, of the kind that it predicts."""
+    random, rows = np.random.default_rng(0), np.asarray(predictions, float)
+    if not pb.partial_dependence(model, X[:200], 0, grid=2).provenance.of_classes:
+        return rows * random.gamma(20, 1 / 20, rows.shape)
+    chances = rows if rows.ndim == 2 else np.column_stack([1 - rows, rows])
+    return (chances.cumsum(axis=1) < random.random((len(rows), 1))).sum(axis=1)
 
 
 def regressor() -> LGBMRegressor:
@@ -336,40 +354,45 @@ def balanced_forest(d: Data) -> Built:
 def one_against_the_rest(d: Data) -> Built:
     from sklearn.multiclass import OneVsRestClassifier
 
-    model = OneVsRestClassifier(classifier()).fit(d.X, pd.qcut(d.y, 3, labels=False))
-    return model, d.X, model.predict_proba
+    model = OneVsRestClassifier(classifier()).fit(d.numbers, pd.qcut(d.y, 3, labels=False))
+    return model, d.numbers, model.predict_proba
 
 
 @reach(2, houses)
 def stacking_with_passthrough(d: Data) -> Built:
     members = [("light", regressor()), ("histogram", ensemble.HistGradientBoostingRegressor())]
-    return regression(ensemble.StackingRegressor(members, Ridge(), cv=2, passthrough=True), d.X, d.y)
+    return regression(ensemble.StackingRegressor(members, Ridge(), cv=2, passthrough=True), d.numbers, d.y)
 
 
 @reach(25, houses)
 def chain_of_boosters(d: Data) -> Built:
     from sklearn.multioutput import RegressorChain
 
-    return regression(RegressorChain(regressor()), d.X.iloc[:, 1:], np.column_stack([d.X.iloc[:, 0], d.y]))
+    targets = np.column_stack([d.numbers.iloc[:, 0], d.y])
+    return regression(RegressorChain(regressor()), d.numbers.iloc[:, 1:], targets)
 
 
 @reach(2, houses)
 def bagged_boosters(d: Data) -> Built:
-    return regression(ensemble.BaggingRegressor(regressor(), 4, max_features=0.8, random_state=0), d.X, d.y)
+    return regression(
+        ensemble.BaggingRegressor(regressor(), 4, max_features=0.8, random_state=0), d.numbers, d.y
+    )
 
 
 @reach(25, houses)
 def components_of_a_branch(d: Data) -> Built:
     from sklearn.decomposition import PCA
 
-    steps = compose.make_column_transformer((PCA(2), ["Latitude", "Longitude"]), remainder="passthrough")
-    return regression(make_pipeline(steps, regressor()), d.X, d.y)
+    steps = compose.make_column_transformer((PCA(2), list(d.numbers)[-2:]), remainder="passthrough")
+    return regression(make_pipeline(steps, regressor()), d.numbers, d.y)
 
 
 @reach(25, policies)
 def declared_preparation(d: Data) -> Built:
+    first, second, *_, last = d.numbers
+
     def prepare(X: pd.DataFrame) -> pd.DataFrame:
-        return X.assign(age_when_new=X["DrivAge"] - X["VehAge"], log_density=np.log(X["Density"]))
+        return X.assign(difference=X[first] - X[second], logarithm=np.log1p(X[last]))
 
     model = regressor().set_params(objective="poisson").fit(prepare(d.numbers), d.y - 1)
     return pb.declare(model, prepare=prepare), d.numbers, lambda table: model.predict(prepare(table))

@@ -1,4 +1,4 @@
-"""Every interface, on three sizes and three containers, to find the slow corners.
+"""Every interface and model, on small and large tables of its own, to find the slow corners.
 
 Run `python -m benchmarks.matrix [words]` for the cells whose description holds all the words. A cell's ratio
 is its time over that of one predict, or over 0.1 s where a predict takes less.
@@ -25,10 +25,12 @@ from sklearn.preprocessing import StandardScaler
 
 import paribus as pb
 import paribus.sklearn as facade
+from benchmarks.everyday_models import CASES, Data, simulated_target
 from benchmarks.timing import best, describe_machine
 from tests import oracle
 
 SIZES = (200, 20_000, 2_000_000)
+DEPLOYED_SIZES = (200, 100_000)
 CONTAINERS = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "NumPy": pd.DataFrame.to_numpy}
 MODELS = {
     "LightGBM": lambda: lightgbm.LGBMRegressor(n_estimators=150, num_leaves=48, verbose=-1),
@@ -39,7 +41,7 @@ MODELS = {
 FUNCTIONS = {
     "partial_dependence": lambda model, X, y: pb.partial_dependence(model, X),
     "surface": lambda model, X, y: pb.partial_dependence(model, X, (0, 1)),
-    "groups": lambda model, X, y: pb.partial_dependence(model, X, [0, 1], by=y > 0),
+    "groups": lambda model, X, y: pb.partial_dependence(model, X, [0, 1], by=np.arange(len(y)) % 2),
     "ice": lambda model, X, y: pb.ice(model, X),
     "ale": lambda model, X, y: pb.ale(model, X),
     "h_statistic": lambda model, X, y: pb.h_statistic(model, X),
@@ -47,7 +49,10 @@ FUNCTIONS = {
     "observed_vs_predicted": pb.observed_vs_predicted,
     "permutation_importance": pb.permutation_importance,
     "shap_dependence": lambda model, X, y: pb.shap_dependence(model, X, 0),
+    "monotonicity": lambda model, X, y: pb.monotonicity(model, X, {0: 1, 1: -1}),
     "report": pb.report,
+}
+DROP_IN = {
     "sklearn.partial_dependence": lambda model, X, y: facade.partial_dependence(model, X, [0]),
     "sklearn.permutation_importance": facade.permutation_importance,
     "sklearn.display": lambda model, X, y: facade.PartialDependenceDisplay.from_estimator(model, X, [0, 1]),
@@ -82,6 +87,17 @@ def table(rows):
     return X, (y + random.normal(size=rows) / 2).to_numpy()
 
 
+def deployed_table(rows):
+    """The same table as the everyday models take it: with text, no gaps and nothing negative."""
+    X, y = table(rows)
+    X = X[["age", "income", "debt", "tenure", "bonus", "noise"]].assign(
+        tenure=X.tenure.fillna(0),
+        region=X.region.map("R{}".format),
+        claims=X.claims.clip(upper=2).map(["none", "one", "more"].__getitem__),
+    )
+    return Data(X, pd.Series(1 + np.exp(y / 2)))
+
+
 def target(model_name, y):
     return y > 0 if model_name in ("classifier", "linear") else y
 
@@ -100,23 +116,40 @@ def steps_after(result):
     return {".to_frame()": result.to_frame, ".plot()": lambda: result.plot().savefig(io.BytesIO())}
 
 
-def time_functions(wanted):
+def time_functions(functions, place, model, X, y, unit):
+    for name, function in functions.items():
+        function(model, X[:200], y[:200])  # compiles and imports
+        seconds, result = best(partial(function, model, X, y), 3, 0.5)
+        yield f"{name}, {place}", seconds, unit
+        if place.startswith("bare LightGBM") and place.endswith(
+            "pandas"
+        ):  # a result's tables and plots do not depend on its model or container
+            for step, job in steps_after(result).items():
+                yield f"{name}{step}, {place}", best(job, 1)[0], unit
+
+
+def time_bare_models(wanted):
     for rows, model_name, container in product(SIZES, MODELS, CONTAINERS):
         if container != "pandas" and model_name != "LightGBM":  # a container costs the same for any model
             continue
-        place = f"{model_name}, {rows:,} rows, {container}"
-        names = [name for name in FUNCTIONS if wanted(f"{name}, {place}")]
-        if not names:
-            continue
-        model, X = fitted(model_name, container), CONTAINERS[container](table(rows)[0])
-        y = target(model_name, table(rows)[1])
-        unit, _ = best(partial(oracle.predictor(model), X))
-        for name in names:
-            FUNCTIONS[name](model, X[:3_000], y[:3_000])  # compiles and imports
-            seconds, result = best(partial(FUNCTIONS[name], model, X, y), 3, 1)
-            yield f"{name}, {place}", seconds, unit
-            for step, job in steps_after(result).items():
-                yield f"{name}{step}, {place}", best(job, 1)[0], unit
+        place = f"bare {model_name}, {rows:,} rows, {container}"
+        if functions := {name: f for name, f in (FUNCTIONS | DROP_IN).items() if wanted(f"{name}, {place}")}:
+            model, X = fitted(model_name, container), CONTAINERS[container](table(rows)[0])
+            unit, _ = best(partial(oracle.predictor(model), X))
+            yield from time_functions(functions, place, model, X, target(model_name, table(rows)[1]), unit)
+
+
+def time_deployed_models(wanted):
+    build = cache(lambda name: CASES[name].build(deployed_table(4_000)))
+    for rows, model_name in product(DEPLOYED_SIZES, CASES):
+        place = f"deployed {model_name.replace('_', ' ')}, {rows:,} rows"
+        if functions := {name: f for name, f in FUNCTIONS.items() if wanted(f"{name}, {place}")}:
+            model, fitted_X, predict = build(model_name)
+            X = deployed_table(rows).X[fitted_X.columns].astype(fitted_X.dtypes)
+            unit, predictions = best(partial(predict, X), 3, 1)
+            yield from time_functions(
+                functions, place, model, X, simulated_target(model, X, predictions), unit
+            )
 
 
 def time_commands(wanted):
@@ -141,7 +174,7 @@ def main(words):
     warnings.simplefilter("ignore")  # the models'
     print(f"{describe_machine()}\n\n| cell | seconds | ratio |\n|---|--:|--:|")
     lines = []
-    for timer in (time_functions, time_commands):
+    for timer in (time_bare_models, time_deployed_models, time_commands):
         for cell, seconds, unit in timer(lambda cell: all(word in cell for word in words)):
             ratio = seconds / max(unit, 0.1)
             lines.append((ratio, f"| {cell} | {seconds:.3g} | {ratio:.1f} |"))
