@@ -10,7 +10,8 @@ dd = pytest.importorskip("dask.dataframe")
 import paribus as pb  # noqa: E402
 from paribus.data import partitions, rows  # noqa: E402
 from paribus.data.distributions import survey  # noqa: E402
-from paribus.data.inputs import Schema, open_inputs  # noqa: E402
+from paribus.data.inputs import open_inputs  # noqa: E402
+from paribus.data.schema import Schema  # noqa: E402
 from tests.dask.frames import FEATURES, assert_same, cut, formula, from_pieces, pipeline, table  # noqa: E402
 
 DAYS = pd.date_range("2024-01-01", periods=300)

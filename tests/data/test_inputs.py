@@ -20,7 +20,8 @@ from paribus.data import distributions, grids
 from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.data.distributions import Distribution, survey
-from paribus.data.inputs import Schema, open_inputs
+from paribus.data.inputs import open_inputs
+from paribus.data.schema import Schema
 from tests import oracle
 
 ROWS = 140

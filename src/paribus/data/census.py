@@ -13,7 +13,7 @@ from paribus.data.distributions import FEW_VALUES, Distribution
 from paribus.data.rows import Block
 from paribus.runtime import limits
 
-_GLANCED_ROWS = 4 * FEW_VALUES
+_FIRST_ROWS = 4 * FEW_VALUES
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,9 +55,7 @@ class Census:
             else:
                 coded = block.table.as_stored is not block.table and series.dtype.kind in "iuf"
                 gaps = block.table.read(position).missing if coded else series.isna().to_numpy()
-                counts[position] = _Count(
-                    float(gaps.sum() if block.weights is None else block.weights @ gaps)
-                )
+                counts[position] = _Count(block.weight_of(gaps))
         for name, column in block.unused.items():
             counts["unused", name] = _Count.of(column, block.weights)
         if block.by is not None:
@@ -74,8 +72,7 @@ class Census:
         answers = []
         for feature, sampled in zip(features, gaps_only, strict=True):
             count = self.counts[_key(feature)]
-            nothing = Distribution(Column(None, np.zeros(0)), np.zeros(0), count.missing)
-            found = nothing if sampled else count.found
+            found = Distribution.of_gaps(count.missing) if sampled else count.found
             if found is None or (feature is not None and feature.dummies):
                 return None
             answers.append(found)
@@ -91,4 +88,4 @@ def _key(feature: Feature | None) -> Hashable:
 def _seems_few(series: pd.Series) -> bool:
     # Other columns may hold lists and the like, and are counted only if they are asked for.
     plain = series.dtype.kind != "O" or isinstance(series.dtype, pd.StringDtype | pd.CategoricalDtype)
-    return plain and series.iloc[:_GLANCED_ROWS].nunique() <= FEW_VALUES
+    return plain and series.iloc[:_FIRST_ROWS].nunique() <= FEW_VALUES

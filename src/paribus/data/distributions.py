@@ -50,6 +50,11 @@ class Distribution:
         totals = np.add.reduceat(weights[:count], bounds[:-1]) if count else np.zeros(0)
         return cls(values.take(totals > 0), totals[totals > 0], weights[count:].sum())
 
+    @classmethod
+    def of_gaps(cls, missing: float) -> "Distribution":
+        """Of a column in which only the weight of the missing values was counted."""
+        return cls(Column(None, np.zeros(0)), np.zeros(0), missing)
+
     def __add__(self, other: "Distribution") -> "Distribution":
         marker = (self if self.missing else other).values.marker
         if not len(other.values) or not len(self.values):
@@ -142,11 +147,7 @@ def survey_columns(
     if len(sample) == data.n_rows:
         return rough
     # A sample can miss a rare level or a single gap, so those are counted over all rows.
-    gaps_only = [
-        len(found.values)
-        > (limits.LEVELS if found.values.kind == "level" or (f and f.as_levels) else FEW_VALUES)
-        for f, found in zip(features, rough, strict=True)
-    ]
+    gaps_only = list(map(_has_many_values, features, rough))
     known = data.census(features, gaps_only)
     weight, exact = known or data.add_up(partial(_count, readers, features, gaps_only), None)
     scale = weight / max(sample.group_weights().sum(), np.finfo(float).tiny)
@@ -156,6 +157,11 @@ def survey_columns(
     ]
 
 
+def _has_many_values(feature: Feature | None, found: Distribution) -> bool:
+    has_levels = found.values.kind == "level" or (feature is not None and feature.as_levels)
+    return len(found.values) > (limits.LEVELS if has_levels else FEW_VALUES)
+
+
 def _count(
     readers: Sequence[ColumnOf],
     features: Sequence[Feature | None],
@@ -163,20 +169,12 @@ def _count(
     _: None,
     block: Block,
 ) -> tuple[float, list[Distribution]]:
-    nothing = Column(None, np.zeros(0))
     counts = []
     for read, feature, sampled in zip(readers, features, gaps_only, strict=True):
         if not sampled:
             counts.append(Distribution.of(read(block), block.weights))
+        elif feature is None or feature.unused or any(map(block.table.may_have_gaps, feature.positions)):
+            counts.append(Distribution.of_gaps(block.weight_of(read(block).missing)))
         else:
-            gappy = (
-                feature is None or feature.unused or any(map(block.table.may_have_gaps, feature.positions))
-            )
-            gaps = read(block).missing if gappy else slice(0)
-            weight = (
-                np.count_nonzero(block.index[gaps] >= 0)
-                if block.weights is None
-                else block.weights[gaps].sum()
-            )
-            counts.append(Distribution(nothing, np.zeros(0), float(weight)))
+            counts.append(Distribution.of_gaps(0.0))
     return block.group_weights().sum(), counts

@@ -81,16 +81,11 @@ def even_steps(values: Column, count: int) -> Column:
         steps = np.linspace(float(data[0]), float(data[-1]), count)
         return values.holding(np.unique((steps.round() if values.whole else steps).astype(data.dtype)))
     # In integers, from the first value: a float cannot tell large ones apart.
-    ticks = (
-        data.view(np.int64)
-        if data.dtype.kind in "Mm"
-        else data
-        if data.dtype == np.uint64
-        else data.astype(np.int64)
-    )
-    unit = (
-        1 if values.kind == "number" else max(int(np.gcd.reduce(np.diff(ticks))), 1)
-    )  # days stay whole days
+    if values.kind == "number":
+        ticks, unit = data if data.dtype == np.uint64 else data.astype(np.int64), 1
+    else:
+        ticks = data.view(np.int64)
+        unit = max(int(np.gcd.reduce(np.diff(ticks))), 1)  # days stay whole days
     first, span, gaps = int(ticks[0]), (int(ticks[-1]) - int(ticks[0])) // unit, max(count - 1, 1)
     chosen = [first + unit * ((2 * span * step + gaps) // (2 * gaps)) for step in range(count)]
     return values.holding(np.unique(np.array(chosen, ticks.dtype)).astype(data.dtype))
@@ -110,8 +105,8 @@ def given_points(feature: Feature, found: Distribution, values: Any) -> Column:
     if not len(points):
         raise ValueError(f"grid: {feature.label!r} has no values; pass at least one.")
     known = found.values.levels
-    closed = known is not None and (feature.dummies or all(isinstance(level, bool) for level in known))
-    if closed and known is not None and len(known) and points.data.max() >= len(known):
+    has_new_level = known is not None and 0 < len(known) <= points.data.max()
+    if has_new_level and known is not None and (feature.dummies or all(isinstance(k, bool) for k in known)):
         raise ValueError(f"grid: {items} are not all levels of {feature.label!r}, which has {list(known)}.")
     gaps = points.missing
     if points.missing_code is not None:
@@ -139,15 +134,13 @@ def make_axis(
     rising = points.data[order]
     if points.kind == "number" and found.values.data.dtype.kind == "f":
         rising = rising.astype(found.values.data.dtype)  # or searching would copy all the values
-    middles = (
-        rising[:-1] + np.diff(rising) // 2 if rising.dtype.kind != "f" else rising[:-1] + np.diff(rising) / 2
-    )
+    gaps = rising[1:] - rising[:-1]
+    middles = rising[:-1] + (gaps / 2 if rising.dtype.kind == "f" else gaps // 2)
     weights[order] = found.weight_between(np.concatenate([rising[:1], middles, rising[-1:]]))
-    trimmed = 1 - weights[order].sum() / found.cumulative[-1]
+    trimmed = max(1 - weights[order].sum() / found.cumulative[-1], 0)
     edges = _histogram_edges(rising[0], rising[-1], found)
-    return Axis(
-        feature, points, setting, weights, (edges, found.weight_between(edges)), max(trimmed, 0), steps
-    )
+    histogram = edges, found.weight_between(edges)
+    return Axis(feature, points, setting, weights, histogram=histogram, trimmed=trimmed, steps=steps)
 
 
 def _histogram_edges(low: Any, high: Any, found: Distribution) -> np.ndarray:

@@ -1,7 +1,7 @@
 """From X and what accompanies it to a dataset and its features, matched to what a model expects."""
 
 import sys
-from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -12,24 +12,11 @@ from paribus.data.distributions import find_identifiers, survey
 from paribus.data.features import Catalogue
 from paribus.data.roles import Roles, check_alignment
 from paribus.data.rows import Dataset, LocalDataset
+from paribus.data.schema import Schema
 from paribus.data.tables import as_table
 
 _UNNAMED = {"y": "y", "sample_weight": "weights", "offset": "offset", "by": "group"}
 _GLANCED_ROWS = 64
-
-
-@dataclass(frozen=True, kw_only=True)
-class Schema:
-    """What a model expects of its table. The fields are those of `Model`."""
-
-    columns: Sequence[Hashable] | None = None
-    n_columns: int | None = None
-    spell: Callable[[Hashable], Hashable] | None = None
-    categorical: Collection[int] = ()
-    levels: Callable[[], Mapping[int, Sequence[Hashable]]] = dict
-    may_know: Callable[[int, Sequence[Hashable]], bool] | None = None
-    absent_is_missing: bool = False
-    missing_code: float | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +55,7 @@ def open_inputs(
         find_identifiers=partial(find_identifiers, data),
     )
     labels = {role: roles.label(role, _UNNAMED[role]) for role in roles.sources}
-    given = [roles.names[place] for place in roles.given]
+    given = tuple(roles.names[place] for place in roles.given)
     columns = None if isinstance(roles.names, range) else given
     return Inputs(data, catalogue, labels, replace(schema, columns=columns, n_columns=len(given), spell=None))
 

@@ -80,6 +80,9 @@ class Block:
     def weights_or_ones(self) -> np.ndarray:
         return np.ones(len(self)) if self.weights is None else self.weights
 
+    def weight_of(self, mask: np.ndarray) -> float:
+        return float(np.count_nonzero(mask) if self.weights is None else self.weights[mask].sum())
+
     def group_numbers(self) -> np.ndarray:
         return np.zeros(len(self), int) if self.groups is None else self.groups
 

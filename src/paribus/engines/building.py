@@ -29,22 +29,24 @@ class Builder:
     has_offset: bool
     labelled: bool  # the rows have an index of dates, names or the like
 
-    def plain(self, model: Model, fallback: str | None = None) -> Engine:
+    def brute_force(self, model: Model, fallback: str | None = None) -> Engine:
         """One that only calls the model's own methods."""
         structure = model.structure
         if not (self.has_offset and _averages(model)):
             return PredictEngine(model, self.scale, self.n_jobs, fallback)
         if isinstance(structure, Prepared):
-            return PreparedEngine(model, structure, self.plain(structure.inner, fallback), self.labelled)
+            return PreparedEngine(
+                model, structure, self.brute_force(structure.inner, fallback), self.labelled
+            )
         assert isinstance(structure, Averaged)
-        return self._average(model, [self.plain(member, fallback) for member in structure.members])
+        return self._average(model, [self.brute_force(member, fallback) for member in structure.members])
 
     def fastest(self, model: Model) -> Engine:
         """A part that cannot be read is called, and the engine's `fallback` names it."""
         try:
             return self._of_structure(model)
         except Unreadable as refusal:
-            return self.plain(model, f"{model.name}: {refusal}")
+            return self.brute_force(model, f"{model.name}: {refusal}")
 
     def _of_structure(self, model: Model) -> Engine:
         structure = model.structure
@@ -73,10 +75,9 @@ class Builder:
 
     def _prepared(self, model: Model, structure: Prepared) -> Engine:
         inner = self.fastest(structure.inner)
-        if (
-            isinstance(inner, PredictEngine) and structure.dependencies is None
-        ):  # there is nothing to spare it
-            return self.plain(model, inner.fallback)
+        # An unknown step before an opaque model leaves no work to be spared.
+        if isinstance(inner, PredictEngine) and structure.dependencies is None:
+            return self.brute_force(model, inner.fallback)
         return PreparedEngine(model, structure, inner, self.labelled)
 
     def _combined(self, model: Model, structure: Combined) -> Engine:
@@ -85,7 +86,7 @@ class Builder:
         final = None if callable(structure.function) else build(structure.function)
         engine = CombinedEngine(model, self.scale, self.n_jobs, structure, members, final)
         only_calls = all(isinstance(member, PredictEngine) for member in members)
-        return self.plain(model, engine.fallback) if only_calls else engine
+        return self.brute_force(model, engine.fallback) if only_calls else engine
 
     def _average(self, model: Model, members: list[Engine]) -> Engine:
         mean = mean_of([member.model for member in members])

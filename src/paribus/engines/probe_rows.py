@@ -11,7 +11,7 @@ _SEARCHED_COLUMNS = 128
 _FEW_VALUES = 32
 
 
-def checked_rows(sample: Block, context: Block) -> Block:
+def choose_probe_rows(sample: Block, context: Block) -> Block:
     """Levels are searched in all of `sample`, and numbers in `context`, a few thousand of its rows."""
     table = context.table
     rare = [np.zeros(0, int)]

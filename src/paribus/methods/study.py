@@ -8,11 +8,12 @@ from typing import Any, TypeVar
 import numpy as np
 
 from paribus.data.features import Catalogue, own_values
-from paribus.data.inputs import Schema, open_inputs
+from paribus.data.inputs import open_inputs
 from paribus.data.rows import Block, Dataset, LocalDataset, Summary
-from paribus.engines import Choice, EngineName
+from paribus.engines import EngineName
 from paribus.engines.base import Engine, Operation, Players, Scale, Sweep
-from paribus.engines.checked_rows import checked_rows
+from paribus.engines.choice import EngineChoice
+from paribus.engines.probe_rows import choose_probe_rows
 from paribus.methods.arguments import check_options, check_scale, seed_of
 from paribus.methods.grouping import Grouping, group_by_column
 from paribus.methods.options import ModelLike, Options, TableLike
@@ -45,7 +46,7 @@ class Study:
     offset: str | None
     notes: tuple[str, ...]
     as_dataset: Callable[[Any], Dataset]  # for another table with the same columns
-    _choices: dict[tuple[Model, Scale, EngineName], Choice] = field(default_factory=dict)
+    _choices: dict[tuple[Model, Scale, EngineName], EngineChoice] = field(default_factory=dict)
 
     @property
     def seed(self) -> int:
@@ -89,16 +90,17 @@ class Study:
 
     def own_engine(self) -> Engine:
         """One that calls the model itself, to confirm what another has found."""
-        return self._choice.plain
+        return self._choice.brute_force
 
     @property
-    def _choice(self) -> Choice:
+    def _choice(self) -> EngineChoice:
         key = self.model, self.scale, self.engine
         if key not in self._choices:
             # Any earlier choice was made for this X, and its rows serve again.
             rows = next((choice.rows for choice in self._choices.values()), None)
-            rows = rows or self.grouped(checked_rows(replace(self.data.sample, targets=()), self.context))
-            self._choices[key] = Choice(self.model, self.engine, self.scale, self.n_jobs, rows)
+            if rows is None:
+                rows = self.grouped(choose_probe_rows(replace(self.data.sample, targets=()), self.context))
+            self._choices[key] = EngineChoice(self.model, self.engine, self.scale, self.n_jobs, rows)
         return self._choices[key]
 
     def start(
@@ -155,35 +157,27 @@ class Study:
 
 def begin(model: ModelLike, X: TableLike, options: Options) -> Study:
     """Check the options, and match X to the model."""
-    seen = view(model)
+    model_view = view(model)
     check_options(options)
-    check_scale(seen, options.scale, options.offset is not None)  # before X is read, which can take long
-    schema = Schema(
-        columns=seen.columns,
-        n_columns=seen.n_columns,
-        spell=seen.spell,
-        categorical=seen.categorical,
-        levels=seen.levels,
-        may_know=seen.may_know,
-        absent_is_missing=seen.absent_is_missing,
-        missing_code=seen.missing_code,
-    )
+    check_scale(
+        model_view, options.scale, options.offset is not None
+    )  # before X is read, which can take long
     inputs = open_inputs(
         X,
-        schema,
+        model_view,
         {role: getattr(options, role) for role in ("y", "sample_weight", "offset", "by")},
         seed=seed_of(options.random_state),
         categorical=options.categorical,
         one_hot=options.one_hot,
     )
-    seen = opaque.answering(seen, inputs.data.sample.table)
+    model_view = opaque.answering(model_view, inputs.data.sample.table)
     study = Study(
-        model=seen,
+        model=model_view,
         data=inputs.data,
         rows=inputs.data,
         catalogue=inputs.catalogue,
         grouping=None if options.by is None else group_by_column(inputs.data, inputs.labels["by"]),
-        scale=check_scale(seen, options.scale, options.offset is not None),
+        scale=check_scale(model_view, options.scale, has_offset),
         engine=options.engine,
         n_jobs=options.n_jobs,
         weights=inputs.labels.get("sample_weight"),

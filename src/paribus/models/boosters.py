@@ -8,10 +8,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from paribus.data.schema import KnownLevels
 from paribus.models import encoding
 from paribus.models.forest import Forest
 from paribus.models.links import Link
-from paribus.models.model import KnownLevels, Model, Predict
+from paribus.models.model import Model, Predict
 from paribus.models.opaque import outputs_of
 from paribus.models.structure import Trees
 

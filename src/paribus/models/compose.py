@@ -9,11 +9,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from paribus.data.schema import KnownLevels
 from paribus.models import row_functions
 from paribus.models.dependencies import Dependencies
 from paribus.models.forest import Unreadable
 from paribus.models.links import IDENTITY, Link
-from paribus.models.model import KnownLevels, Model, Predict
+from paribus.models.model import Model, Predict
 from paribus.models.predictions import Checked
 from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Step, Structure, TwoScales
 

@@ -1,19 +1,18 @@
 """A uniform view of any model: its columns, outputs and scales, and the structure behind them."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 
 import numpy as np
 
+from paribus.data.schema import Schema
 from paribus.models.links import IDENTITY, Link
 from paribus.models.objectives import Decision, Objective
 from paribus.models.structure import Opaque, Structure
 
 # From a table in the user's container to float64 (outputs, rows).
 Predict = Callable[[Any], np.ndarray]
-# By position, the training levels of the columns that a model took as categories or text, where known.
-KnownLevels = Callable[[], Mapping[int, tuple[Hashable, ...]]]
 # A "share" is 1 for the label that a row is given and 0 for the others, so its mean is a share of rows.
 Quantity = Literal["prediction", "probability", "score", "share"]
 
@@ -31,7 +30,7 @@ class Replicates:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class Model(Schema):
     """Building a view is cheap and never predicts. Every field is picklable if the model is."""
 
     name: str  # for people: "XGBClassifier", "Pipeline(StandardScaler, Ridge)"
@@ -46,17 +45,6 @@ class Model:
     # From a table to the names that the model gives its outputs, where only a call can tell them.
     name_outputs: Callable[[Any], tuple[Hashable, ...] | None] | None = None
     structure: Structure = field(default_factory=Opaque)
-
-    columns: tuple[Hashable, ...] | None = None  # the names it was trained with, in order
-    n_columns: int | None = None
-    # From a table's column name to its spelling in `columns`, where the library rewrites names.
-    spell: Callable[[Hashable], Hashable] | None = None
-    categorical: frozenset[int] = frozenset()  # positions of the columns that it treats as levels
-    levels: KnownLevels = dict
-    # Where it keeps only hashes of its levels: from a position and levels to False if it knows none of them.
-    may_know: Callable[[int, Sequence[Hashable]], bool] | None = None
-    absent_is_missing: bool = False  # what an absent entry of a sparse matrix means: missing, or zero
-    missing_code: float | None = None  # a number that it takes for missing, such as -999
 
     precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own
     thread_safe: bool = False  # known to be safe, and worth it, to call from several threads
