@@ -76,6 +76,9 @@ class Study:
             raise ValueError(f"sample_weight is zero in all {count:,} sampled rows; pass a larger sample.")
         return replace(self, rows=LocalDataset(block, self.seed))
 
+    def noting(self, *notes: str) -> "Study":
+        return replace(self, notes=(*self.notes, *notes))
+
     def on_scale(self, scale: Scale | None) -> "Study":
         """None is the link, where the model has one."""
         return replace(self, scale=check_scale(self.model, scale, self.offset is not None))
@@ -159,9 +162,8 @@ def begin(model: ModelLike, X: TableLike, options: Options) -> Study:
     """Check the options, and match X to the model."""
     model_view = view(model)
     check_options(options)
-    check_scale(
-        model_view, options.scale, options.offset is not None
-    )  # before X is read, which can take long
+    has_offset = options.offset is not None
+    check_scale(model_view, options.scale, has_offset)  # before X is read, which can take long
     inputs = open_inputs(
         X,
         model_view,
