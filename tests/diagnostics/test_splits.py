@@ -4,8 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import paribus as pb
 from paribus.data.tables import as_table
-from paribus.diagnostics.splits import assign_regions, find_splits, region_labels
+from paribus.diagnostics.rules import assign_regions, region_labels
+from paribus.diagnostics.splits import find_splits
 from tests.diagnostics.build import features_of
 
 GRID = np.linspace(0, 1, 20)
@@ -63,6 +65,33 @@ def test_finds_the_split_that_made_the_curves(X, test, labels):
     assert rules[0].explained == pytest.approx(1)
     codes = assign_regions(rules, as_table(X))
     assert abs(np.corrcoef(codes, test(X))[0, 1]) == pytest.approx(1)
+
+
+@pytest.mark.parametrize(("name", "step"), [("d", 0.518653), ("single", 0.318653), ("b", -1.118653)])
+def test_a_threshold_is_short_and_selects_the_rows_that_were_used(X, name, step):
+    slopes = 1.0 * (X[name] > step) + np.random.default_rng(1).normal(0, 0.2, len(X))
+    (rule,) = search(X, slopes, max_splits=1)
+    printed = rule.left.removeprefix(f"{name} ≤ ")
+    assert len(printed.strip("-0.").replace(".", "")) <= 3
+    assert float(printed) == rule.threshold == pytest.approx(step, abs=0.005)
+    right = X[name] > float(printed)
+    assert (assign_regions([rule], as_table(X)) == right).all()
+    assert rule.explained == pytest.approx(slopes.groupby(right).transform("mean").var() / slopes.var())
+
+
+def test_a_split_that_explains_everything_keeps_every_row(X):
+    right = X.d > 0.518653
+    assert (assign_regions(search(X, right), as_table(X)) == right).all()
+
+
+@pytest.mark.parametrize("gap", [7, 9])
+def test_missing_values_outside_the_searched_sample_are_named(gap):
+    X = pd.DataFrame({"a": np.arange(60_000) % 2, "b": np.arange(60_000) // 2 % 10 * 1.0})
+    X.loc[gap, "b"] = np.nan
+    found = pb.regions(lambda t: t.a * (3.0 * (t.b > 6) + (t.b > 2) + 9 * (t.b > 8)), X, "a", max_splits=2)
+    for label, curve in found.curves.items():
+        query = label.replace("≤", "<=").replace("missing", "b != b")
+        assert len(X.query(query)) == curve.n_rows
 
 
 def test_nested_regions_and_their_shares_of_the_spread(X):

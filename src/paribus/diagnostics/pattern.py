@@ -7,7 +7,7 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
-from paribus.diagnostics.rounding import round_between
+from paribus.diagnostics.rounding import round_threshold
 from paribus.diagnostics.words import only_value, spell, times
 
 Shape = Literal["flat", "linear", "monotonic", "plateau", "step", "u-shaped", "inverted-u", "irregular"]
@@ -100,7 +100,7 @@ class _Curve:
             low, high = data[0] + (data[-1] - data[0]) * shares
         if self.points.kind == "number" and (data % 1 == 0).all():
             low, high = round(low), round(high)
-        value = only_value(round_between(self.points, low, high))
+        value, _ = round_threshold(self.points, low, high)
         return value, f"about {spell(value)}"
 
     def even(self) -> tuple[np.ndarray, np.ndarray]:

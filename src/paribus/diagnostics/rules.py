@@ -24,7 +24,7 @@ class Rule:
     explained: float = 0.0  # the share of the total spread that it removes
     within: str = ""  # the region that it divides, in words; empty for all rows
     region: int = 0  # and as a code, after the rules before it; its sides become that code and the next
-    has_missing: bool = False  # whether the search saw missing values in that region
+    has_missing: bool = False  # whether that region can hold missing values
     cut: Any = field(default=None, repr=False)  # the threshold as columns hold it
 
     @property
@@ -55,9 +55,8 @@ class Rule:
         if self.levels is not None:
             chosen = set(self.levels)
             distinct, which = np.unique(column.data, return_inverse=True)
-            left = np.array([value in chosen for value in column.holding(distinct).values().tolist()], bool)[
-                which
-            ]
+            is_chosen = [value in chosen for value in column.holding(distinct).values().tolist()]
+            left = np.array(is_chosen, bool)[which]
         elif self.cut is not None and not column.missing.all():
             left = column.data <= self.cut
         return np.where(column.missing, self.missing_left, left)

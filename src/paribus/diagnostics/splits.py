@@ -1,6 +1,10 @@
-"""The search for the splits on other features that best explain the spread of centred ICE curves."""
+"""The search for the splits on other features that best explain the spread of centred ICE curves.
 
-from collections.abc import Sequence
+It is a regression tree whose outcome is a curve. Unlike scikit-learn's, it splits on sets of levels and on
+dates, and rounds its thresholds.
+"""
+
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,28 +12,50 @@ import numpy as np
 from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.diagnostics.bins import MISSING, bin_sums, exact_bins, unordered
-from paribus.diagnostics.rounding import round_between
-from paribus.diagnostics.rules import Rule, assign_regions, region_labels
-from paribus.diagnostics.words import only_value
-
-__all__ = ["Rule", "assign_regions", "find_splits", "region_labels"]
+from paribus.diagnostics.rounding import round_threshold
+from paribus.diagnostics.rules import Rule, region_labels
 
 _COMPONENTS = 6
 _FEW_LEVELS, _FEW_ROWS = 12, 3  # among more levels than this, those with fewer rows than that stay together
+_ROUNDING_LOSS = 0.01  # the share of a split's gain that may be given up for a shorter threshold
 
 
 @dataclass(frozen=True, eq=False)
 class _Candidate:
+    """A feature to split on, with a bin for each of its values."""
+
     feature: Feature
+    column: Column
     bins: np.ndarray  # (rows,)
     values: Column  # of the bins from 1 on
 
 
 @dataclass(frozen=True, eq=False)
 class _Cut:
+    """The bins in `order`, of which the first `size` go left."""
+
     score: float
     candidate: _Candidate
-    left: np.ndarray  # the bins that go left
+    order: np.ndarray
+    size: int
+    good_sizes: tuple[int, int]  # the least and the most that score nearly as well
+
+
+@dataclass(frozen=True, eq=False)
+class _Region:
+    rows: np.ndarray
+    missing_elsewhere: frozenset[Feature]  # those that can be missing in its rows outside the sample
+
+    def side(self, rule: Rule, goes_left: np.ndarray, *, left: bool) -> "_Region":
+        ruled_out = set() if rule.missing_left == left else {rule.feature}
+        return _Region(self.rows[goes_left == left], self.missing_elsewhere - ruled_out)
+
+
+@dataclass(frozen=True, eq=False)
+class _Split:
+    gain: float  # the spread that it removes
+    rule: Rule
+    sides: list[_Region]
 
 
 def find_splits(
@@ -43,12 +69,14 @@ def find_splits(
     min_explained: float = 0.05,
     min_share: float = 0.02,
     rounding: float = 1e-6,
+    missing_elsewhere: Collection[Feature] = (),
 ) -> list[Rule]:
     """Rules in the order in which they apply, each the best that the ones before it leave.
 
     `curves` is (outputs, rows, grid), and `columns` holds the `features` in those rows. Each rule removes at
     least `min_explained` of the spread, and leaves at least `min_share` of the weight on each side. A spread
-    within `rounding`, relative to the predictions' size, is none.
+    within `rounding`, relative to the predictions' size, is none. If the rows are a sample, then
+    `missing_elsewhere` has the features that can be missing in the others.
     """
     kept = np.arange(curves.shape[1]) if weights is None else np.flatnonzero(weights > 0)
     size = np.abs(curves[:, kept]).max(initial=0)
@@ -62,39 +90,36 @@ def find_splits(
     if spread < least:
         return []
     candidates = []
-    for feature, column in zip(features, columns, strict=True):
-        bins, values = exact_bins(column.take(kept))
-        candidates.append(_Candidate(feature, bins, column.holding(values)))
+    for feature, column in zip(features, (column.take(kept) for column in columns), strict=True):
+        bins, values = exact_bins(column)
+        candidates.append(_Candidate(feature, column, bins, column.holding(values)))
 
-    def offer(rows: np.ndarray) -> tuple[float, Rule, np.ndarray, np.ndarray] | None:
-        """A region's best rule, with the spread that it removes and the rows on each side."""
-        local = shapes[rows] - np.average(shapes[rows], axis=0, weights=shares[rows])
-        if shares[rows] @ np.einsum("rg,rg->r", local, local) < least:
+    def best_split(region: _Region) -> _Split | None:
+        rows, own = region.rows, shares[region.rows]
+        local = shapes[rows] - own @ shapes[rows] / own.sum()
+        if own @ np.einsum("rg,rg->r", local, local) < least:
             return None
-        series = np.vstack([np.ones(len(rows)), _components(local, shares[rows])])
-        cuts = (_best_cut(candidate, rows, series, shares[rows], min_share) for candidate in candidates)
+        series = np.vstack([np.ones(len(rows)), _components(local, own)])
+        cuts = (_best_cut(candidate, rows, series, own, min_share) for candidate in candidates)
         # Rounded, so that a tie goes to the first feature whichever engine gave the curves.
         cut = max(filter(None, cuts), key=lambda cut: round(cut.score / spread, 5), default=None)
         if cut is None or cut.score < least / 2:  # the score is a little short of the gain
             return None
-        bins = cut.candidate.bins[rows]
-        left = np.isin(bins, cut.left)
-        sides = shares[rows[left]].sum(), shares[rows[~left]].sum()
-        gain = np.sum(((shares[rows] * left) @ local) ** 2) * (1 / sides[0] + 1 / sides[1])
-        rule = _rule(cut.candidate, np.unique(bins[left]), np.unique(bins[~left]), sides[0] >= sides[1])
-        left = rule.goes_left(_column(cut.candidate, bins))
-        return (gain, rule, rows[left], rows[~left]) if gain >= least else None
+        rule = _rule(cut, region, own)
+        left = rule.goes_left(cut.candidate.column.take(rows))
+        gain = np.sum(((own * left) @ local) ** 2) * (1 / own[left].sum() + 1 / own[~left].sum())
+        sides = [region.side(rule, left, left=True), region.side(rule, left, left=False)]
+        return _Split(gain, rule, sides) if gain >= least else None
 
     rules: list[Rule] = []
-    offers = [offer(np.arange(len(kept)))] if max_splits > 0 else []
-    while best := max(filter(None, offers), key=lambda found: round(found[0] / spread, 5), default=None):
-        region = next(place for place, found in enumerate(offers) if found is best)
-        gain, rule, *sides = best
+    by_region = [best_split(_Region(np.arange(len(kept)), frozenset(missing_elsewhere)))]
+    while best := max(filter(None, by_region), key=lambda split: round(split.gain / spread, 5), default=None):
+        region = by_region.index(best)
         within = region_labels(rules)[region] if rules else ""
-        rules.append(replace(rule, explained=float(gain / spread), within=within, region=region))
+        rules.append(replace(best.rule, explained=float(best.gain / spread), within=within, region=region))
         if len(rules) == max_splits:
             break
-        offers[region : region + 1] = map(offer, sides)
+        by_region[region : region + 1] = map(best_split, best.sides)
     return rules
 
 
@@ -112,9 +137,9 @@ def _components(shapes: np.ndarray, weights: np.ndarray) -> np.ndarray:
     for _ in range(2):
         basis = np.linalg.qr(shapes.T @ (weights[:, None] * (shapes @ basis)))[0]
     scores = shapes @ basis
-    variances, turns = np.linalg.eigh(scores.T @ (weights[:, None] * scores))
+    variances, rotation = np.linalg.eigh(scores.T @ (weights[:, None] * scores))
     count = min(np.count_nonzero(variances >= 1e-3 * variances[-1]), _COMPONENTS)
-    return (scores @ turns[:, ::-1][:, :count]).T
+    return (scores @ rotation[:, ::-1][:, :count]).T
 
 
 def _best_cut(
@@ -124,33 +149,39 @@ def _best_cut(
     bins = candidate.bins[rows]
     sums = bin_sums(bins, series * weights)
     used = np.flatnonzero(sums[0, 1:]) + 1
-    orders, trust = [used], 1.0
+    orders, shrinkage = [used], 1.0
     if unordered(candidate.values, candidate.feature.as_levels):
         if len(used) > _FEW_LEVELS:
             used = used[np.bincount(bins)[used] >= _FEW_ROWS]
         rising = [used[np.argsort(component[used] / sums[0, used])] for component in sums[1:4]]
         orders = [*rising, *(order[::-1] for order in rising)]  # the levels left out go to either end
-        trust = _trust(sums[:, used], series[1:], weights * np.isin(bins, used))
-    best, total = None, sums[0].sum()
+        shrinkage = _share_beyond_chance(sums[:, used], series[1:], weights * np.isin(bins, used))
+    if sums[0, MISSING]:  # it may go either way
+        orders = [one for order in orders for one in (np.append(MISSING, order), order)]
+    best, total, spread = None, sums[0].sum(), np.sum(series[1:] ** 2 @ weights)
     for order in orders:
-        for start in [[MISSING], []] if sums[0, MISSING] else [[]]:
-            line = np.append(start, order).astype(int)
-            left = sums[:, line].cumsum(axis=1)
-            allowed = np.flatnonzero(
-                np.minimum(left[0], total - left[0]) >= max(min_share * (1 - 1e-9), 1e-9)
+        left = sums[:, order].cumsum(axis=1)
+        allowed = np.flatnonzero(np.minimum(left[0], total - left[0]) >= max(min_share * (1 - 1e-9), 1e-9))
+        if not len(allowed):
+            continue
+        left = left[:, allowed]
+        gains = shrinkage * np.einsum("cb,cb->b", left[1:], left[1:]) * total / (left[0] * (total - left[0]))
+        top = int(gains.argmax())
+        if best is None or gains[top] > best.score:
+            # A split that leaves nothing unexplained gives nothing up.
+            loss = np.clip(spread - gains[top], 0, _ROUNDING_LOSS * gains[top])
+            worse = np.flatnonzero(gains < gains[top] - loss)
+            first, last = (
+                worse[worse < top].max(initial=-1) + 1,
+                worse[worse > top].min(initial=len(gains)) - 1,
             )
-            if len(allowed):
-                left = left[:, allowed]
-                gains = (
-                    trust * np.einsum("cb,cb->b", left[1:], left[1:]) * total / (left[0] * (total - left[0]))
-                )
-                if best is None or gains.max() > best.score:
-                    best = _Cut(gains.max(), candidate, line[: allowed[gains.argmax()] + 1])
+            sizes = allowed + 1
+            best = _Cut(gains[top], candidate, order, sizes[top], good_sizes=(sizes[first], sizes[last]))
     return best
 
 
-def _trust(sums: np.ndarray, components: np.ndarray, weights: np.ndarray) -> float:
-    """The share of the differences between levels that is not chance, which sorting them would fit."""
+def _share_beyond_chance(sums: np.ndarray, components: np.ndarray, weights: np.ndarray) -> float:
+    """Of the differences between levels. Sorting the levels fits the rest too."""
     levels, rows = sums.shape[1], np.count_nonzero(weights)
     if levels <= 2 or rows <= levels:
         return 1.0
@@ -161,29 +192,26 @@ def _trust(sums: np.ndarray, components: np.ndarray, weights: np.ndarray) -> flo
     return float(1 - chance / between) if between > chance else 0.0
 
 
-def _column(candidate: _Candidate, bins: np.ndarray) -> Column:
-    return (
-        candidate.values.with_missing_last().take(bins - 1)
-        if MISSING in bins
-        else candidate.values.take(bins - 1)
-    )
-
-
-def _rule(candidate: _Candidate, left: np.ndarray, right: np.ndarray, left_heavier: bool) -> Rule:
-    """From the bins on each side. Missing values that the search never saw go with the heavier."""
-    feature, values = candidate.feature, candidate.values
-    has_missing = MISSING in (left[0], right[0])
-    missing_left = bool(left[0] == MISSING if has_missing else left_heavier)
-    left, right = left[left != MISSING] - 1, right[right != MISSING] - 1
+def _rule(cut: _Cut, region: _Region, weights: np.ndarray) -> Rule:
+    """Missing values that the search never saw go with the heavier side."""
+    feature, values, bins = cut.candidate.feature, cut.candidate.values, cut.candidate.bins[region.rows]
+    goes_left, missing = np.isin(bins, cut.order[: cut.size]), bins == MISSING
+    left, right = (np.unique(bins[side & ~missing]) - 1 for side in (goes_left, ~goes_left))
     if not len(left) or not len(right):
         return Rule(feature, missing_left=True, has_missing=True)
+    is_heavier = weights[goes_left].sum() >= weights[~goes_left].sum()
+    rule = Rule(
+        feature,
+        missing_left=bool(goes_left[missing][0] if missing.any() else is_heavier),
+        has_missing=bool(missing.any()) or feature in region.missing_elsewhere,
+    )
     if feature.as_levels or values.kind == "level":
         if len(left) > len(right):  # name the shorter list
-            left, missing_left = right, not missing_left
-        levels = tuple(values.take(left).values().tolist())
-        return Rule(feature, None, levels, missing_left, has_missing=has_missing)
-    cut = round_between(values, values.data[left[-1]], values.data[right[0]])
-    threshold = only_value(cut)
-    # A Python number is compared in the column's own precision.
-    held = threshold if values.kind == "number" else cut.data[0]
-    return Rule(feature, threshold, None, missing_left, has_missing=has_missing, cut=held)
+            left, rule = right, replace(rule, missing_left=not rule.missing_left)
+        return replace(rule, levels=tuple(values.take(left).values().tolist()))
+    # The threshold lies from the last value that must go left, up to the first that must go right.
+    least, most = cut.good_sizes
+    low = max(cut.order[least - 1], left[0] + 1)
+    high = cut.order[min(most, len(cut.order) - 1)]
+    threshold, held = round_threshold(values, values.data[low - 1], values.data[high - 1])
+    return replace(rule, threshold=threshold, cut=held)

@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 
 from paribus.data.axes import Axis
+from paribus.data.distributions import survey
 from paribus.data.rows import Block
-from paribus.diagnostics.splits import Rule, assign_regions, find_splits, region_labels
+from paribus.diagnostics.rules import Rule, assign_regions, region_labels
+from paribus.diagnostics.splits import find_splits
 from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Scale
 from paribus.methods.axes import build_axes
@@ -142,6 +144,8 @@ def _search(study: Study, axis: Axis, max_splits: int, curves_scale: Scale) -> t
         for other in study.catalogue.everything(identifiers=False)
         if not set(other.positions) & set(axis.feature.positions)
     ]
+    is_sample = len(rows) < study.rows.n_rows
+    surveyed = zip(others, survey(study.data, others), strict=True)
     (curves,) = engine.curves(rows, [sweep])
     rules = find_splits(
         curves,
@@ -151,11 +155,12 @@ def _search(study: Study, axis: Axis, max_splits: int, curves_scale: Scale) -> t
         [rows.column(other) for other in others],
         max_splits=max_splits,
         rounding=resolution(study.model, curves[:, :64]),
+        missing_elsewhere=[other for other, found in surveyed if found.missing and is_sample],
     )
     notes = []
     if study.scale != curves_scale and provenance.quantity != study.model.quantity:
         notes.append(f"splits sought in the {provenance.quantity}")
-    if len(rows) < study.rows.n_rows:
+    if is_sample:
         notes.append(f"splits found on a sample of {len(rows):,} rows")
     return rules, notes
 
