@@ -104,5 +104,5 @@ def rows_where(X, words):
 
 def misses_in(report, X):
     """Each miss as its rows, and what its sentence says of them."""
-    found = (re.fullmatch(r"Where (.*?) (\([\d,]+ rows\).*)", text) for text in report.findings)
+    found = (re.fullmatch(r"Where (.*?) (\((?:about )?[\d,]+ rows\).*)", text) for text in report.findings)
     return [(rows_where(X, one[1]), one[2]) for one in found if one]

@@ -13,6 +13,7 @@ from paribus.diagnostics.segments import Scan, Stratified, scans_of
 from paribus.diagnostics.strata import FEWEST_ROWS, Ranges, Strata, stratify
 from paribus.methods.grouping import Grouping
 from paribus.methods.study import Study
+from paribus.runtime import limits
 
 _MOST_ROWS, _MOST_CELLS = 1_000_000, 20_000_000  # that are held at once
 _MOST_NUMBERED_GROUPS, _QUARTILES = 12, 4
@@ -76,10 +77,24 @@ class StratifiedRows:
         """The groups, with rare ones pooled and a number of many values cut near its quartiles."""
         if self._by is None or self.block.by is None:
             return None
-        strata = stratify(self.block.by, self.block.weights, fewest=self._fewest)
+        # Strata of one column as levels and as ranges would pool its rare values in two ways, and the
+        # difference between two counts would be theirs.
+        as_levels = self._are_levels(self.block.by)
+        strata = stratify(self.block.by, self.block.weights, as_levels=as_levels, fewest=self._fewest)
         if isinstance(strata, Ranges) and (len(strata) > _MOST_NUMBERED_GROUPS or not strata.single.any()):
             strata = strata.merged(strata.quantile_cuts(_QUARTILES))
+        limits.check(len(strata), limits.GROUPS, f"by: {self._by!r} has", "levels", "merge the rare ones")
         return _stratified(GROUP, self._by, strata, self.block.by)
+
+    def _are_levels(self, values: Column) -> bool:
+        """Whether they are a column of X that is taken as levels."""
+        catalogue = self.study.catalogue
+        return any(
+            feature.label == self._by
+            or (not feature.unused and np.array_equal(self.block.column(feature).data, values.data, True))
+            for feature in (*catalogue.everything(unlisted=True), *catalogue.unused())
+            if feature.as_levels
+        )
 
     @cached_property
     def grouping(self) -> Grouping | None:

@@ -71,11 +71,28 @@ def subjects_of(
     limits.check(len(models), limits.MODELS, "model has", "models", "pass fewer, or a list for their mean")
     options = replace(options, random_state=seed_of(options.random_state))
     studies = {str(name): begin(one, X, options) for name, one in models.items()}
+    if codes := _codes_of_some(list(studies.values())):
+        # Their curves can then share a plot, and the column's rows are counted in one way only.
+        declared = next(iter(studies.values())).catalogue.parts(options.categorical)
+        options = replace(options, categorical=[*declared, *codes])
+        studies = {str(name): begin(one, X, options) for name, one in models.items()}
     _check_used("monotonic", request.monotonic or (), list(studies.values()))
     subjects = [_subject(name, study, request, list(studies.values())) for name, study in studies.items()]
     for challenger in subjects[1:]:
         _check_alike(subjects[0], challenger)
     return subjects
+
+
+def _codes_of_some(studies: Sequence[Study]) -> list[Hashable]:
+    """The columns of numbers that some of the models take as levels, and others do not."""
+    return [
+        feature.name
+        for study in studies
+        for feature in study.catalogue.everything()
+        if feature.as_levels
+        and not all(other.catalogue.feature(feature.name, unused=True).as_levels for other in studies)
+        and study.data.sample.column(feature).kind != "level"
+    ]
 
 
 def _subject(name: str, study: Study, request: Request, studies: Sequence[Study]) -> Subject:

@@ -8,7 +8,7 @@ from paribus.methods.disagreement import Disagreement
 from paribus.plots.build.words import amount, series_of
 from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.misses import card_of
-from paribus.reporting.findings.wording import apart, for_output, quantity_of
+from paribus.reporting.findings.wording import apart, for_output, quantity_of, with_size
 from paribus.reporting.review import Comparison, Review, Reviews
 from paribus.results.importances import score_name
 
@@ -66,7 +66,7 @@ def _of_output(champion: Review, comparison: Comparison, output: int) -> Iterato
     for one in segments:
         assert one.segment is not None
         yield Finding(
-            f"They disagree where {one.segment} ({one.segment.n_rows:,} rows){for_output(champion, output)}:"
+            f"They disagree where {with_size(champion, one.segment)}{for_output(champion, output)}:"
             f" {_means(one, names)}.{_favour(one, names, ' there')}",
             output,
             card_of(one.segment),

@@ -8,7 +8,7 @@ from paribus.diagnostics.words import spell_share, times
 from paribus.methods.stratified import GROUP, PREDICTION
 from paribus.plots.build.words import series_of
 from paribus.reporting.findings.finding import CardKey, Finding
-from paribus.reporting.findings.wording import apart, counted, of_model, quantity_of
+from paribus.reporting.findings.wording import apart, counted, of_model, quantity_of, with_size
 from paribus.reporting.review import Review
 
 
@@ -53,7 +53,7 @@ def _overall(review: Review, output: int) -> str:
 
 def describe_miss(review: Review, output: int, miss: Miss) -> str:
     assert review.misses is not None
-    text = f"Where {miss.segment} ({miss.segment.n_rows:,} rows), {_how_far(review, output, miss)}."
+    text = f"Where {with_size(review, miss.segment)}, {_how_far(review, output, miss)}."
     if not review.misses.verdicts[output].shifted:
         return text
     if review.misses.provenance.quantity == "coverage":

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.axes import Axis
+from paribus.diagnostics.segments import Segment
 from paribus.diagnostics.words import spell
 from paribus.plots.build.rulers import extent
 from paribus.plots.build.words import column_of, level_name
@@ -29,6 +30,13 @@ def _to_digits(value: float, digits: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def with_size(review: Review, segment: Segment) -> str:
+    """The size of a box is rounded. Taken from those of its sides or of other boxes, it could leave a few."""
+    if len(segment.conditions) == 1 or review.subject.request.include_rows:
+        return f"{segment} ({segment.n_rows:,} rows)"
+    return f"{segment} (about {round(segment.n_rows + 0.1, -1):,.0f} rows)"
 
 
 def of_model(review: Review, text: str) -> str:
