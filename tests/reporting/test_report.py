@@ -96,7 +96,7 @@ def test_a_fast_engine_gets_all_rows_if_they_fit(clock, per_row, expected):
 
     allowed = budget.Budget(60)
     allowed.measure_passes(curves, 1_000_000)
-    assert allowed.rows_for(budget.Work(0.1, 1e6, 1), 1_000_000) == expected
+    assert allowed.rows_for(budget.Work(share=0.1, predictions=1e6), 1_000_000) == expected
 
 
 def test_a_sample_is_stated():

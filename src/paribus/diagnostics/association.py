@@ -8,14 +8,14 @@ from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.data.rows import Block
 from paribus.diagnostics.bins import exact_bins, unordered
-from paribus.diagnostics.predictors import Predictor, TrainingSet, training_set
-from paribus.diagnostics.regression import fit_index
+from paribus.diagnostics.conditional.predictors import Predictor, TrainingSet, training_set
+from paribus.diagnostics.conditional.regression import fit_index
 
 _STRONG = 0.7  # a correlation, or what tells as much
 _NEARLY_LINEAR = 0.9  # a share of a column's variance that several others explain together
 _LEAST_PART = 0.08  # of that variance, for one of them to count
 _LONGEST_CHAIN = 6  # of features that are joined only through each other
-_FEWEST_TELLING_ROWS = 20
+_FEWEST_INFORMATIVE_ROWS = 20
 _FEWEST_REPEATED_VALUES = 6  # between turns, where the rows that share a value agree
 _MOST_CODES = 32
 
@@ -111,15 +111,15 @@ def determines(source: Column, derived: Column) -> bool:
     if steps[repeated].any():
         return False
     # Rows at the commonest value would agree with each other by chance.
-    telling = effects[order][1:] != np.bincount(effects).argmax()
-    agree = np.count_nonzero(telling & repeated) >= max(_FEWEST_TELLING_ROWS, telling.sum() / 2)
+    informative = effects[order][1:] != np.bincount(effects).argmax()
+    agree = np.count_nonzero(informative & repeated) >= max(_FEWEST_INFORMATIVE_ROWS, informative.sum() / 2)
     if unordered(source, False) or (agree and _holds_codes(source)):
         return bool(agree)
     # Any column is a function of a measurement that is unique to its row, or to its site or patient. So over
     # the distinct values it must also rise and fall but seldom.
     turns = np.count_nonzero(np.diff(np.sign(steps[steps != 0])))
-    values_a_turn = np.count_nonzero(telling & ~repeated) / (turns + 1)
-    return bool(values_a_turn >= (_FEWEST_REPEATED_VALUES if agree else _FEWEST_TELLING_ROWS))
+    values_a_turn = np.count_nonzero(informative & ~repeated) / (turns + 1)
+    return bool(values_a_turn >= (_FEWEST_REPEATED_VALUES if agree else _FEWEST_INFORMATIVE_ROWS))
 
 
 def _holds_codes(column: Column) -> bool:

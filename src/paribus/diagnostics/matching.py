@@ -14,9 +14,15 @@ from paribus.data.columns import Column
 from paribus.data.features import feature_column
 from paribus.data.rows import Block
 from paribus.diagnostics.bins import exact_bins, frequent_bins, unordered
-from paribus.diagnostics.partition import associated, classes_of, fit_partition
-from paribus.diagnostics.predictors import Predictor, TrainingSet, median_and_reach, standardised, winsorised
-from paribus.diagnostics.regression import fit_index
+from paribus.diagnostics.conditional.predictors import (
+    Predictor,
+    TrainingSet,
+    median_and_radius,
+    standardised,
+    winsorised,
+)
+from paribus.diagnostics.conditional.regression import fit_index
+from paribus.diagnostics.conditional.tree import associated, classes_of, fit_tree
 from paribus.runtime.workers import run
 
 _TRAINING_ROWS = 4_000
@@ -74,16 +80,16 @@ def match_rows(block: Block, features: Sequence[Feature], seed: int, threads: in
             column = column.take(entries)
             is_marked = feature.as_levels and len(columns) == 1  # as every group is, even of one column
             if unordered(column, is_marked and not _is_continuous(column)):
-                fits.append(_fit_levels(training, exact_bins(column)[0], len(block)))
+                fits.append(_fit_levels(training, exact_bins(column)[0]))
                 continue
             if column.missing.any():
-                fits.append(_fit_levels(training, 1 - column.missing, len(block)))
+                fits.append(_fit_levels(training, 1 - column.missing))
             if column.missing[training.rows].all():
                 continue
             fits.append(_fit_number(training, column.floats()))
             if _is_continuous(column) and fits[-1].values.any():
-                reach = median_and_reach(column.floats()[training.rows])[1]
-                fitted[position] = (fits[-1].values[0] * fits[-1].scatter * reach)[in_order]
+                radius = median_and_radius(column.floats()[training.rows])[1]
+                fitted[position] = (fits[-1].values[0] * fits[-1].scatter * radius)[in_order]
         return Matching(_neighbourhoods(fits)[in_order], fitted)
 
     return list(run(match, features, threads))
@@ -114,10 +120,10 @@ def _fit_number(training: TrainingSet, values: np.ndarray) -> _Fit:
     bent = [_with_bends(predictor, training) for predictor in strongest[:_BENT_PREDICTORS]]
     index = fit_index(replace(training, predictors=[*training.predictors, *bent]), y)
     residuals = y if index is None else index.residuals
-    partition = fit_partition(training, residuals, index, levels=False)
-    leaves = np.broadcast_to(partition.leaves(lambda _: everywhere), len(values))
+    tree = fit_tree(training, residuals, index, levels=False)
+    leaves = np.broadcast_to(tree.leaves(lambda _: everywhere), len(values))
     fitted = np.zeros(len(values)) if index is None else index(lambda _: everywhere)
-    if partition.tree is not None:
+    if tree.has_splits:
         fitted = fitted + _leaf_means(leaves, training.rows, residuals)
     scatter = max(float(residuals.std()), 1e-6)
     return _Fit(leaves, fitted[None] / scatter, scatter)
@@ -131,21 +137,20 @@ def _with_bends(predictor: Predictor, training: TrainingSet) -> Predictor:
     return replace(predictor, terms=standardised(bends, training.rows[-1] + 1))
 
 
-def _fit_levels(training: TrainingSet, bins: np.ndarray, n_entries: int) -> _Fit:
-    own, everywhere = bins[training.rows], np.arange(n_entries)
+def _fit_levels(training: TrainingSet, bins: np.ndarray) -> _Fit:
+    own, n_entries, everywhere = bins[training.rows], len(bins), np.arange(len(bins))
     ranked = frequent_bins(own + 1, _FITTED_LEVELS)
     # Of two levels, the second says no more than the first.
-    flags = [
-        (ranked == rank).astype(float) for rank in range(1, min(max(ranked.max(), 2), _FITTED_LEVELS + 1))
-    ]
+    n_flags = np.clip(ranked.max() - 1, 1, _FITTED_LEVELS)
+    flags = [(ranked == rank).astype(float) for rank in range(1, n_flags + 1)]
     indices = [fit_index(training, flag) for flag in flags]
-    partition = fit_partition(training, own, indices[0], levels=True)
-    leaves = np.broadcast_to(partition.leaves(lambda _: everywhere), n_entries)
+    tree = fit_tree(training, own, indices[0], levels=True)
+    leaves = np.broadcast_to(tree.leaves(lambda _: everywhere), n_entries)
     values = np.zeros((len(flags), n_entries))
     for fitted, flag, index in zip(values, flags, indices, strict=True):
         if index is not None:
             fitted += index(lambda _: everywhere)
-        if partition.tree is not None:
+        if tree.has_splits:
             fitted += _leaf_means(leaves, training.rows, flag if index is None else index.residuals)
     return _Fit(leaves, values / 0.3)  # about the scatter of a flag
 

@@ -11,23 +11,30 @@ import numpy as np
 from scipy import special
 
 from paribus.diagnostics.residuals import Outcomes, Residuals
-from paribus.diagnostics.segments import Scan, Segment, Shape
+from paribus.diagnostics.segments import Scan, Segment, SegmentKind
 from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.diagnostics.totals import Totals
 
 # The sum of all tests' chances of a false alarm. Tests of different columns overlap and their scores are
-# cautious, so a right model is accused about half as often.
+# cautious, so a right model raises an alarm about half as often.
 FALSE_ALARM = 0.06
 
 # How that chance is shared out.
 _FOR_SHIFT = 0.03
-_FOR_SHAPES = {Shape.LEVEL: 0.12, Shape.END: 0.08, Shape.STRETCH: 0.35, Shape.CORNER: 0.2, Shape.BOX: 0.25}
+_FOR_KINDS = {
+    SegmentKind.LEVEL: 0.12,
+    SegmentKind.END: 0.08,
+    SegmentKind.STRETCH: 0.35,
+    SegmentKind.CORNER: 0.2,
+    SegmentKind.BOX: 0.25,
+}
 _FOR_NEIGHBOURS = 0.3  # on top, and spent only once a stretch has been found
 _MOST_MISSES = 16
 _LARGEST_SHARE = 0.8  # of the rows: a larger segment is no more than a shift
 _MOST_BESIDE_A_SHIFT = 0.4  # the same, where all rows together are clearly off
 _LARGEST_CONTRAST = 0.55  # once a shift is taken out, a larger segment is the mirror image of the rest
-_HINT, _EVIDENT = 1.5, 2.0  # scores that confirm what is suspected already
+# Lower scores suffice to confirm what has been found: a shift outside a segment, and a miss in its means.
+_CONFIRMS_SHIFT, _CONFIRMS_MISS = 1.5, 2.0
 _SCREEN = 2.5  # a rough score under this cannot pass any threshold
 _SHORTLIST = 40  # of each scan's segments, by each of two rough scores
 _HEADROOM = 1.3  # the full score's square can pass the rough one's, where counts fall short
@@ -116,10 +123,11 @@ class _Search:
     def __init__(self, outcomes: Outcomes, scans: Sequence[Scan], false_alarm: float) -> None:
         self.outcomes, self.scans, self.false_alarm = outcomes, scans, false_alarm
         self.shift_threshold = float(_threshold(false_alarm * _FOR_SHIFT))
-        # Bonferroni's rule with weights: a segment's chance is its priority times that of its shape.
-        claims = sum((scan.claims for scan in scans), np.zeros(len(Shape)))
-        shares = np.array([_FOR_SHAPES[shape] for shape in Shape]) * (claims > 0)
-        self.chances = false_alarm * (1 - _FOR_SHIFT) * shares / np.maximum(shares.sum() * claims, 1e-300)
+        # Bonferroni's rule with weights: a segment's chance is its priority times that of its kind.
+        priority_sums = sum((scan.priority_sums for scan in scans), np.zeros(len(SegmentKind)))
+        shares = np.array([_FOR_KINDS[kind] for kind in SegmentKind]) * (priority_sums > 0)
+        for_segments = false_alarm * (1 - _FOR_SHIFT)
+        self.chances = for_segments * shares / np.maximum(shares.sum() * priority_sums, 1e-300)
         self.everything = np.ones(len(outcomes.weights), bool)
         self.found: list[_Found] = []
         self.unshifted = outcomes.residuals(outcomes.predicted, self.everything)
@@ -133,10 +141,7 @@ class _Search:
             clearest = self._clearest(residuals, shifting)
             if not shifting and self._is_shift(residuals, remaining, clearest):
                 shifting = True
-            elif (
-                clearest is None
-                or abs(self._gap_size(expected, clearest.rows & remaining)) <= outcomes.rounding
-            ):
+            elif clearest is None or self._is_rounding(expected, clearest.rows & remaining):
                 break
             else:
                 self.found.append(clearest)
@@ -168,10 +173,10 @@ class _Search:
             return True
         if clearest.rows[remaining].mean() > _MOST_BESIDE_A_SHIFT:
             return True
-        return bool(residuals.score(remaining & ~clearest.rows) * np.sign(score) > _HINT)
+        return bool(residuals.score(remaining & ~clearest.rows) * np.sign(score) > _CONFIRMS_SHIFT)
 
-    def _gap_size(self, expected: np.ndarray, rows: np.ndarray) -> float:
-        return self.outcomes.mean(self.outcomes.observed - expected, rows)
+    def _is_rounding(self, expected: np.ndarray, rows: np.ndarray) -> bool:
+        return abs(self.outcomes.mean(self.outcomes.observed - expected, rows)) <= self.outcomes.rounding
 
     def _clearest(self, residuals: Residuals, shifting: bool) -> _Found | None:
         """The segment that passes its threshold by most, among the rows that `residuals` still holds."""
@@ -180,8 +185,8 @@ class _Search:
         rough, n_rows = np.array([gaps, variances, gaps**2]), totals.rows.sum()
         best, most = None, 0.0
         shortlists = [(scan, *self._shortlist(scan, rough, shifting)) for scan in self.scans]
-        for scan, numbers, thresholds, promise in sorted(shortlists, key=lambda one: -one[-1]):
-            if promise <= most:
+        for scan, numbers, thresholds, bound in sorted(shortlists, key=lambda one: -one[-1]):
+            if bound <= most:
                 break
             part = Totals(scan.sums(totals.sums, numbers))
             scores = residuals.scores(part)
@@ -208,7 +213,7 @@ class _Search:
         squares = (gaps * _allowing_for_shift(pooled, rough[1].sum()) if shifting else gaps) ** 2
         largest = _LARGEST_CONTRAST if shifting else _LARGEST_SHARE
         is_open = (scan.rows >= FEWEST_ROWS) & (scan.rows <= largest * len(self.everything))
-        chances = self.chances[scan.shapes] * scan.priorities
+        chances = self.chances[scan.kinds] * scan.priorities
         for found in self.found:
             overlapping, touching = scan.beside(found.segment)
             is_open &= ~overlapping
@@ -218,13 +223,13 @@ class _Search:
                 chances = np.where(touching, np.maximum(chances, neighbour), chances)
         numbers = np.flatnonzero(is_open & (squares > _SCREEN**2 * np.minimum(pooled, own)))
         thresholds = _threshold(chances[numbers])
-        kept, promise = [], 0.0
+        kept, bound = [], 0.0
         for variance in (pooled[numbers], own[numbers]):
             excess = _HEADROOM * squares[numbers] / np.maximum(variance, 1e-300) - thresholds**2
             kept.append(np.argsort(-excess)[: min(_SHORTLIST, np.count_nonzero(excess > 0))])
-            promise = excess.max(initial=promise)
+            bound = excess.max(initial=bound)
         chosen = np.union1d(*kept)
-        return numbers[chosen], thresholds[chosen], promise
+        return numbers[chosen], thresholds[chosen], bound
 
     def _verdict(self, remaining: np.ndarray) -> Verdict:
         outcomes, shifted = self.outcomes, self._is_throughout(remaining)
@@ -267,7 +272,7 @@ class _Search:
         residuals = (self.outcomes.observed - expected)[found.rows]
         gap = weights @ residuals
         error = np.sqrt(weights**2 @ (residuals - gap) ** 2)
-        return bool(gap * found.direction > max(_EVIDENT * error, self.outcomes.rounding))
+        return bool(gap * found.direction > max(_CONFIRMS_MISS * error, self.outcomes.rounding))
 
     def _gap_of(self, rows: np.ndarray) -> Gap:
         return self._gap(self.outcomes.residuals(self.outcomes.predicted, rows), rows)

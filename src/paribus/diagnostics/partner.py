@@ -10,7 +10,7 @@ from paribus.diagnostics.bins import bin_sums, exact_bins, frequent_bins, quanti
 
 _ROUNDING = 1e-5  # of the values' size; models may sum in float32
 _OWN_BINS, _OTHER_BINS, _LEVELS = 8, 6, 24
-_OUTPUTS = 5  # of many classes, only those whose values vary most have a say
+_OUTPUTS = 5  # of many classes, only those whose values vary most count
 
 
 def strongest_partner(
@@ -28,8 +28,8 @@ def strongest_partner(
     if not scatter.any():
         return None
     # Where rows are sparse, a bend in the trend passes for scatter; no few rows may decide.
-    reach = np.quantile(np.abs(scatter[scatter != 0]), 0.9)
-    scatter = np.clip(scatter / reach, -1, 1)
+    limit = np.quantile(np.abs(scatter[scatter != 0]), 0.9)
+    scatter = np.clip(scatter / limit, -1, 1)
     scatter /= np.sqrt(np.mean(scatter**2) * len(scatter))
     count = int(np.clip(np.sqrt(len(order)) / 4, 2, _OWN_BINS))
     stretches = _coarse(features[own], data[own], count)[order]
@@ -51,7 +51,7 @@ def _coarse(feature: Feature, column: Column, count: int) -> np.ndarray:
 
 
 def _scatter(values: np.ndarray, bins: np.ndarray, x: np.ndarray | None) -> np.ndarray:
-    """What is left of values, sorted by their exact bins, once their own feature has had its say."""
+    """What is left of values, sorted by their exact bins, after the trend along their own feature."""
     noise = _ROUNDING * np.abs(values).max()
     sizes = np.bincount(bins)
     means = (bin_sums(bins, values) / np.maximum(sizes, 1))[:, bins]

@@ -43,7 +43,7 @@ class Outcomes:
         return float(values @ weights / weights.sum())
 
     def residuals(self, expected: np.ndarray, rows: np.ndarray) -> "Residuals":
-        """Those of some rows. Measurements are divided by their scatter, so that quiet rows are heard."""
+        """Of some rows. Measurements are standardised, or the noisy rows would drown the others."""
         family, observed, weights = self.family, self.observed, self.weights * rows
         if self.are_measured:
             family = replace(family, kind="number")
@@ -100,7 +100,7 @@ class Residuals:
     dispersion: Dispersion
 
     def score(self, rows: np.ndarray) -> float:
-        """That of these rows together."""
+        """The score of these rows together."""
         return float(self.scores(self.totals.apply(lambda sums: (sums @ rows)[:, None]))[0])
 
     def scores(self, cells: Totals) -> np.ndarray:
@@ -112,7 +112,7 @@ class Residuals:
             scores = z_scores(self.family, self.dispersion, cells)[0]
             if self.family.kind != "event":
                 return np.asarray(scores)
-            return np.sign(scores) * np.fmin(np.abs(scores), _surprise_bound(cells, gaps, pooled))
+            return np.sign(scores) * np.fmin(np.abs(scores), _skellam_bound(cells, gaps, pooled))
 
 
 def _measured_scores(cells: Totals, gaps: np.ndarray, pooled: np.ndarray) -> np.ndarray:
@@ -126,13 +126,13 @@ def _measured_scores(cells: Totals, gaps: np.ndarray, pooled: np.ndarray) -> np.
     return np.where((own > 2 * pooled) & (np.abs(student) < 30), student, scores)
 
 
-def _surprise_bound(cells: Totals, gaps: np.ndarray, variance: np.ndarray) -> np.ndarray:
+def _skellam_bound(cells: Totals, gaps: np.ndarray, variance: np.ndarray) -> np.ndarray:
     """The most that a cell can score if its events are nearly all sure or impossible; elsewhere infinity.
 
-    Its gap is then a few surprises either way: a difference of two counts, whose tail is Skellam's.
+    Its gap is then a few unexpected outcomes either way: a difference of two counts, whose tail is Skellam's.
     """
     chance, size = cells.mean(cells.predicted)[0], np.sqrt(cells.squared_weight / cells.rows)
-    surprises, expected = np.abs(gaps) / size, variance / size**2
-    slope = np.arcsinh(surprises / expected)
-    bound = np.sqrt(2 * np.maximum(surprises * slope - np.hypot(surprises, expected) + expected, 0))
+    excess, expected = np.abs(gaps) / size, variance / size**2
+    slope = np.arcsinh(excess / expected)
+    bound = np.sqrt(2 * np.maximum(excess * slope - np.hypot(excess, expected) + expected, 0))
     return np.where(variance < 0.7 * chance * (1 - chance) * cells.squared_weight, bound, np.inf)

@@ -19,8 +19,8 @@ _SMALL, _LARGE = 0.002, 0.1
 _TYPICAL_THRESHOLD = 4.3  # in standard errors; how much overlapping tests share depends a little on it
 
 
-class Shape(IntEnum):
-    """Segments of a simple shape are few, so less evidence is needed of them."""
+class SegmentKind(IntEnum):
+    """Segments of a simple kind are few, so less evidence is needed of them."""
 
     LEVEL = 0  # one level, group or common value, or missing
     END = 1  # a stretch from one end of the range
@@ -87,7 +87,7 @@ class _Spans:
     starts: np.ndarray  # (spans,): the first cell of each
     stops: np.ndarray  # and the one after its last
     rows: np.ndarray
-    shapes: np.ndarray
+    kinds: np.ndarray
     tests: np.ndarray  # how much of an independent test each is, since neighbours share most of their rows
 
     @classmethod
@@ -119,7 +119,7 @@ class _Spans:
             starts=starts,
             stops=stops,
             rows=rows,
-            shapes=np.select([is_level, is_end], [Shape.LEVEL, Shape.END], Shape.STRETCH),
+            kinds=np.select([is_level, is_end], [SegmentKind.LEVEL, SegmentKind.END], SegmentKind.STRETCH),
             tests=np.where(is_level, 1, tests),
         )
 
@@ -153,8 +153,8 @@ class Scan:
 
     Attributes
     ----------
-    rows, shapes, tests : ndarray of shape (segments,)
-        Each segment's number of rows, its `Shape`, and how much of an independent test it is.
+    rows, kinds, tests : ndarray of shape (segments,)
+        Each segment's number of rows, its `SegmentKind`, and how much of an independent test it is.
     """
 
     def __init__(self, *sides: _Spans) -> None:
@@ -164,16 +164,16 @@ class Scan:
         self._cells = np.ravel_multi_index(places, self._n_cells).astype(np.int32)
         self._tried: np.ndarray | slice = slice(None)
         if len(sides) == 1:
-            self.rows, self.shapes, self.tests = sides[0].rows, sides[0].shapes, sides[0].tests
+            self.rows, self.kinds, self.tests = sides[0].rows, sides[0].kinds, sides[0].tests
             return
         first, second = sides
         rows = self.sums(np.ones((1, len(self._cells))))[0].reshape(len(first.rows), len(second.rows))
         # A box must leave enough of each side's rows outside it, or a subtraction would count the few.
         fewest = np.minimum(rows, np.minimum(first.rows[:, None], second.rows) - rows)
         self._tried = np.flatnonzero(fewest >= FEWEST_ROWS)
-        is_box = np.maximum.outer(first.shapes, second.shapes) == Shape.STRETCH
+        is_box = np.maximum.outer(first.kinds, second.kinds) == SegmentKind.STRETCH
         self.rows = rows.ravel()[self._tried]
-        self.shapes = np.where(is_box, Shape.BOX, Shape.CORNER).ravel()[self._tried]
+        self.kinds = np.where(is_box, SegmentKind.BOX, SegmentKind.CORNER).ravel()[self._tried]
         self.tests = np.outer(first.tests, second.tests).ravel()[self._tried]
 
     @property
@@ -182,13 +182,13 @@ class Scan:
 
     @cached_property
     def priorities(self) -> np.ndarray:
-        """(segments,): each one's weight among those of its shape, in a test of them all."""
+        """(segments,): each one's weight among those of its kind, in a test of them all."""
         return np.clip(self.rows / len(self._cells), _SMALL, _LARGE)
 
     @cached_property
-    def claims(self) -> np.ndarray:
-        """(shapes,): the sum of those weights over the independent tests."""
-        return np.bincount(self.shapes, self.tests * self.priorities, len(Shape))
+    def priority_sums(self) -> np.ndarray:
+        """(kinds,): the sum of those weights over the independent tests."""
+        return np.bincount(self.kinds, self.tests * self.priorities, len(SegmentKind))
 
     def sums(self, amounts: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
         """From (amounts, rows) to (amounts, chosen segments)."""

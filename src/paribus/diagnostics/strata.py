@@ -6,6 +6,7 @@ Whatever is counted by whole strata can be added and subtracted without leaving 
 from abc import ABC, abstractmethod
 from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,7 @@ class Strata(ABC):
     points: Column  # a level, or a round value from within each stratum
     rows: np.ndarray  # (strata,): how many have any weight
     weights: np.ndarray  # (strata,)
-    host: int | None  # the stratum that takes in the rows that are too few for one of their own
+    catch_all: int | None  # the stratum that takes in the rows that are too few for one of their own
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,7 +56,7 @@ class Strata(ABC):
     def name(self, first: int, last: int) -> str:
         """These strata and those between, in words that can follow "is": "18 to 26", "above 0.5"."""
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(self.name(place, place) for place in range(len(self)))
 
@@ -66,11 +67,8 @@ class Strata(ABC):
 
     def as_levels(self) -> Column:
         """A level for each stratum: its own value if it has just one, and otherwise its name."""
-        values = zip(
-            self.points.values().tolist(), self.names, self.single & ~self.points.missing, strict=True
-        )
-        plain = self.points.kind in ("level", "number")
-        levels = objects(value if single and plain else name for value, name, single in values)
+        is_value = self.single & ~self.points.missing & (self.points.kind in ("level", "number"))
+        levels = np.where(is_value, objects(self.points.values()), objects(self.names))
         codes = np.arange(len(self), dtype=np.int32)
         return Column(self.points.name, codes, levels, ordered=self.n_ordered > 0)
 
@@ -79,29 +77,30 @@ class Strata(ABC):
 class LevelStrata(Strata):
     """A stratum for each common level. Rare levels share one, or join the smallest if still too few."""
 
-    pooled: bool  # the host is a stratum of rare levels alone, and its point stands for no level
+    pooled: bool  # the catch-all is a stratum of rare levels alone, and its point stands for no level
 
     @property
     def n_ordered(self) -> int:
-        return len(self) - self.has_missing if self.points.ordered and self.host is None else 0
+        return len(self) - self.has_missing if self.points.ordered and self.catch_all is None else 0
 
     @property
     def single(self) -> np.ndarray:
-        return np.arange(len(self)) != self.host
+        return np.arange(len(self)) != self.catch_all
 
     @property
     def named(self) -> np.ndarray:
         """The strata that have a level of their own, or are that of missing values."""
-        return np.delete(np.arange(len(self)), [self.host] if self.pooled and self.host is not None else [])
+        every = np.arange(len(self))
+        return every[every != self.catch_all] if self.pooled else every
 
     def assign(self, column: Column) -> np.ndarray:
-        named, others = self.named, self.host or 0
+        named, others = self.named, self.catch_all or 0
         if not len(named):
             return np.full(len(column), others)
         return np.append(named, others)[match_points(self.points.take(named), column)]
 
     def name(self, first: int, last: int) -> str:
-        if self.pooled and first == self.host:
+        if self.pooled and first == self.catch_all:
             return "a rare level"
         levels = self.points.take(slice(first, last + 1))
         words = [
@@ -109,7 +108,7 @@ class LevelStrata(Strata):
         ]
         if len(words) > _LISTED_LEVELS:
             return f"{words[0]} to {words[-1]}"
-        return " or ".join([*words, "a rare level"] if first == self.host else words)
+        return " or ".join([*words, "a rare level"] if first == self.catch_all else words)
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,10 +130,10 @@ class Ranges(Strata):
     def single(self) -> np.ndarray:
         ends = zip(self.lowest, self.highest, strict=True)
         single = [low is not None and low == high for low, high in ends] + [True] * self.has_missing
-        return np.array(single) & (np.arange(len(self)) != self.host)
+        return np.array(single) & (np.arange(len(self)) != self.catch_all)
 
     def assign(self, column: Column) -> np.ndarray:
-        gap = len(self) - 1 if self.host is None else self.host
+        gap = len(self) - 1 if self.catch_all is None else self.catch_all
         return np.where(column.missing, gap, np.searchsorted(self.cuts.data, column.data))
 
     def name(self, first: int, last: int) -> str:
@@ -150,7 +149,8 @@ class Ranges(Strata):
             if last < len(self.cuts):
                 limits.append(f"at most {self._spell(self.cuts.data[last])}")
             words = " and ".join(limits) or "any value"
-        return f"{words} (or missing)" if self.host is not None and first <= self.host <= last else words
+        takes_missing = self.catch_all in range(first, last + 1)
+        return f"{words} (or missing)" if takes_missing else words
 
     def _spell(self, value: Any) -> str:
         text = spell(self.cuts.holding(np.array([value])).values()[0])
@@ -179,7 +179,7 @@ class Ranges(Strata):
             points=self.points.take(np.append(middles, gap)),
             rows=np.add.reduceat(self.rows, np.append(firsts, gap)),
             weights=np.add.reduceat(self.weights, np.append(firsts, gap)),
-            host=None if self.host is None else int(np.searchsorted(kept, self.host)),
+            catch_all=None if self.catch_all is None else int(np.searchsorted(kept, self.catch_all)),
             cuts=self.cuts.take(kept),
             even=self.even[kept],
             lowest=tuple(self.lowest[first] for first in firsts),
@@ -218,18 +218,16 @@ def _levels(counted: Distribution, fewest: int) -> LevelStrata:
     own_gap = counted.missing >= fewest
     rare = counted.weights[~common].sum() + (0 if own_gap else counted.missing)
     pooled = bool(rare >= fewest or (rare and not len(rows) and not own_gap))
-    host = len(rows) if pooled else None
+    catch_all = len(rows) if pooled else None
     if pooled:
-        points, rows = (
-            points.holding(np.append(points.data, np.zeros(1, points.data.dtype))),
-            np.append(rows, rare),
-        )
+        points = points.holding(np.append(points.data, np.zeros(1, points.data.dtype)))
+        rows = np.append(rows, rare)
     if own_gap:
         points, rows = points.with_missing_last(), np.append(rows, counted.missing)
     if rare and not pooled:
-        host = int(rows.argmin())
-        rows[host] += rare
-    return LevelStrata(points=points, rows=rows.astype(int), weights=rows, host=host, pooled=pooled)
+        catch_all = int(rows.argmin())
+        rows[catch_all] += rare
+    return LevelStrata(points=points, rows=rows.astype(int), weights=rows, catch_all=catch_all, pooled=pooled)
 
 
 def _ranges(counted: Distribution, name_values: bool) -> Ranges:
@@ -245,19 +243,19 @@ def _ranges(counted: Distribution, name_values: bool) -> Ranges:
         np.clip(values[np.where(apart, middle, end)], finite[0], finite[-1])
         for middle, end in zip(inner, (firsts, lasts), strict=True)
     )
-    points, host = counted.values.holding(round_within(counted.values, low, high)), None
+    points, catch_all = counted.values.holding(round_within(counted.values, low, high)), None
     if counted.missing >= FEWEST_ROWS:
         points, rows = points.with_missing_last(), np.append(rows, counted.missing)
     elif counted.missing:
-        host = int(np.searchsorted(np.cumsum(rows), rows.sum() / 2))
-        rows[host] += counted.missing
+        catch_all = int(np.searchsorted(np.cumsum(rows), rows.sum() / 2))
+        rows[catch_all] += counted.missing
     common = (counted.weights >= FEWEST_ROWS) & name_values
     is_discrete = counted.weights[common].sum() >= _NEARLY_ALL * below[-1]
     return Ranges(
         points=points,
         rows=rows.astype(int),
         weights=rows,
-        host=host,
+        catch_all=catch_all,
         cuts=counted.values.holding(cuts),
         even=even,
         lowest=tuple(values[rank] if common[rank] else None for rank in firsts),
@@ -290,7 +288,7 @@ def _cuts(counted: Distribution, name_values: bool) -> tuple[np.ndarray, np.ndar
     low, high = values[finite.ranks(shares - slack)], values[finite.ranks(shares + slack)]
     quantiles = round_within(column, low[low < high], high[low < high])
 
-    # Earlier candidates have the first claim.
+    # A candidate is kept unless it comes too close to an earlier one.
     candidates = np.concatenate([beside, steps, quantiles])
     rows_below = counted.cumulative[np.searchsorted(counted.values.data, candidates, side="right")]
     taken, kept = [0.0, counted.cumulative[-1]], []

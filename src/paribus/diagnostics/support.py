@@ -10,11 +10,17 @@ from paribus.data.columns import Column
 from paribus.data.features import feature_column
 from paribus.data.rows import Block, even_slices, sample_positions
 from paribus.diagnostics.association import determines
-from paribus.diagnostics.conditional import learn_rule
-from paribus.diagnostics.predictors import Predictor, TrainingSet, encode, training_set, weighted_rows
+from paribus.diagnostics.conditional.predictors import (
+    Predictor,
+    TrainingSet,
+    encode,
+    training_set,
+    weighted_rows,
+)
+from paribus.diagnostics.unrealistic import learn_unrealistic
 
 _PAIR_ROWS = 800  # each is judged at every cell of a surface
-_VERDICTS = 2_000_000  # held at once
+_HELD_CELLS = 2_000_000  # rows times points
 _NAMED = 3
 _WEAK = 0.02  # nats a row: what a correlation of 0.2 tells
 
@@ -70,9 +76,9 @@ def estimate_support(context: Block, axes: tuple[Axis, ...], group: int | None =
         judged = judged[sample_positions(len(judged), _PAIR_ROWS, seed=0)]
         both = _chain(training, judged, axes, owns) + _chain(training, judged, axes[::-1], owns[::-1]).T
         return Support(np.clip(both / 2, 0, 1), _strongest(training.information))
-    verdicts = learn_rule(training, axes[0], owns[0])(lambda _: judged)
+    unrealistic = learn_unrealistic(training, axes[0], owns[0])(lambda _: judged)
     weights = training.weights[judged] / training.weights[judged].sum()
-    shares = verdicts[0].astype(float) if len(verdicts) == 1 else weights @ verdicts
+    shares = unrealistic[0].astype(float) if len(unrealistic) == 1 else weights @ unrealistic
     correlated = _strongest(training.information)
     positions = {predictor.feature.label: predictor.feature.positions[0] for predictor in training.predictors}
     others = {label: context.table.column(positions[label]).take(rows) for label in correlated}
@@ -98,14 +104,14 @@ def _chain(training: TrainingSet, rows: np.ndarray, axes: tuple[Axis, ...], owns
     """(first, second): judge the first feature without the second, then the second given the first."""
     count = len(training.rows)
     weights = training.weights[rows] / training.weights[rows].sum()
-    kept = ~learn_rule(training, axes[0], owns[0])(lambda _: rows).T * weights  # (first, rows)
+    kept = ~learn_unrealistic(training, axes[0], owns[0])(lambda _: rows).T * weights  # (first, rows)
     given = encode(axes[0].feature, owns[0], count)
-    rule = learn_rule(training.without((), extra=[given]), axes[1], owns[1])
+    is_unrealistic = learn_unrealistic(training.without((), extra=[given]), axes[1], owns[1])
     supported = np.zeros((len(axes[0]), len(axes[1])))
-    for some in even_slices(len(kept), _VERDICTS // (len(rows) * len(axes[1]))):
+    for some in even_slices(len(kept), _HELD_CELLS // (len(rows) * len(axes[1]))):
         points = count + np.arange(some.start, some.stop)
-        verdicts = rule(partial(_entries, given, np.repeat(points, len(rows)), np.tile(rows, len(points))))
-        fine = np.broadcast_to(~verdicts, (len(points) * len(rows), len(axes[1])))
+        cases = partial(_entries, given, np.repeat(points, len(rows)), np.tile(rows, len(points)))
+        fine = np.broadcast_to(~is_unrealistic(cases), (len(points) * len(rows), len(axes[1])))
         supported[some] = (kept[some, None] @ fine.reshape(len(points), len(rows), -1))[:, 0]
     return (1 - supported).round(12)
 

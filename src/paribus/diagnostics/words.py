@@ -1,6 +1,6 @@
 """Short numbers, dates and lists for sentences."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import floor, inf, log10
 from typing import Any
@@ -36,12 +36,9 @@ def spell(value: Any) -> str:
     return str(value)
 
 
-def spell_some(values: Iterable[Any]) -> str:
-    """The first few values, and how many more there are."""
-    words = [spell(value) for value in values]
-    if len(words) > _LISTED + 1:
-        words[_LISTED:] = [f"{len(words) - _LISTED} more"]
-    return ", ".join(words)
+def abridged(words: Sequence[str]) -> list[str]:
+    """The first few, and how many more there are."""
+    return [*words[:_LISTED], f"{len(words) - _LISTED} more"] if len(words) > _LISTED + 1 else list(words)
 
 
 def times(ratio: float) -> str:

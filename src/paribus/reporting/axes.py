@@ -1,6 +1,6 @@
 """The report's grids and histograms. Unless rows are included, they hold no row's value or small count."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -25,7 +25,7 @@ _BARS = 30  # of a skewed feature's histogram
 
 
 @dataclass(frozen=True, eq=False)
-class Bars:
+class HistogramBars:
     """A histogram. A bar of a single value starts and ends there, and that of missing values is missing."""
 
     starts: Column
@@ -71,10 +71,8 @@ class Axes:
             (axis,) = build_axes(self._study, request, {name: grid}, self._request.percentiles)[name]
             return self._counted(axis)
         if isinstance(strata, Ranges):
-            exactly = isinstance(choice, int)
-            return self.at(
-                name, self._round_points(strata, choice if isinstance(choice, int) else count, exactly)
-            )
+            count = choice if isinstance(choice, int) else count
+            return self.at(name, self._round_points(strata, count, exactly=isinstance(choice, int)))
         assert isinstance(strata, LevelStrata)
         return self.at(name, strata.points.take(strata.named))
 
@@ -82,8 +80,7 @@ class Axes:
         """The edges of ALE's bins, or the levels in its order; None if they are too few or too many."""
         strata = self.strata(name)
         if isinstance(strata, Ranges):
-            limits_, inside = self._limits(strata)
-            points = limits_.take(inside)
+            points = self._central(strata)
             if len(points) > count:
                 kept = strata.cuts.data[strata.quantile_cuts(count)]
                 between = kept[(points.data[0] < kept) & (kept < points.data[-1])]
@@ -121,26 +118,22 @@ class Axes:
         share = strata.weights[first : last + 1].sum() / strata.weights[: strata.n_ordered].sum()
         return replace(axis, weights=weights, trimmed=1 - share)
 
-    def _limits(self, strata: Ranges) -> tuple[Column, slice]:
-        """The values that may be shown, which are the cuts and any common extreme; and the central ones."""
+    def _central(self, strata: Ranges) -> Column:
+        """The values within the central range that may be shown: the cuts, and any common extreme."""
         weights = strata.weights[: strata.n_ordered]
         if self._request.percentiles is None:  # or one value, usually zero, would crowd the others out
             weights = np.minimum(weights, _HEAVIEST_SHARE * weights.sum())
         values = [strata.lowest[0], *strata.cuts.data, strata.highest[-1]]
-        known = np.array([value is not None and np.isfinite(value) for value in values])
-        data = np.array(
-            [value for value, keep in zip(values, known, strict=True) if keep], strata.cuts.data.dtype
-        )
-        data, first = np.unique(data, return_index=True)
+        known = [k for k, value in enumerate(values) if value is not None and np.isfinite(value)]
+        if not known:
+            return _column(strata, [])
+        data, first = np.unique(_column(strata, [values[k] for k in known]).data, return_index=True)
         shares = (np.append(0, np.cumsum(weights)) / weights.sum())[known][first]
-        if not len(data):
-            return strata.cuts, slice(0)
         low, high = (int(np.abs(shares - share).argmin()) for share in self._request.percentiles or _CENTRAL)
-        return strata.cuts.holding(data), slice(low, high + 1)
+        return strata.cuts.holding(data[low : high + 1])
 
-    def _round_points(self, strata: Ranges, count: int, exactly: bool) -> Column:
-        limits_, inside = self._limits(strata)
-        central, common = limits_.take(inside), strata.common.data
+    def _round_points(self, strata: Ranges, count: int, *, exactly: bool) -> Column:
+        central, common = self._central(strata), strata.common.data
         if 0 < len(common) <= count:
             is_wanted = (central.data[0] <= common) & (common <= central.data[-1])
             data = common if self._request.percentiles is None or not is_wanted.any() else common[is_wanted]
@@ -158,36 +151,27 @@ class Axes:
         points = strata.cuts.holding(data)
         return points.with_missing_last() if strata.has_missing else points
 
-    def bars(self, name: Hashable) -> Bars | None:
+    def bars(self, name: Hashable) -> HistogramBars | None:
         """None for levels, which are counted on their axis."""
         strata = self.strata(name)
         if not isinstance(strata, Ranges):
             return None
-        limits_, inside = self._limits(strata)
         if len(strata.common) == 0 or strata.n_ordered > 2 * len(strata.common):
-            skewed = len(limits_) > 1 and _is_skewed(strata, limits_.take(inside))
-            even = strata.even | np.isin(
-                strata.cuts.data, limits_.data[inside][[0, -1]] if len(limits_) else []
-            )
-            strata = strata.merged(strata.quantile_cuts(_BARS) if skewed else np.flatnonzero(even))
-        cuts, single = strata.cuts.data.tolist(), strata.single
-        starts = [strata.lowest[0], *strata.cuts.data]
-        ends = [*strata.cuts.data, strata.highest[-1]]
-        for place in np.flatnonzero(single[: len(cuts) + 1]):
+            central = self._central(strata)
+            if len(central) > 1 and _is_skewed(strata, central):
+                strata = strata.merged(strata.quantile_cuts(_BARS))
+            else:
+                is_end = np.isin(strata.cuts.data, [*central.data[:1], *central.data[-1:]])
+                strata = strata.merged(np.flatnonzero(strata.even | is_end))
+        starts, ends = [strata.lowest[0], *strata.cuts.data], [*strata.cuts.data, strata.highest[-1]]
+        for place in np.flatnonzero(strata.single[: strata.n_ordered]):
             starts[place] = ends[place] = strata.lowest[place]
-        # An open range has no place.
-        kept = [
-            place for place in range(len(starts)) if starts[place] is not None and ends[place] is not None
-        ]
-        sides = [
-            strata.cuts.holding(np.array([side[k] for k in kept], strata.cuts.data.dtype))
-            for side in (starts, ends)
-        ]
+        # An open range has no bar.
+        kept = [k for k in range(strata.n_ordered) if starts[k] is not None and ends[k] is not None]
+        low, high = (_column(strata, [side[k] for k in kept]) for side in (starts, ends))
         if strata.has_missing:
-            kept, sides = [*kept, len(strata) - 1], [side.with_missing_last() for side in sides]
-        return Bars(
-            sides[0], sides[1], strata.weights[kept], tuple(strata.name(place, place) for place in kept)
-        )
+            kept, low, high = [*kept, len(strata) - 1], low.with_missing_last(), high.with_missing_last()
+        return HistogramBars(low, high, strata.weights[kept], tuple(strata.names[k] for k in kept))
 
     def has_rows_in_each_group(self, axis: Axis) -> bool:
         """Whether each group has enough rows, or none, in each of ALE's bins."""
@@ -205,9 +189,12 @@ class Axes:
         return not ((rows > 0) & (rows < FEWEST_ROWS)).any()
 
 
+def _column(strata: Ranges, values: Sequence[object]) -> Column:
+    return strata.cuts.holding(np.array(values, strata.cuts.data.dtype))
+
+
 def _is_skewed(strata: Ranges, central: Column) -> bool:
-    median = strata.points.floats()[
-        np.searchsorted(np.cumsum(strata.rows), strata.rows[: strata.n_ordered].sum() / 2)
-    ]
+    below = np.cumsum(strata.rows[: strata.n_ordered])
+    median = strata.points.floats()[np.searchsorted(below, below[-1] / 2)]
     low, high = central.floats()[[0, -1]]
     return bool(min(median - low, high - median) < _SKEWED * (high - low))

@@ -13,7 +13,7 @@ import numpy as np
 
 from paribus.data.rows import Block
 
-Outcome = TypeVar("Outcome")
+Value = TypeVar("Value")
 
 # Samples come in few sizes, so that a little noise in the timings seldom changes the result.
 _SIZES = [step * 10**power for power in range(1, 12) for step in (1, 2, 3, 5)]
@@ -22,13 +22,13 @@ _PILOT_ROWS = 2_000  # a fast engine always gets these
 _PASSES = 10  # with a fast engine, the whole report takes about this many times as long as its curves
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Work:
-    """What a part of the report costs by brute force: ``calls``, and ``predictions * rows**power`` rows."""
+    """A part of the report by brute force: so many `calls`, of ``predictions * rows**power`` rows in all."""
 
     share: float  # of the time that is left
     predictions: float
-    calls: float
+    calls: float | None = None  # by default, one for each of the predictions
     least: int = 10  # rows; a part that cannot afford them is left out
     power: int = 1
     essential: bool = False
@@ -83,7 +83,8 @@ class Budget:
         """As many rows as there is time for, up to `most`; 0 if they are too few."""
         if self._fast_rows is not None:
             return int(min(self._fast_rows * (_PASSES if work.cheap else 1), most))
-        seconds = max(self._allowance(work) - work.calls * self._per_call, 0)
+        allowed = work.share * (0.9 * self.seconds - self._spent)  # the rest is for diagnostics and the page
+        seconds = max(allowed - (work.calls or work.predictions) * self._per_call, 0)
         affordable = (seconds / (self._per_row * max(work.predictions, 1))) ** (1 / work.power)
         rows, least = _round_down(affordable, most), min(work.least, most)
         return max(rows, least) if work.essential or affordable >= least else 0
@@ -91,10 +92,7 @@ class Budget:
     def affords(self, work: Work, rows: int) -> bool:
         return self.rows_for(replace(work, essential=False), rows) == rows
 
-    def _allowance(self, work: Work) -> float:
-        return work.share * (0.9 * self.seconds - self._spent)  # the rest is for diagnostics and the page
-
-    def timed(self, run: Callable[[Any], Outcome], argument: Any) -> tuple[Outcome, float]:
+    def timed(self, run: Callable[[Any], Value], argument: Any) -> tuple[Value, float]:
         """Compiling is left off the clock, or a first report would be sampled and the next one not."""
         compiling: list[float] = []
         events = sys.modules.get("numba.core.event")

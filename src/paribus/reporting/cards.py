@@ -14,11 +14,10 @@ from paribus.plots.build.rankings import Scores, importances_sheet, interactions
 from paribus.plots.panels import Sheet
 from paribus.reporting import tables
 from paribus.reporting.charts import Chart, charts_of, with_bar_names, with_histogram
-from paribus.reporting.findings.finding import CardKey
 from paribus.reporting.findings.importance import over_all_outputs
 from paribus.reporting.findings.interactions import is_additive, switch_of, total_of
 from paribus.reporting.findings.misses import describe_miss
-from paribus.reporting.findings.wording import of_model
+from paribus.reporting.findings.wording import CardKey, of_model
 from paribus.reporting.review import Review, Reviews
 from paribus.reporting.subject import Pair
 from paribus.reporting.tables import Lines
@@ -97,10 +96,10 @@ def _permutation(reviews: Reviews) -> Version:
     return Version(text=text, charts=charts, table=table, remark=over_all_outputs(reviews.champion, ""))
 
 
-def observed_charts(named: Mapping[Review, ObservedBins], output: int, heading: str) -> list[Chart]:
+def observed_charts(named: Mapping[Review, ObservedBins], output: int) -> list[Chart]:
     """The models' mean predictions beside the observed means of the same bins."""
     (review, bins), *others = named.items()
-    only = [bins.outputs[output]]
+    only, heading = [bins.outputs[output]], "Observed and predicted"
     if others:
         sheet = comparison_sheet({one.subject.name: own for one, own in named.items()}, output=only)
     else:
@@ -131,9 +130,7 @@ def fit_cards(reviews: Reviews) -> list[Card]:
         each = {review: one.along[output] for review, one in observed.items()}
         version = Version(
             text="Rows of similar predictions, and what happened in them.",
-            charts=[
-                c for r, bins in each.items() for c in observed_charts({r: bins}, 0, "Observed and predicted")
-            ],
+            charts=[chart for review, bins in each.items() for chart in observed_charts({review: bins}, 0)],
             table=[tables.of_observed(review, bins, 0) for review, bins in each.items()],
             warnings=warnings_of_misses(reviews, PREDICTION, output),
         )
@@ -141,7 +138,7 @@ def fit_cards(reviews: Reviews) -> list[Card]:
         if groups:
             version = Version(
                 text="The rows of each group, and what happened in them.",
-                charts=observed_charts(groups, output, "Observed and predicted"),
+                charts=observed_charts(groups, output),
                 table=[tables.of_observed(review, bins, output) for review, bins in groups.items()],
                 warnings=warnings_of_misses(reviews, GROUP, output),
             )
@@ -155,13 +152,11 @@ def fit_cards(reviews: Reviews) -> list[Card]:
 def interaction_cards(review: Review) -> list[Card]:
     cards = []
     if review.interactions is not None:
-        cards.append(
-            Card(("pairs", None), "Friedman's H", [_strengths(review, one) for one in review.outputs])
-        )
+        versions = [_strengths(review, output) for output in review.outputs]
+        cards.append(Card(("pairs", None), "Friedman's H", versions))
     for pair, surface in review.surfaces.items():
-        cards.append(
-            Card(("pair", pair), surface.label, [_pair(review, pair, one) for one in review.outputs])
-        )
+        versions = [_pair(review, pair, output) for output in review.outputs]
+        cards.append(Card(("pair", pair), surface.label, versions))
     return cards
 
 

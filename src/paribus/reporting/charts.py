@@ -8,8 +8,8 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.plots.build.tracks import scale_track
-from paribus.plots.panels import WEAK, Density, Panel, Scatter, Sheet, Traces
-from paribus.reporting.axes import Bars
+from paribus.plots.panels import WEAK, Density, Dots, Panel, Scatter, Sheet, Traces
+from paribus.reporting.axes import HistogramBars
 from paribus.reporting.tables import cell
 
 Chart = dict[str, Any]
@@ -29,12 +29,9 @@ def charts_of(sheet: Sheet, view: str, heading: str = "", **row_fields: Any) -> 
     """`view` is the switch that shows them, and `row_fields` go into the CSV lines of their single rows."""
     charts = []
     for panel in sheet.panels:
-        whiskers = any(
-            getattr(layer, "lower", None) is not None and hasattr(layer, "y") for layer in panel.layers
-        )
-        footer = (
-            [*sheet.footer, f"whiskers: {sheet.interval}"] if whiskers and sheet.interval else sheet.footer
-        )
+        footer = list(sheet.footer)
+        if sheet.interval and any(isinstance(one, Dots) and one.lower is not None for one in panel.layers):
+            footer.append(f"whiskers: {sheet.interval}")
         chart = {**_plain(panel), "view": view, "heading": heading or panel.title, "footer": footer}
         # Whether ALE is the remedy is for the findings to say, which have seen it.
         chart["notes"] = [note.removesuffix(": prefer ALE") for note in panel.notes]
@@ -46,7 +43,7 @@ def charts_of(sheet: Sheet, view: str, heading: str = "", **row_fields: Any) -> 
     return charts
 
 
-def with_histogram(panel: Panel, axis: Axis, bars: Bars | None) -> Panel:
+def with_histogram(panel: Panel, axis: Axis, bars: HistogramBars | None) -> Panel:
     """With the strata's histogram in place of its own, whose bars can count single rows."""
     if panel.density is None or panel.horizontal:
         return panel
@@ -58,9 +55,8 @@ def with_histogram(panel: Panel, axis: Axis, bars: Bars | None) -> Panel:
     gaps = np.diff(np.sort(panel.x.forward(starts[single]))) / np.ptp(panel.x.forward(panel.x.limits))
     slim = track.bars_at(starts, float(np.clip(0.8 * gaps.min(initial=1), _SLIMMEST, _WIDEST)))
     low, high = np.clip(panel.x.limits, *panel.x.span)
-    kept = np.where(
-        bars.starts.missing, single, (starts / 2 + ends / 2 >= low) & (starts / 2 + ends / 2 <= high)
-    )
+    middles = starts / 2 + ends / 2
+    kept = np.where(bars.starts.missing, single, (low <= middles) & (middles <= high))
     starts, ends = np.where(single, slim, [starts, ends])[:, kept]
     names = tuple(name for name, keep in zip(bars.names, kept, strict=True) if keep)
     histogram = Histogram(panel.density.label, starts, ends, bars.weights[kept], tallest=0.0, names=names)

@@ -1,7 +1,10 @@
 """What the page holds: the findings, the cards in their sections, and the numbers behind them."""
 
 from collections.abc import Mapping, Sequence
+from itertools import count
 from typing import Any
+
+from jinja2.utils import htmlsafe_json_dumps
 
 from paribus.plots.build.words import series_of
 from paribus.reporting import tables
@@ -10,17 +13,22 @@ from paribus.reporting.charts import Chart
 from paribus.reporting.document import Report
 from paribus.reporting.feature_cards import feature_cards
 from paribus.reporting.findings import find
-from paribus.reporting.findings.comparison import score_texts
-from paribus.reporting.findings.finding import CardKey, Finding
+from paribus.reporting.findings.comparison import score_texts, which_is_better
 from paribus.reporting.findings.misses import missed_outputs
-from paribus.reporting.findings.wording import counted
+from paribus.reporting.findings.wording import CardKey, Finding, counted
 from paribus.reporting.provenance import computations, facts
-from paribus.reporting.review import Reviews
-from paribus.reporting.sizes import MANY_OUTPUTS
+from paribus.reporting.review import MANY_OUTPUTS, Reviews
 from paribus.results.importances import score_name
 
 _REPEATED = ("density", "footer", "x", "y", "aside")
-_VIEWS = {"pd": "Partial dependence", "observed": "Observed", "ice": "ICE", "ale": "ALE", "shap": "SHAP"}
+_VIEWS = {
+    "pd": "Partial dependence",
+    "observed": "Observed",
+    "ice": "ICE",
+    "ale": "ALE",
+    "shap": "SHAP",
+    "density": "Distribution",
+}
 _ORDERS = {
     "importance": "importance",
     "name": "name",
@@ -44,13 +52,9 @@ def compose(reviews: Reviews, title: str | None) -> Report:
     cards = [card for some in sections.values() for card in some]
     anchors = _anchors(cards)
     versions = [version for card in sections["features"] for version in card.versions]
-    views = {chart["view"] for version in versions for chart in version.charts}
-    orders = {
-        "importance",
-        "name",
-        "column",
-        *(order for one in versions for order, key in one.keys.items() if key),
-    }
+    views = {chart["view"] for version in versions for chart in version.charts} | {"density"}
+    orders = {"importance", "name", "column"}
+    orders |= {order for version in versions for order, key in version.keys.items() if key}
     missed = sorted({output for review in reviews.each for output in missed_outputs(review)})
     page = {
         "summary": _summary(reviews),
@@ -61,31 +65,28 @@ def compose(reviews: Reviews, title: str | None) -> Report:
         "missed_outputs": missed if len(provenance.outputs) > 1 else [],
         "scores": _scores(reviews),
         "sections": [section for section, some in sections.items() if some],
-        "views": {view: label for view, label in _VIEWS.items() if view in views}
-        | {"density": "Distribution"},
+        "views": {view: label for view, label in _VIEWS.items() if view in views},
         "orders": {order: label for order, label in _ORDERS.items() if order in orders},
         "facts": facts(reviews),
         "computations": computations(reviews),
     }
     names = [review.subject.name or review.provenance.model for review in reviews.each]
-    return Report.of(
+    plain = {section: [_plain(card, anchors) for card in some] for section, some in sections.items()}
+    return Report(
         title=title or f"Review of {series_of(names)}",
         findings=tuple(finding.text for found in findings.values() for finding in found),
         provenance=provenance,
-        table=[lines for card in cards for lines in card.whole_table],
-        page=page,
-        cards={section: [_plain(card, anchors) for card in some] for section, some in sections.items()},
+        _table=[lines for card in cards for lines in card.whole_table],
+        _page=page,
+        _cards=str(htmlsafe_json_dumps(plain, separators=(",", ":"), allow_nan=False)),
     )
 
 
 def _anchors(cards: Sequence[Card]) -> dict[CardKey, str]:
     """Each card's place in the page's address. A name could be anything, so a number stands for it."""
-    anchors: dict[CardKey, str] = {}
-    counts = {"feature": 0, "pair": 0}
-    for kind, name in (card.key for card in cards):
-        anchors[kind, name] = f"{kind}-{counts[kind]}" if kind in counts else kind
-        counts |= {kind: counts[kind] + 1} if kind in counts else {}
-    return anchors
+    numbers = {"feature": count(), "pair": count()}
+    keys = (card.key for card in cards)
+    return {(kind, name): f"{kind}-{next(numbers[kind])}" if kind in numbers else kind for kind, name in keys}
 
 
 def _entry(finding: Finding, anchors: Mapping[CardKey, str]) -> dict[str, Any]:
@@ -146,8 +147,7 @@ def _scores(reviews: Reviews) -> list[list[str]]:
     }
     columns["Features"] = [str(len(review.subject.features)) for review in each]
     for scoring, scores in reviews.scores.items():
-        better = "lower" if scoring.startswith("neg_") else "higher"
-        columns[f"{score_name(scoring)} ({better} is better)"] = score_texts(scoring, scores)
+        columns[f"{score_name(scoring)} ({which_is_better(scoring)})"] = score_texts(scoring, scores)
     if all(review.misses is not None for review in each):
         verdicts = [review.misses.verdicts for review in each if review.misses is not None]
         columns["Misses"] = [str(sum(len(one.misses) + one.shifted for one in some)) for some in verdicts]

@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
-from jinja2.utils import htmlsafe_json_dumps
 
 from paribus.reporting.tables import Lines, as_frame
 from paribus.results.base import Provenance
@@ -49,21 +48,6 @@ class Report:
     _table: Sequence[Lines]
     _page: Mapping[str, Any]  # what the template writes
     _cards: str  # what the script draws, as JSON that is safe within a script element
-
-    @classmethod
-    def of(
-        cls,
-        *,
-        title: str,
-        findings: tuple[str, ...],
-        provenance: Provenance,
-        table: Sequence[Lines],
-        page: Mapping[str, Any],
-        cards: Mapping[str, object],
-    ) -> "Report":
-        """For `report` to call."""
-        text = htmlsafe_json_dumps(cards, separators=(",", ":"), allow_nan=False)
-        return cls(title, findings, provenance, _table=table, _page=page, _cards=str(text))
 
     def to_html(self) -> str:
         """The whole page, with its styles and scripts.

@@ -81,13 +81,11 @@ class _Feature:
         misses = [miss for one in self.users if one.misses for miss in one.misses.verdicts[output].misses]
         own = [miss for miss in misses if any(one.key == name for one in miss.segment.conditions)]
         gaps = [one.curve_gaps[name][output] for one in self.reviews.comparisons if name in one.curve_gaps]
+        champion, columns = self.reviews.champion, review.subject.study.catalogue.names
+        column = columns.index(name) if name in columns else min(review.subject.features[name].positions)
         keys = {
-            "importance": rank
-            if review is self.reviews.champion
-            else len(self.reviews.champion.importance) + rank,
-            "column": review.subject.study.catalogue.names.index(name)
-            if name in review.subject.study.catalogue.names
-            else min(review.subject.features[name].positions),
+            "importance": rank if review is champion else len(champion.importance) + rank,
+            "column": column,
             "interaction": -strengths[name][output] if name in strengths else 0,
             "unrealistic": -round(unrealistic_share(self.effect), 2) if self.is_detailed else 0,
             "miss": -max((abs(miss.observed - miss.expected) for miss in own), default=0),
@@ -131,7 +129,7 @@ class _Feature:
 
     def _observed(self, output: int) -> list[Chart]:
         named = {user: user.observed.features[self.name] for user in self.users if user.observed is not None}
-        return observed_charts(named, output, "Observed and predicted") if named else []
+        return observed_charts(named, output) if named else []
 
     def _details(self, output: int) -> Iterator[Chart]:
         review, name, effect = self.review, self.name, self.effect

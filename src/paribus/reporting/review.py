@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from paribus.data.grids import CURVE_POINTS
 from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.methods.disagreement import Disagreement
 from paribus.methods.misses import Misses
@@ -22,9 +23,42 @@ from paribus.results.regions import Regions
 from paribus.results.shap import ShapValues
 
 MOST_OUTPUTS = 100  # that the page shows
+MANY_OUTPUTS = 12
+COARSE_POINTS = 20  # of the curves of features that are not detailed
 MOST_SEARCHED = 100  # features, in a search for segments
 MUCH_UNSUPPORTED = 0.25  # of the rows behind a curve
 _NOTABLE = 0.04  # an interaction's strength, as a share of the predictions' standard deviation
+_DRAWN_CHARTS, _DRAWN_OF_MANY, _DETAILED_CHARTS = 1_000, 800, 60  # features times outputs
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sizes:
+    """How much the page shows. Every chart is there once for each output, so many outputs get less each."""
+
+    drawn: int  # features that get a card
+    detailed: int  # those that get every view
+    points: int  # of a curve
+    bins: int  # of observed values
+    edges: int  # of ALE
+    explained: int  # rows that get SHAP values
+    surfaces: int
+    pair_points: int
+    regions: int
+
+    @classmethod
+    def of(cls, n_outputs: int) -> "Sizes":
+        many = n_outputs > MANY_OUTPUTS
+        return cls(
+            drawn=(_DRAWN_OF_MANY if many else _DRAWN_CHARTS) // n_outputs,
+            detailed=min(max(_DETAILED_CHARTS // n_outputs, 3 if many else 5), 30),
+            points=COARSE_POINTS if many else CURVE_POINTS,
+            bins=8 if many else 20,
+            edges=10 if many else 40,
+            explained=200 if many else 1_000,
+            surfaces=1 if many else 4,
+            pair_points=10 if many else 40,
+            regions=0 if many else 3,
+        )
 
 
 @dataclass(eq=False, kw_only=True)

@@ -15,11 +15,10 @@ from paribus.methods.stratified import StratifiedRows, most_held
 from paribus.methods.study import Study
 from paribus.reporting.axes import Axes
 from paribus.reporting.budget import Budget, Work
-from paribus.reporting.review import Review
-from paribus.reporting.sizes import COARSE_POINTS, Sizes
+from paribus.reporting.review import COARSE_POINTS, Review, Sizes
 from paribus.reporting.subject import Subject
 
-Outcome = TypeVar("Outcome")
+Value = TypeVar("Value")
 
 _FAIR_SAMPLE = 100  # rows; a grid is made coarser before a curve gets fewer
 
@@ -38,7 +37,7 @@ def rows_to_hold(subject: Subject, budget: Budget) -> int:
             study.rows.n_rows,
             copies=1 + count_replicates(study) / 2,
         )
-    work = Work(0.15, predictions=3, calls=3, least=200, essential=True, cheap=True)
+    work = Work(share=0.15, predictions=3, least=200, essential=True, cheap=True)
     return budget.rows_for(work, most_held(study))
 
 
@@ -72,9 +71,9 @@ class Reviewer:
         part: str,
         work: Work,
         study: Study,
-        compute: Callable[[Study], Outcome],
+        compute: Callable[[Study], Value],
         most: int | None = None,
-    ) -> Outcome | None:
+    ) -> Value | None:
         """A method's result on as many rows as there is time for, up to `most`; or None."""
         most = min(most or study.rows.n_rows, study.rows.n_rows)
         rows = self.budget.rows_for(work, most)

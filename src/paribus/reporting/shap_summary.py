@@ -26,9 +26,8 @@ def summarise_shap(shap: ShapValues, name: Hashable, axes: Axes) -> ShapSummary 
     position, strata = shap.position(name), axes.strata(name)
     values = shap.values[:, :, position]
     if isinstance(strata, Ranges):
-        strata = strata.merged(
-            strata.quantile_cuts(int(np.clip(values.shape[1] // _ROWS_A_BIN, 3, _MOST_BINS)))
-        )
+        count = int(np.clip(values.shape[1] // _ROWS_A_BIN, 3, _MOST_BINS))
+        strata = strata.merged(strata.quantile_cuts(count))
     weights = np.ones(values.shape[1]) if shap.weights is None else shap.weights
     members = strata.assign(shap.data[position]) == np.arange(len(strata))[:, None]  # (bins, rows)
     kept = np.flatnonzero(members @ (weights > 0).astype(int) >= FEWEST_ROWS)
@@ -40,7 +39,7 @@ def summarise_shap(shap: ShapValues, name: Hashable, axes: Axes) -> ShapSummary 
     mean = values @ shares.T
     return ShapSummary(
         axis=axes.at(name, strata.points.take(kept)),
-        names=tuple(strata.name(place, place) for place in kept.tolist()),
+        names=tuple(strata.names[place] for place in kept),
         mean=mean,
         deviation=np.sqrt(np.maximum(values**2 @ shares.T - mean**2, 0)),
     )

@@ -1,8 +1,8 @@
 """Which results are worth telling, under the headings of the findings."""
 
 from paribus.reporting.findings import comparison, importance, interactions, limits, misses, shapes
-from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.monotonicity import of_monotonicity
+from paribus.reporting.findings.wording import Finding
 from paribus.reporting.review import Reviews
 
 

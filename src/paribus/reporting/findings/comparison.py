@@ -6,9 +6,8 @@ import numpy as np
 
 from paribus.methods.disagreement import Disagreement
 from paribus.plots.build.words import amount, series_of
-from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.misses import card_of
-from paribus.reporting.findings.wording import apart, for_output, quantity_of, with_size
+from paribus.reporting.findings.wording import Finding, apart, for_output, quantity_of, with_size
 from paribus.reporting.review import Comparison, Review, Reviews
 from paribus.results.importances import score_name
 
@@ -20,21 +19,20 @@ def of_comparison(reviews: Reviews) -> Iterator[Finding]:
     names = [review.subject.name for review in reviews.each]
     for scoring, scores in reviews.scores.items():
         each = [f"{text} for {name}" for text, name in zip(score_texts(scoring, scores), names, strict=True)]
-        better = "lower" if scoring.startswith("neg_") else "higher"
-        yield Finding(f"The {score_name(scoring)} is {series_of(each)}; {better} is better.")
+        yield Finding(f"The {score_name(scoring)} is {series_of(each)}; {which_is_better(scoring)}.")
     for comparison in reviews.comparisons:
         for output in reviews.champion.outputs:
             yield from _of_output(reviews.champion, comparison, output)
 
 
+def which_is_better(scoring: str) -> str:
+    return "lower is better" if scoring.startswith("neg_") else "higher is better"
+
+
 def score_texts(scoring: str, scores: list[float]) -> list[str]:
     sign = -1 if scoring.startswith("neg_") else 1
-    texts = iter(
-        apart(
-            *(sign * score for score in scores if np.isfinite(score)),
-            *[0.0] * (not np.isfinite(scores).any()),
-        )
-    )
+    defined = [sign * score for score in scores if np.isfinite(score)]
+    texts = iter(apart(*defined) if defined else ())
     return [next(texts) if np.isfinite(score) else "not defined" for score in scores]
 
 

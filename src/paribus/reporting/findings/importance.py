@@ -5,8 +5,7 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from paribus.plots.build.words import amount, series_of
-from paribus.reporting.findings.finding import CardKey, Finding
-from paribus.reporting.findings.wording import apart, for_output
+from paribus.reporting.findings.wording import CardKey, Finding, apart, for_output
 from paribus.reporting.review import Review
 from paribus.results.effects import Effect
 from paribus.results.importances import Importances

@@ -7,9 +7,8 @@ import numpy as np
 from paribus.diagnostics.words import spell_share, times
 from paribus.plots.build.words import amount, column_of
 from paribus.plots.panels import WEAK
-from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.shapes import FEW, drawn_points
-from paribus.reporting.findings.wording import places
+from paribus.reporting.findings.wording import Finding, places
 from paribus.reporting.review import Review, notable_pairs, unrealistic_share
 from paribus.results.base import Provenance
 from paribus.results.effects import Effect

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.plots.build.words import series_of
-from paribus.reporting.findings.finding import Finding
-from paribus.reporting.findings.wording import of_model
+from paribus.reporting.findings.wording import Finding, of_model
 from paribus.reporting.review import Review, Reviews
 
 _LISTED_GROUPS = 20

@@ -7,8 +7,15 @@ from paribus.diagnostics.segments import Segment
 from paribus.diagnostics.words import spell_share, times
 from paribus.methods.stratified import GROUP, PREDICTION
 from paribus.plots.build.words import series_of
-from paribus.reporting.findings.finding import CardKey, Finding
-from paribus.reporting.findings.wording import apart, counted, of_model, quantity_of, with_size
+from paribus.reporting.findings.wording import (
+    CardKey,
+    Finding,
+    apart,
+    counted,
+    of_model,
+    quantity_of,
+    with_size,
+)
 from paribus.reporting.review import Review
 
 

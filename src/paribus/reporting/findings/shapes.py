@@ -6,15 +6,14 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.diagnostics.pattern import find_pattern
-from paribus.diagnostics.words import spell_share
+from paribus.diagnostics.words import abridged, spell_share
 from paribus.plots.build.choices import MOST_LEVELS, variation
 from paribus.plots.build.rulers import extent
 from paribus.plots.build.tracks import track_of
 from paribus.plots.build.words import amount, level_name, series_of
 from paribus.plots.panels import WEAK
-from paribus.reporting.findings.finding import Finding
 from paribus.reporting.findings.importance import mattering
-from paribus.reporting.findings.wording import apart, for_output, place
+from paribus.reporting.findings.wording import Finding, apart, for_output, place
 from paribus.reporting.review import MUCH_UNSUPPORTED, Review, unrealistic_share
 from paribus.results.effects import Effect
 
@@ -152,7 +151,7 @@ def _stretch(axis: Axis, weak: np.ndarray) -> str:
     """Where the weak points lie."""
     if axis.kind == "level":
         names = [level_name(axis.values[point]) for point in np.argsort(-axis.weights) if weak[point]]
-        return f"for {series_of(names if len(names) <= 4 else [*names[:3], f'{len(names) - 3} more levels'])}"
+        return f"for {series_of(abridged(names))}"
     order = np.argsort(axis.column.floats())[: np.isfinite(axis.column.floats()).sum()]
     sound = np.flatnonzero(~weak[order])
     if not len(sound):

@@ -1,6 +1,8 @@
-"""Numbers and places as the findings say them."""
+"""A finding, and the numbers and phrases that several kinds of them share."""
 
-from typing import Any
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -11,6 +13,20 @@ from paribus.diagnostics.words import spell
 from paribus.plots.build.rulers import extent
 from paribus.plots.build.words import column_of, level_name
 from paribus.reporting.review import Review
+
+# A card of the page: its kind, and the feature or pair if it has one.
+CardKey = tuple[Literal["ranking", "along", "groups", "feature", "pairs", "pair"], Hashable]
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A sentence of the report, with the plot that shows it."""
+
+    text: str
+    output: int | None = None  # the only one that it is about
+    card: CardKey | None = None
+    view: str = ""  # which of the card's plots shows it
+    lead: str = ""  # the first words of the text, which are set in bold
 
 
 def apart(*values: float) -> list[str]:

@@ -28,7 +28,9 @@ def add_monotonicity(reviewer: Reviewer) -> None:
             f"monotonic: the classes of {study.model.name} cannot all rise together. Test one of them with"
             " paribus.monotonicity(output=)."
         )
-    work = Work(0.25, 2 * CURVE_POINTS * len(directions), 4 * len(directions), essential=True)
+    work = Work(
+        share=0.25, predictions=2 * CURVE_POINTS * len(directions), calls=4 * len(directions), essential=True
+    )
     compute = partial(monotonicity_of, directions=directions)
     reviewer.review.monotonicity = reviewer.within_budget("monotonicity", work, study, compute)
 

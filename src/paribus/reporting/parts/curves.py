@@ -14,13 +14,13 @@ from paribus.methods.dependence import sweep_effects, sweep_of
 from paribus.methods.study import Study
 from paribus.plots.build.choices import variation
 from paribus.reporting.budget import Work
+from paribus.reporting.review import COARSE_POINTS
 from paribus.reporting.reviewer import Reviewer
-from paribus.reporting.sizes import COARSE_POINTS
 from paribus.results.effects import Effect
 
 _CURVES = 40
-_FOLLOWED_ROWS = 10_000  # for ICE's percentiles: a share of these is within a point of that of all rows
-_FEWEST_FOLLOWED = 100  # or the outer percentiles would be the curves of a few rows
+_ICE_ROWS = 10_000  # for ICE's percentiles: a share of these is within a point of that of all rows
+_FEWEST_ICE_ROWS = 100  # or the outer percentiles would be the curves of a few rows
 _BAND_DIGITS = 3  # to more, a percentile is plainly one row's value
 _ROWS_A_BIN = 25  # of ALE
 
@@ -52,7 +52,7 @@ def _curves(
 ) -> dict[Hashable, Effect]:
     if not names:
         return {}
-    work = Work(share, 1.5 if with_ice else 1, 2 * len(names), essential=True)
+    work = Work(share=share, predictions=1.5 if with_ice else 1, calls=2 * len(names), essential=True)
     axes, work = reviewer.affordable_axes({name: [name] for name in names}, points, work)
     compute = partial(_with_ice, reviewer, axes=axes) if with_ice else partial(sweep_effects, axes=axes)
     effects = reviewer.within_budget("partial dependence", work, reviewer.grouped, compute)
@@ -67,14 +67,14 @@ def _with_ice(
     if reviewer.include_rows:
         return sweep_effects(study, axes, curves=_CURVES)
     weighted_rows = study.rows.n_rows * len(reviewer.review.rows.block) / reviewer.review.rows.n_drawn
-    if study.rows.n_rows <= _FOLLOWED_ROWS:
-        return sweep_effects(study, axes, row_percentiles=weighted_rows >= _FEWEST_FOLLOWED)
+    if study.rows.n_rows <= _ICE_ROWS:
+        return sweep_effects(study, axes, row_percentiles=weighted_rows >= _FEWEST_ICE_ROWS)
     started = study.start([sweep_of(some) for some in axes.values()], uses=("sums", "curves"))
-    some, model = study.sampled(_FOLLOWED_ROWS).rows, replace(study.model, replicates=None)
+    some, model = study.sampled(_ICE_ROWS).rows, replace(study.model, replicates=None)
     sample = replace(study, model=model, data=some, rows=some, grouping=None)
-    followed = sweep_effects(sample, axes, row_percentiles=True, started=started)
+    of_sample = sweep_effects(sample, axes, row_percentiles=True, started=started)
     return {
-        name: replace(effect, method="ICE", percentiles=followed[name].percentiles)
+        name: replace(effect, method="ICE", percentiles=of_sample[name].percentiles)
         for name, effect in sweep_effects(study, axes).items()
     }
 
@@ -90,7 +90,7 @@ def _without_rows(effect: Effect) -> Effect:
 
 def add_ale(reviewer: Reviewer) -> None:
     review = reviewer.review
-    work = Work(0.2, 3 * len(review.detailed), 3 * len(review.detailed), least=100)
+    work = Work(share=0.2, predictions=3 * len(review.detailed), least=100)
     rows = reviewer.budget.rows_for(work, reviewer.study.rows.n_rows)
     count = int(np.clip(rows // _ROWS_A_BIN, 4, reviewer.sizes.edges))
     edges = {name: reviewer.axes.edges(name, count) for name in review.detailed}

@@ -1,14 +1,13 @@
 """The parts that say how much each feature matters: by permutation, and by SHAP values."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import cast
 
 import numpy as np
 
-from paribus.data.axes import Feature
 from paribus.diagnostics.association import dependent_groups
+from paribus.diagnostics.words import abridged
 from paribus.engines.base import Additive
 from paribus.methods.importance import importance_of
 from paribus.methods.scoring import NoDefaultScore, default_scoring
@@ -24,7 +23,6 @@ from paribus.results.shap import ShapValues
 _SHUFFLED_ROWS = 50_000  # rows times shuffles; more would change no ranking
 _MATCHED_ROWS, _MATCHED_FEATURES = 4_000, 10  # for conditional and grouped importance
 _TOP = 5  # the features whose correlation calls for those
-_NAMED_MEMBERS = 4  # of a group
 _DEEP_ROWS, _DEEP_BACKGROUND = 300, 200  # for the SHAP values of deep trees, which cost their product
 
 
@@ -52,7 +50,7 @@ def _permutation(reviewer: Reviewer) -> Importances | None:
         reviewer.review.remarks.append("No score of y suits this model, so importance is measured without y.")
         return None
     for repeats in (int(np.clip(round(_SHUFFLED_ROWS / study.rows.n_rows), 1, 5)), 2):
-        work = Work(0.2, repeats * len(names), repeats * len(names), least=50)
+        work = Work(share=0.2, predictions=repeats * len(names), least=50)
         if repeats <= 2 or reviewer.budget.affords(work, min(200, study.rows.n_rows)):
             break
     compute = partial(importance_of, features=names, scoring=scoring, n_repeats=repeats)
@@ -69,11 +67,15 @@ def add_correlated(reviewer: Reviewer) -> None:
     features = [reviewer.subject.features[name] for name in review.importance if name in reviewer.drawable]
     context = review.curves[top[0]].context or study.context  # which has been learned from already
     groups = [sorted(group, key=features.index) for group in dependent_groups(context, features)]
-    joint = {_joint_name(group): [one.name for one in group] for group in groups if group[0].name in top}
+    joint = {
+        " + ".join(abridged([one.label for one in group])): [one.name for one in group]
+        for group in groups
+        if group[0].name in top
+    }
     if not joint and all(unrealistic_share(review.curves[name]) < MUCH_UNSUPPORTED for name in top):
         return
     names = list(review.curves)[:_MATCHED_FEATURES]
-    work = Work(0.15, 2 * len(names), 2 * len(names), least=100)
+    work = Work(share=0.15, predictions=2 * len(names), least=100)
     measure = partial(importance_of, scoring=review.permutation.scoring, n_repeats=2)
     compute = partial(measure, features=names, conditional=True)
     review.conditional = reviewer.within_budget("conditional importance", work, study, compute, _MATCHED_ROWS)
@@ -81,13 +83,6 @@ def add_correlated(reviewer: Reviewer) -> None:
         together = {name for members in joint.values() for name in members}
         compute = partial(measure, features=[*joint, *(n for n in names if n not in together)], groups=joint)
         review.grouped = reviewer.within_budget("grouped importance", work, study, compute, _MATCHED_ROWS)
-
-
-def _joint_name(group: Sequence[Feature]) -> str:
-    labels = [feature.label for feature in group]
-    if len(labels) > _NAMED_MEMBERS + 1:
-        labels[_NAMED_MEMBERS:] = [f"{len(labels) - _NAMED_MEMBERS} more"]
-    return " + ".join(labels)
 
 
 def add_shap(reviewer: Reviewer) -> None:
@@ -105,11 +100,11 @@ def _explained(reviewer: Reviewer) -> ShapValues | None:
     players = [feature.positions for feature in study.catalogue.everything(unlisted=True)]
     most, total = reviewer.sizes.explained, study.data.n_rows
     for orders in (16, 8, 4):
-        work = Work(0.25, 2 * orders * len(players), 2 * orders * len(players), least=30)
+        work = Work(share=0.25, predictions=2 * orders * len(players), least=30)
         if budget.affords(work, min(300, study.rows.n_rows)):
             break
     # An estimate predicts its whole background, which must be no larger than the rest of its work.
-    background = budget.rows_for(replace(work, predictions=10, essential=True), total)
+    background = budget.rows_for(replace(work, predictions=10, calls=work.predictions, essential=True), total)
     engine, _ = study.start()
     if engine.additive and cast(Additive, engine).shap_background_limit(players, most):
         most, background = min(most, _DEEP_ROWS), _DEEP_BACKGROUND

@@ -27,10 +27,8 @@ def add_strengths(reviewer: Reviewer) -> None:
     if len(names) < 2:
         return
     cost = len(study.catalogue.everything(unlisted=True)) + min(len(names) * (len(names) - 1) // 2, _H_PAIRS)
-    work, most = (
-        Work(0.45, cost, cost, least=30, power=2),
-        _H_LINEAR_ROWS if study.start()[0].has_parts else _H_ROWS,
-    )
+    work = Work(share=0.45, predictions=cost, least=30, power=2)
+    most = _H_LINEAR_ROWS if study.start()[0].has_parts else _H_ROWS
     compute = partial(_strengths, names=names)
     review.interactions = reviewer.within_budget("interactions", work, study, compute, most)
     if review.interactions is not None:
@@ -53,7 +51,7 @@ def add_surfaces(reviewer: Reviewer) -> None:
     pairs = [pair for number, pair in enumerate(pairs) if not {pair, pair[::-1]} & set(pairs[:number])]
     if not pairs:
         return
-    work = Work(0.5, 1, len(pairs), least=20)
+    work = Work(share=0.5, predictions=1, calls=len(pairs), least=20)
     axes, work = reviewer.affordable_axes({pair: pair for pair in pairs}, reviewer.sizes.pair_points, work)
     # One check of the engine serves the regions too.
     sweeps = [sweep_of(some) for some in axes.values()]
@@ -86,7 +84,7 @@ def add_regions(reviewer: Reviewer) -> None:
 def _regions(reviewer: Reviewer, name: Hashable, share: float) -> Regions | None:
     """None unless there is a split that may be shown."""
     curve = reviewer.review.curves[name]
-    work = Work(share, 2 * len(curve.axes[0]), 3, least=50)
+    work = Work(share=share, predictions=2 * len(curve.axes[0]), calls=3, least=50)
     scale = reviewer.subject.request.scale
     compute = partial(regions_of, axis=curve.axes[0], max_splits=1, search_scale=scale)
     result = reviewer.within_budget("regions", work, reviewer.link_study, compute)

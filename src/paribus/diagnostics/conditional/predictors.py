@@ -67,7 +67,7 @@ def standardised(terms: np.ndarray, n_rows: int) -> np.ndarray:
     return (centred[sizes > 1e-9] / sizes[sizes > 1e-9, None]).astype(np.float32)
 
 
-def median_and_reach(values: np.ndarray) -> tuple[float, float]:
+def median_and_radius(values: np.ndarray) -> tuple[float, float]:
     """The median, and how far from it a value may be before it is an outlier; 0 if nothing varies."""
     finite = np.sort(values[np.isfinite(values)])
     if not len(finite):
@@ -77,13 +77,12 @@ def median_and_reach(values: np.ndarray) -> tuple[float, float]:
 
 
 def winsorised(values: np.ndarray, n_rows: int) -> np.ndarray:
-    """From -1 to 1, in units of the first rows' reach: outliers are clipped, and missing is the median."""
-    median, reach = median_and_reach(values[:n_rows])
-    if not reach:
+    """From -1 to 1, in units of the first rows' radius: outliers are clipped, and missing is the median."""
+    median, radius = median_and_radius(values[:n_rows])
+    if not radius:
         return np.zeros(len(values))
-    return (
-        np.clip(np.where(np.isnan(values), median, values), median - reach, median + reach) - median
-    ) / reach
+    filled = np.where(np.isnan(values), median, values)
+    return (np.clip(filled, median - radius, median + radius) - median) / radius
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,4 @@
-"""A tree that parts rows only where a feature's distribution demonstrably differs."""
+"""A tree that splits rows only where a feature's distribution demonstrably differs."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from paribus.diagnostics.bins import frequent_bins
-from paribus.diagnostics.predictors import BINS, FALSE_ALARM, Cases, Predictor, TrainingSet
-from paribus.diagnostics.regression import LinearIndex
+from paribus.diagnostics.conditional.predictors import BINS, FALSE_ALARM, Cases, Predictor, TrainingSet
+from paribus.diagnostics.conditional.regression import LinearIndex
 
 # A number is cut into classes at these quantiles, so that the tree sees any change in its distribution.
 _CUTS = np.array([0.03, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.97])
@@ -35,30 +35,33 @@ class _Inputs:
 
 
 @dataclass(frozen=True, eq=False)
-class Partition:
+class Tree:
     """The nodes of a tree, each after its parent. With no split, there is only the root."""
 
     training: TrainingSet
     inputs: _Inputs
-    tree: Any = None  # scikit-learn's `Tree`, if it has a split
+    nodes: Any = None  # scikit-learn's own tree, if it has a split
+
+    @property
+    def has_splits(self) -> bool:
+        return self.nodes is not None
 
     @cached_property
     def parents(self) -> np.ndarray:
-        parents = np.zeros(1 if self.tree is None else self.tree.node_count, int)
-        if self.tree is not None:
-            splits = np.flatnonzero(self.tree.children_left > 0)
-            parents[self.tree.children_left[splits]] = parents[self.tree.children_right[splits]] = splits
+        parents = np.zeros(1 if self.nodes is None else self.nodes.node_count, int)
+        if self.nodes is not None:
+            splits = np.flatnonzero(self.nodes.children_left > 0)
+            parents[self.nodes.children_left[splits]] = parents[self.nodes.children_right[splits]] = splits
         return parents
 
     def leaves(self, cases: Cases) -> np.ndarray:
         """The node at which each case ends. With no split, one entry stands for all."""
-        return np.zeros(1, int) if self.tree is None else self.tree.apply(self.inputs(cases))
+        return np.zeros(1, int) if self.nodes is None else self.nodes.apply(self.inputs(cases))
 
     def _sums(self, cells: np.ndarray, count: int, amounts: np.ndarray) -> np.ndarray:
         """(nodes, count): of the training rows' amounts, by their cells."""
-        sums = np.bincount(self._own_leaves * count + cells, amounts, len(self.parents) * count).reshape(
-            -1, count
-        )
+        sums = np.bincount(self._own_leaves * count + cells, amounts, len(self.parents) * count)
+        sums = sums.reshape(-1, count)
         for node in range(len(sums) - 1, 0, -1):
             sums[self.parents[node]] += sums[node]
         return sums
@@ -84,24 +87,24 @@ class Partition:
         found, effective_rows = np.clip(shares, 0, 1), totals**2 / squares
         for node, parent in enumerate(self.parents):
             own, prior = found[node], np.clip(found[parent], 1e-9, 1 - 1e-9)
-            surprise = effective_rows[node] * (rel_entr(own, prior) + rel_entr(1 - own, 1 - prior))
-            found[node] = np.where(surprise > 3, own, found[parent])
+            log_ratio = effective_rows[node] * (rel_entr(own, prior) + rel_entr(1 - own, 1 - prior))
+            found[node] = np.where(log_ratio > 3, own, found[parent])
         return found
 
     def information(self) -> list[tuple[str, float]]:
         """What each predictor tells of the feature, in nats a row, by splits on it or on the index."""
-        if self.tree is None:
+        if self.nodes is None:
             return []
-        gains = self.tree.compute_feature_importances(normalize=False) * np.log(2)
+        gains = self.nodes.compute_feature_importances(normalize=False) * np.log(2)
         found = [(predictor.feature.label, gains[place]) for place, predictor in enumerate(self.inputs.bins)]
         if self.inputs.index is not None:
             found += [(label, share * gains[-1]) for label, share in self.inputs.index.shares.items()]
         return found
 
 
-def fit_partition(
+def fit_tree(
     training: TrainingSet, y: np.ndarray, index: LinearIndex | None, *, levels: bool, depth: int | None = None
-) -> Partition:
+) -> Tree:
     """Split while a G test finds that the distribution of y differs. `levels` says that y is their bins."""
     from scipy.special import chdtri
     from sklearn.tree import DecisionTreeClassifier
@@ -110,7 +113,7 @@ def fit_partition(
     cuts = np.zeros(0) if index is None else np.quantile(index(training.cases), np.arange(1, BINS) / BINS)
     inputs = _Inputs(associated(training, classes), index, cuts)
     if not len(inputs) or not classes.any():
-        return Partition(training, inputs)
+        return Tree(training, inputs)
     # Neighbouring cuts are so alike that they count as a few tries.
     critical = chdtri(classes.max(), FALSE_ALARM / 10 / len(inputs))
     fewest = max(len(y) // 100, 12)
@@ -124,7 +127,7 @@ def fit_partition(
         random_state=0,
     )
     tree = estimator.fit(inputs(training.cases), classes, check_input=False).tree_
-    return Partition(training, inputs, tree if tree.node_count > 1 else None)
+    return Tree(training, inputs, tree if tree.node_count > 1 else None)
 
 
 def classes_of(y: np.ndarray, *, levels: bool) -> np.ndarray:
@@ -160,19 +163,18 @@ def associated(training: TrainingSet, classes: np.ndarray) -> dict[Predictor, np
         predictor = predictors[place]
         # Putting levels in order fits their noise too, so that they need firmer proof.
         if chances[place] < (FALSE_ALARM / 100 if predictor.unordered else 10 * FALSE_ALARM):
-            found[predictor] = (
-                _line_up(tables[place])[predictor.bins] if predictor.unordered else predictor.bins
-            )
+            bins = predictor.bins
+            found[predictor] = _ordered_bins(tables[place])[bins] if predictor.unordered else bins
         if len(found) == _MOST_INPUTS:
             break
     return found
 
 
-def _line_up(table: np.ndarray) -> np.ndarray:
-    """A rising bin for each row of a table of counts, along its first axis of correspondence."""
+def _ordered_bins(table: np.ndarray) -> np.ndarray:
+    """A rising bin for each row of a table of counts, along the first axis of its correspondence analysis."""
     sizes, shares = table.sum(axis=1), table.sum(axis=0) / table.sum()
-    surprise = (table - np.outer(sizes, shares)) / np.sqrt(np.outer(np.maximum(sizes, 1), shares))
-    scores = surprise @ np.linalg.eigh(surprise.T @ surprise)[1][:, -1] / np.sqrt(np.maximum(sizes, 1))
+    residuals = (table - np.outer(sizes, shares)) / np.sqrt(np.outer(np.maximum(sizes, 1), shares))
+    scores = residuals @ np.linalg.eigh(residuals.T @ residuals)[1][:, -1] / np.sqrt(np.maximum(sizes, 1))
     order = np.argsort(scores, kind="stable")
     bins = np.empty(len(table), int)
     before = np.cumsum(sizes[order]) - sizes[order]

@@ -1,10 +1,16 @@
-"""A linear prediction of one feature from the others, with only the terms that the data vouch for."""
+"""A linear prediction of one feature from the others, with only its significant terms."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from paribus.diagnostics.predictors import FALSE_ALARM, Cases, Predictor, TrainingSet, effective_rows
+from paribus.diagnostics.conditional.predictors import (
+    FALSE_ALARM,
+    Cases,
+    Predictor,
+    TrainingSet,
+    effective_rows,
+)
 
 _MOST_TERMS, _SCREENED_TERMS = 200, 80  # of more than the first number, those most correlated take part
 _RANKED_TERMS = 12  # put in order one by one; the others follow by their correlation
