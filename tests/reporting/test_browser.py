@@ -38,14 +38,16 @@ def browser():
         pytest.skip("chromium is not on the PATH")
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=["--disable-background-networking"])
+        options = ["--disable-background-networking", "--disable-gpu"]
+        yield playwright.chromium.launch(executable_path=path, args=options).new_context()
 
 
 @contextmanager
 def opened(browser, path, html, width=1280):
     """Whatever is done on the page, it must log nothing and fetch nothing."""
     path.write_text(html, encoding="utf-8")
-    page, events = browser.new_page(viewport={"width": width, "height": 900}), []
+    page, events = browser.new_page(), []
+    page.set_viewport_size({"width": width, "height": 600})
     for kind in ("console", "pageerror", "dialog"):
         page.on(kind, lambda event: events.append(str(event)))
     page.on(
@@ -64,10 +66,19 @@ def report():
     return pb.report(two_outputs, X, y, title=MARKUP, **QUICK)
 
 
+@pytest.fixture(scope="module")
+def loaded(browser, report, tmp_path_factory):
+    with opened(browser, tmp_path_factory.mktemp("page") / "report.html", report.to_html()) as page:
+        yield page, page.evaluate("history.state")
+
+
 @pytest.fixture
-def page(browser, report, tmp_path):
-    with opened(browser, tmp_path / "report.html", report.to_html()) as page:
-        yield page
+def page(loaded):
+    """Loading takes seconds, so the tests share a page, whose controls are put back as they were."""
+    page, settings = loaded
+    page.evaluate("settings => { history.replaceState(settings, ''); scrollTo(0, 0) }", settings)
+    page.evaluate("dispatchEvent(new Event('popstate'))")
+    return page
 
 
 def card(page, title):
@@ -244,16 +255,19 @@ def test_hovers_give_ranges_and_grid_values(page):
     assert not re.search(r"\d to \d", hovers("[data-view=surface]"))
 
 
-def test_each_of_17_groups_has_a_key_of_its_own(browser, tmp_path):
+@pytest.fixture(scope="module")
+def page_with_rows(browser, tmp_path_factory):
     groups = (np.arange(len(X)) % 17).astype(str)
-    report = pb.report(lambda X: X["the_age"] * X[MARKUP], X, features="the_age", by=groups, **QUICK)
-    with opened(browser, tmp_path / "report.html", report.to_html()) as page:
-        swatches = page.locator("[data-view=pd] .legend i")
-        keys = swatches.evaluate_all(
-            "all => all.map(one => [one.className, one.style.color, one.textContent].join())"
-        )
-        assert len(set(keys)) == len(keys) >= 18
-        assert sum("dashed" in key for key in keys) <= 1
+    report = pb.report(two_outputs, X, features="day", by=groups, include_rows=True, **QUICK)
+    with opened(browser, tmp_path_factory.mktemp("page") / "report.html", report.to_html()) as page:
+        yield page
+
+
+def test_each_of_17_groups_has_a_key_of_its_own(page_with_rows):
+    swatches = page_with_rows.locator("[data-view=pd] .legend i")
+    keys = swatches.evaluate_all("all => all.map(i => [i.className, i.style.color, i.textContent].join())")
+    assert len(set(keys)) == len(keys) >= 18
+    assert sum("dashed" in key for key in keys) <= 1
 
 
 def test_csv_has_the_numbers_and_no_formula(page):
@@ -268,13 +282,10 @@ def test_csv_has_the_numbers_and_no_formula(page):
     assert days.iloc[-1] == "(missing)"
 
 
-def test_included_rows_are_drawn_and_downloaded(browser, tmp_path):
-    report = pb.report(two_outputs, X, features="day", include_rows=True, **QUICK)
-    with opened(browser, tmp_path / "report.html", report.to_html()) as page:
-        assert drawn(page.locator("[data-view=ice] .plot")).evaluate(
-            "plot => plot.data.every(one => one.hovertext)"
-        )
-        frame = downloaded(page, card(page, "day"))
+def test_included_rows_are_drawn_and_downloaded(page_with_rows):
+    plot = drawn(page_with_rows.locator("[data-view=ice] .plot"))
+    assert plot.evaluate("plot => plot.data.every(one => one.hovertext)")
+    frame = downloaded(page_with_rows, card(page_with_rows, "day"))
     assert frame["curve"].nunique() >= 40
     days = frame.query("method == 'SHAP'")["grid"]
     assert sorted(days) == sorted(X["day"].astype(str).where(X["day"].notna(), "(missing)"))

@@ -2,6 +2,7 @@
 
 import pickle
 import re
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -44,16 +45,16 @@ def report():
     return pb.report(pay, X, Y, by=GROUPS, time_budget=None)
 
 
+@cache
+def numbers_of(report):
+    """With commas read both as thousands and as separators."""
+    texts = own_text(report), re.sub(r"(?<=\d),(?=\d{3}\b(?![.,\]]))", "", own_text(report))
+    return {float(number) for text in texts for number in re.findall(r"\d+(?:\.\d+)?", text)}
+
+
 def values_in(report, values):
     """Those of the values that the file holds. A round one can be there by chance."""
-    numbers = set(
-        map(
-            float,
-            re.findall(r"\d+(?:\.\d+)?", re.sub(r"(?<=\d),(?=\d{3}\b(?![.,\]]))", "", own_text(report))),
-        )
-    )
-    numbers |= set(map(float, re.findall(r"\d+(?:\.\d+)?", own_text(report))))
-    return [value for value in values if value % 50 and value in numbers]
+    return [value for value in values if value % 50 and value in numbers_of(report)]
 
 
 def test_no_value_of_a_row_is_in_the_file(report):

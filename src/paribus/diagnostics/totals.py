@@ -58,11 +58,16 @@ class Totals:
     ) -> "Totals":
         """A cell for each row, from values that are (outputs, rows)."""
         w, e = weights, observed - predicted - family.bias[:, None]
-        variance, squares = family.variance(predicted), (w * e) ** 2
-        shared = np.array([w > 0, w, w * w])
-        by_output = [w * observed, w * predicted, w * w * e, w * e * e, squares, squares * squares]
-        by_output += [(w > 0) * variance, w * variance, w * w * variance]
-        return cls(np.concatenate([shared, *by_output]))
+        variance, we = family.variance(predicted), w * e
+        totals = cls(np.empty((cls.count(len(observed)), len(w))))
+        counted, _, ww = totals.sums[:_SHARED]
+        counted[:], totals.weight[:], ww[:] = w > 0, w, w * w
+        squares = totals.residual_powers[2]  # filled before it is read
+        factors = [(w, observed), (w, predicted), (ww, e), (we, e), (we, we), (squares, squares)]
+        factors += [(counted, variance), (w, variance), (ww, variance)]
+        for place, (first, second) in zip(totals._by_output, factors, strict=True):
+            np.multiply(first, second, out=place)  # in place, as there can be a million rows
+        return totals
 
     @staticmethod
     def count(n_outputs: int) -> int:
