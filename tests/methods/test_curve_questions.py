@@ -42,6 +42,11 @@ def test_chosen_rows_keep_their_order(model, options):
     oracle.assert_close(moved.own_predictions, effect.own_predictions - effect.individual[..., 0])
 
 
+@pytest.mark.parametrize("features", [[("a", "b"), "a"], ["a", ("a", "b")]])
+def test_the_rows_are_named_whichever_feature_comes_first(features):
+    assert pb.ice(formula, X, features, rows=[7], grid=3).row_indices.tolist() == [7]
+
+
 @pytest.mark.parametrize("held", [True, False])
 @pytest.mark.parametrize("model", [BOOSTED, formula, lambda table: formula(table) + 1e7])
 def test_percentiles_and_the_share_against_cover_all_rows(model, held, monkeypatch):

@@ -181,10 +181,6 @@ class ByFeature(Mapping[Any, Value]):
         return repr(self._items)
 
 
-def tidy(columns: Mapping[str, Any], shape: tuple[int, ...]) -> "pd.DataFrame":
-    """A frame with a row for each cell of `shape`, from columns that broadcast to it."""
-    import pandas as pd
-
-    return pd.DataFrame(
-        {name: np.broadcast_to(np.asarray(values), shape).ravel() for name, values in columns.items()}
-    )
+def titled(title: str, *remarks: str | None) -> str:
+    """A printed result's title: capitalised, with any remarks in brackets."""
+    return " ".join([title[0].upper() + title[1:], *(f"({remark})" for remark in remarks if remark)])

@@ -8,16 +8,15 @@ from typing import TYPE_CHECKING, Any, Literal, Self
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.data.columns import objects
-from paribus.data.features import unknown_name
 from paribus.data.rows import Block
 from paribus.diagnostics.pattern import Pattern, find_pattern
 from paribus.diagnostics.support import Support, estimate_support
-from paribus.results.base import ByFeature, Provenance, tidy
+from paribus.results.base import ByFeature, Provenance, titled
 from paribus.results.kept_rows import KeptRows, without_unused_levels
 from paribus.results.plotting import PlottedAsEffects
-from paribus.results.relative import Base, default_point, relative_effect, relative_provenance
-from paribus.results.uncertainty import UNBOUNDED, Bounds, Uncertainty
+from paribus.results.relative import Base, default_point, relative_effect, relative_effects
+from paribus.results.tables import from_rows, grid_columns, stack, tidy
+from paribus.results.uncertainty import Uncertainty
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -205,22 +204,6 @@ class Effect(PlottedAsEffects):
         """As `Effects.relative`. For a single feature, `base` may also be the value itself."""
         return relative_effect(self, base, ratio)
 
-    def transformed(self, function: Callable[[np.ndarray], np.ndarray], bounds: Bounds = UNBOUNDED) -> Self:
-        """With a function along the grid applied to the mean, the ICE curves and each group.
-
-        The band follows from the replicates, and is dropped if there are none, as are the percentiles.
-        """
-        values = function(self.values)
-        return replace(
-            self,
-            values=values,
-            uncertainty=self.uncertainty and self.uncertainty.derived(values, function, bounds),
-            individual=None if self.individual is None else function(self.individual),
-            own_predictions=None,
-            percentiles=None,
-            groups=self._each_group(lambda group: group.transformed(function, bounds)),
-        )
-
     def transposed(self) -> Self:
         """The surface of (b, a), from that of (a, b)."""
         if len(self.axes) == 1:
@@ -268,14 +251,8 @@ class Effect(PlottedAsEffects):
             A row for each output and grid point, and for each group and ICE curve where there are any. The
             means have no `row`, and the mean of all groups no `group`.
         """
-        import pandas as pd
-
-        places: dict[str, Any] = {}
-        for number, (axis, suffix) in enumerate(zip(self.axes, ("", "_2"), strict=False)):
-            places[f"feature{suffix}"] = objects([axis.feature.name])
-            places[f"grid{suffix}"] = axis.values.reshape(-1, *[1] * (len(self.axes) - 1 - number))
-        outputs = objects(self.outputs).reshape(-1, *[1] * len(self.axes))
-        means = {**places, "output": outputs, "value": self.values}
+        cells = grid_columns(self.axes, self.outputs)
+        means: dict[str, Any] = {**cells, "value": self.values}
         if self.standard_error is not None:
             means["standard_error"] = self.standard_error
         if self.uncertainty is not None:
@@ -288,18 +265,16 @@ class Effect(PlottedAsEffects):
         for label, group in self.groups.items():
             parts.append(group.to_frame(individual=False).assign(group=str(label)))
         if self.individual is not None and self.rows is not None and individual is not False:
-            curves = {**places, "output": outputs[..., None], "value": self.individual}
+            curves = {**cells, "output": cells["output"][..., None], "value": self.individual}
             frame = tidy({**curves, "row": self.rows.index[:, None]}, self.individual.shape)
             parts.append(frame.astype({"row": "Int64"}))
-        return pd.concat(parts, ignore_index=True) if len(parts) > 1 else parts[0]
+        return stack(parts)
 
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
         table = self.to_frame(individual=False).drop(columns=["feature", "feature_2"], errors="ignore")
-        title = f"{_capital(self.method)} of {self.label}"
-        asides = [self.interval]
-        if len(self.axes) == 1 and (self.context or self.known_support):
-            asides.append(self.support.derivation(self.label))
-        return " ".join([title, *(f"({aside})" for aside in asides if aside)]), table
+        has_support = len(self.axes) == 1 and (self.context or self.known_support)
+        derivation = self.support.derivation(self.label) if has_support else None
+        return titled(f"{self.method} of {self.label}", self.interval, derivation), table
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -348,7 +323,7 @@ class Effects(PlottedAsEffects, Mapping[Any, Effect]):
 
     @property
     def row_indices(self) -> np.ndarray | None:
-        return next(iter(self.values())).row_indices
+        return next((effect.row_indices for effect in self.values() if effect.rows is not None), None)
 
     def relative(self, base: Base | None = None, *, ratio: bool = True) -> "Effects":
         """Relativities: each effect divided by its value at a base, or less that value.
@@ -377,22 +352,7 @@ class Effects(PlottedAsEffects, Mapping[Any, Effect]):
         >>> effects.relative({"area": "A"})["area"].values
         array([[1. , 1.5]])
         """
-        if not isinstance(base, Mapping | None):
-            raise TypeError(f"base is {base!r}; pass {{feature: value}}.")
-        # A feature goes by its name, and by the position that it was asked for by.
-        names = {axis.feature.name: axis.feature.name for effect in self.values() for axis in effect.axes}
-        for key, effect in self.items():
-            keys = key if len(effect.axes) == 2 else (key,)
-            names |= {part: axis.feature.name for part, axis in zip(keys, effect.axes, strict=True)}
-        for key in base or ():
-            if key not in names:
-                raise ValueError(f"base: {unknown_name(key, names, 'this result')}")
-        effects = {}
-        for key, effect in self.items():
-            own = {axis.feature.name for axis in effect.axes}
-            given = {names[name]: value for name, value in (base or {}).items() if names[name] in own}
-            effects[key] = effect.relative(given, ratio=ratio)
-        return Effects(self.method, ByFeature(effects), relative_provenance(self.provenance, ratio))
+        return relative_effects(self, base, ratio)
 
     def detached(self) -> Self:
         """What a pickle or a file holds: no row of X, but for the features of those behind ICE curves."""
@@ -413,32 +373,13 @@ class Effects(PlottedAsEffects, Mapping[Any, Effect]):
         return stack([effect.to_frame(individual=individual) for effect in self.values()])
 
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
-        import pandas as pd
-
         rows = [
             (e.label, " × ".join(str(len(axis)) for axis in e.axes), np.nanmin(e.values), np.nanmax(e.values))
             for e in self.values()
         ]
-        title = (
-            _capital(self.method) if self.interval is None else f"{_capital(self.method)} ({self.interval})"
-        )
-        return title, pd.DataFrame(rows, columns=["feature", "points", "lowest", "highest"])
-
-
-def stack(frames: list["pd.DataFrame"]) -> "pd.DataFrame":
-    """Join the frames of several features without casting one feature's grid to another's dtype."""
-    import pandas as pd
-
-    for name in ("grid", "grid_2"):
-        if len({frame[name].dtype for frame in frames if name in frame}) > 1:
-            frames = [frame.astype({name: object}) if name in frame else frame for frame in frames]
-    return pd.concat(frames, ignore_index=True)
+        return titled(self.method, self.interval), from_rows(rows, ["feature", "points", "lowest", "highest"])
 
 
 def _detached_axis(axis: Axis) -> Axis:
     setting = replace(axis.setting, points=tuple(map(without_unused_levels, axis.setting.points)))
     return replace(axis, column=without_unused_levels(axis.column), setting=setting)
-
-
-def _capital(text: str) -> str:
-    return text[0].upper() + text[1:]

@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.plotting import PlottedAsImportances
+from paribus.results.tables import from_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -129,15 +130,12 @@ class Importances(PlottedAsImportances):
         pandas.DataFrame
             With the columns feature, scoring, importance, standard_error, lower and upper.
         """
-        import pandas as pd
-
         rows = [
             (name, one.scoring, one.mean[name], one.standard_error[name], one.lower[name], one.upper[name])
             for one in self.scores.values()
             for name in sorted(one.mean, key=one.mean.__getitem__, reverse=True)
         ]
-        columns = ["feature", "scoring", "importance", "standard_error", "lower", "upper"]
-        return pd.DataFrame(rows, columns=columns)
+        return from_rows(rows, ["feature", "scoring", "importance", "standard_error", "lower", "upper"])
 
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
         return "Conditional importance" if self.conditional else "Permutation importance", self.to_frame()

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from paribus.results.base import ByFeature, Provenance
+from paribus.results.base import ByFeature, Provenance, titled
 from paribus.results.plotting import PlottedAsInteractions
+from paribus.results.tables import from_rows
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -76,8 +77,6 @@ class Interactions(PlottedAsInteractions):
             A row for each statistic, feature or set of features, and output. `strength` is the root of the
             numerator. Any band is that of `value`.
         """
-        import pandas as pd
-
         entries = [("total", "all", self.total, self.total_numerator)]
         for statistic in ("overall", "pairwise", "threeway", "pd_importance"):
             numerators = getattr(self, f"{statistic}_numerator")
@@ -89,9 +88,7 @@ class Interactions(PlottedAsInteractions):
             for statistic, features, values, numerators in entries
             for output, value, numerator in zip(self.outputs, values, numerators, strict=True)
         ]
-        frame = pd.DataFrame(
-            rows, columns=["statistic", "feature", "output", "value", "numerator", "strength"]
-        )
+        frame = from_rows(rows, ["statistic", "feature", "output", "value", "numerator", "strength"])
         band = {"standard_error": self.standard_error, "lower": self.lower, "upper": self.upper}
         return frame.assign(
             **{name: one.to_frame()["value"] for name, one in band.items() if one is not None}
@@ -100,5 +97,4 @@ class Interactions(PlottedAsInteractions):
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
         table = self.to_frame().query("statistic != 'pd_importance'").drop(columns="numerator")
         strongest = table.sort_values("strength", ascending=False).groupby("statistic").head(8).index
-        title = "Friedman's H²" if self.interval is None else f"Friedman's H² ({self.interval})"
-        return title, table.loc[table.index.isin(strongest)]
+        return titled("Friedman's H²", self.interval), table.loc[table.index.isin(strongest)]

@@ -11,6 +11,7 @@ from paribus.data.columns import objects
 from paribus.diagnostics.words import spell, spell_share
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.plotting import PlottedAsMonotonicity
+from paribus.results.tables import tidy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +34,8 @@ class Violation:
     """
 
     row: int
-    start: Any
-    end: Any
+    start: object
+    end: object
     change: float
     output: Hashable
 
@@ -176,8 +177,6 @@ class Monotonicity(PlottedAsMonotonicity, Mapping[Any, MonotonicityCheck]):
 
 
 def _frame(checks: list[MonotonicityCheck]) -> "pd.DataFrame":
-    import pandas as pd
-
     def of_worst(field: str) -> np.ndarray:
         return objects(None if check.worst is None else getattr(check.worst, field) for check in checks)
 
@@ -191,7 +190,7 @@ def _frame(checks: list[MonotonicityCheck]) -> "pd.DataFrame":
         "points": [len(check.axis) for check in checks],
         **{field: of_worst(field) for field in ("row", "start", "end", "change", "output")},
     }
-    return pd.DataFrame(columns).astype({"row": "Int64", "change": float})
+    return tidy(columns, (len(checks),)).astype({"row": "Int64", "change": float})
 
 
 def _printed(checks: list[MonotonicityCheck]) -> "pd.DataFrame":

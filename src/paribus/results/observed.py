@@ -8,9 +8,9 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import objects
-from paribus.results.base import ByFeature, Provenance, tidy
-from paribus.results.effects import stack
+from paribus.results.base import ByFeature, Provenance
 from paribus.results.plotting import PlottedAsObserved
+from paribus.results.tables import grid_columns, stack, tidy
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -71,7 +71,7 @@ class ObservedBins(PlottedAsObserved):
         return self.axes[0]
 
     @property
-    def edges(self) -> Any:
+    def edges(self) -> np.ndarray | tuple[np.ndarray | None, ...] | None:
         return self.axis_edges[0] if len(self.axes) == 1 else self.axis_edges
 
     @property
@@ -91,16 +91,9 @@ class ObservedBins(PlottedAsObserved):
 
         A pair's second axis is in the columns that end in ``_2``. A bin of one value has no edges.
         """
-        columns: dict[str, Any] = {}
-        for number, suffix in enumerate(("", "_2")[: len(self.axes)]):
-            axis, shape = self.axes[number], (-1, *[1] * (len(self.axes) - 1 - number))
-            left, right = _bin_ends(axis, self.axis_edges[number])
-            columns[f"feature{suffix}"] = objects([axis.feature.name])
-            columns[f"grid{suffix}"] = axis.values.reshape(shape)
-            columns[f"bin{suffix}"] = objects(self.bin_names[number]).reshape(shape)
-            columns[f"left_edge{suffix}"] = left.reshape(shape)
-            columns[f"right_edge{suffix}"] = right.reshape(shape)
-        columns["output"] = objects(self.outputs).reshape(-1, *[1] * len(self.axes))
+        left, right = zip(*map(_bin_ends, self.axes, self.axis_edges), strict=True)
+        names = [objects(names) for names in self.bin_names]
+        columns = grid_columns(self.axes, self.outputs, bin=names, left_edge=left, right_edge=right)
         columns["rows"] = self.row_counts
         columns |= {name: getattr(self, name) for name in _MEASURES}
         groups = [group.to_frame().assign(group=str(label)) for label, group in self.groups.items()]

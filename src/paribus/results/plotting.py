@@ -35,7 +35,7 @@ class FigureOptions(TypedDict, total=False):
     figsize: tuple[float, float] | None
 
 
-class _PanelOptions(TypedDict, total=False):
+class _PanelOptions(FigureOptions, total=False):
     output: Keys | None
     max_levels: int
     sharey: bool
@@ -46,92 +46,56 @@ class _FeatureOptions(TypedDict, total=False):
     top: int | None
 
 
-class _CurveOptions(TypedDict, total=False):
+class RegionOptions(_PanelOptions, total=False):
     centered: bool | Literal["first"]
     unsupported: bool
-
-
-class _RowOptions(TypedDict, total=False):
     curves: int
     percentiles: bool
 
 
-class _EffectViews(TypedDict, total=False):
+class EffectOptions(_FeatureOptions, RegionOptions, total=False):
     derivative: bool
     color_by: Hashable | ArrayLike | None
     interaction: bool
     grey: bool
 
 
-class _Scoring(TypedDict, total=False):
+class ImportanceOptions(FigureOptions, total=False):
+    top: int
     scoring: str | None
 
 
-class _Ratio(TypedDict, total=False):
-    ratio: bool
-
-
-class _Levels(TypedDict, total=False):
-    max_levels: int
-
-
-class _ComparisonViews(TypedDict, total=False):
-    folds: bool
-    kind: Literal["dependence", "summary", "waterfall"] | None
-    row: int | None
-    color_by: Hashable | ArrayLike | None
-
-
-class _Top(TypedDict, total=False):
+class InteractionOptions(FigureOptions, total=False):
+    kind: Literal["both", "ranking", "matrix"]
+    output: Keys | None
     top: int
 
 
-class _InteractionViews(TypedDict, total=False):
-    kind: Literal["both", "ranking", "matrix"]
-    output: Keys | None
+class ObservedOptions(_FeatureOptions, _PanelOptions, total=False):
+    ratio: bool
 
 
-class _ShapViews(TypedDict, total=False):
+class _ShapViews(_FeatureOptions, _PanelOptions, total=False):
     kind: Literal["dependence", "summary", "waterfall"] | None
-    feature: Keys | None
     row: int | None
     color_by: Hashable | ArrayLike | None
-    partial_dependence: bool
     unsupported: bool
 
 
-class EffectOptions(_FeatureOptions, _CurveOptions, _RowOptions, _EffectViews, _PanelOptions, FigureOptions):
-    """Of partial dependence, ICE and ALE."""
+class ShapOptions(_ShapViews, total=False):
+    feature: Keys | None
+    partial_dependence: bool
 
 
-class RegionOptions(_CurveOptions, _RowOptions, _PanelOptions, FigureOptions):
-    """Of regions."""
+class MonotonicityOptions(_FeatureOptions, FigureOptions, total=False):
+    max_levels: int
 
 
-class ImportanceOptions(_Top, _Scoring, FigureOptions):
-    """Of permutation importance."""
-
-
-class InteractionOptions(_InteractionViews, _Top, FigureOptions):
-    """Of Friedman's H."""
-
-
-class ObservedOptions(_FeatureOptions, _Ratio, _PanelOptions, FigureOptions):
-    """Of observed against predicted means."""
-
-
-class ShapOptions(_ShapViews, _FeatureOptions, _PanelOptions, FigureOptions):
-    """Of SHAP values."""
-
-
-class MonotonicityOptions(_FeatureOptions, _Levels, FigureOptions):
-    """Of the test of monotonicity."""
-
-
-class ComparisonOptions(
-    _FeatureOptions, _CurveOptions, _Scoring, _Ratio, _ComparisonViews, _PanelOptions, FigureOptions
-):
-    """Of `compare`."""
+class ComparisonOptions(_ShapViews, total=False):
+    centered: bool | Literal["first"]
+    scoring: str | None
+    ratio: bool
+    folds: bool
 
 
 documented_plot = documenting(

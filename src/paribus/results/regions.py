@@ -2,11 +2,12 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from paribus.results.base import Provenance
 from paribus.results.effects import Effect
 from paribus.results.plotting import PlottedAsRegions
+from paribus.results.tables import from_rows, stack
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -33,8 +34,8 @@ class Split:
     """
 
     feature: Hashable
-    threshold: Any
-    levels: tuple[Any, ...] | None
+    threshold: object
+    levels: tuple[Hashable, ...] | None
     missing_left: bool
     explained: float
     left: str
@@ -74,15 +75,10 @@ class Regions(PlottedAsRegions):
 
     def to_frame(self) -> "pd.DataFrame":
         """A row for each region, output and grid point."""
-        import pandas as pd
-
-        frames = [curve.to_frame().assign(region=region) for region, curve in self.curves.items()]
-        return pd.concat(frames, ignore_index=True)
+        return stack([curve.to_frame().assign(region=region) for region, curve in self.curves.items()])
 
     def _summary(self) -> tuple[str, "pd.DataFrame"]:
-        import pandas as pd
-
         rows = [(split.within or "all rows", split.left, split.explained) for split in self.splits]
         unsplit = ("all rows", "not recorded" if self.effect.groups else "none", self.explained)
-        table = pd.DataFrame(rows or [unsplit], columns=["within", "split", "explained"])
+        table = from_rows(rows or [unsplit], ["within", "split", "explained"])
         return f"Regions of {self.effect.label}", table

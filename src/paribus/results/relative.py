@@ -1,6 +1,6 @@
 """An effect relative to its value at one point of the grid."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Hashable, Mapping
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,7 +13,7 @@ from paribus.results.base import ByFeature, Provenance
 from paribus.results.uncertainty import POSITIVE, UNBOUNDED
 
 if TYPE_CHECKING:
-    from paribus.results.effects import Effect
+    from paribus.results.effects import Effect, Effects
 
 Base: TypeAlias = Mapping[Any, object]  # from a feature to one of its grid's values
 
@@ -32,11 +32,26 @@ def default_point(axis: Axis) -> int:
     return int(rising[np.searchsorted(below, below[-1] / 2)])
 
 
-def relative_provenance(provenance: Provenance, ratio: bool) -> Provenance:
+def _relative_provenance(provenance: Provenance, ratio: bool) -> Provenance:
     quantity = provenance.quantity.removeprefix(_CHANGE)
     if ratio:
         return replace(provenance, quantity=_RATIO + quantity.removeprefix(_RATIO))
     return replace(provenance, quantity=_CHANGE + quantity)
+
+
+def relative_effects(effects: "Effects", base: Base | None, ratio: bool) -> "Effects":
+    if not isinstance(base, Mapping | None):
+        raise TypeError(f"base is {base!r}; pass {{feature: value}}.")
+    # A feature goes by its name, and by the position that it was asked for by.
+    names = {axis.feature.name: axis.feature.name for effect in effects.values() for axis in effect.axes}
+    for key, effect in effects.items():
+        keys = key if len(effect.axes) == 2 else (key,)
+        names |= {part: axis.feature.name for part, axis in zip(keys, effect.axes, strict=True)}
+    _check_names(base or {}, names)
+    by_name = {names[key]: value for key, value in (base or {}).items()}
+    related = {key: _relative_by_name(effect, by_name, ratio) for key, effect in effects.items()}
+    provenance = _relative_provenance(effects.provenance, ratio)
+    return replace(effects, effects=ByFeature(related), provenance=provenance)
 
 
 def relative_effect(effect: "Effect", base: object, ratio: bool) -> "Effect":
@@ -44,16 +59,24 @@ def relative_effect(effect: "Effect", base: object, ratio: bool) -> "Effect":
     if base is not None and not isinstance(base, Mapping) and len(names) > 1:
         raise TypeError(f"base is {base!r}, and {effect.label} is a pair; pass {{feature: value}}.")
     given = base if isinstance(base, Mapping) else {} if base is None else {names[0]: base}
-    for name in given:
+    _check_names(given, names)
+    return _relative_by_name(effect, given, ratio)
+
+
+def _check_names(base: Base, names: Collection[Hashable]) -> None:
+    for name in base:
         if name not in names:
             raise ValueError(f"base: {unknown_name(name, names, 'this result')}")
+
+
+def _relative_by_name(effect: "Effect", base: Base, ratio: bool) -> "Effect":
     if ratio and effect.reference == 0:
         raise ValueError(f"The values of {effect.label} are changes, which have no ratio; pass ratio=False.")
     if ratio and effect.scale == "link" and effect.provenance.link != "identity":
         raise ValueError("A ratio of margins has no meaning; pass ratio=False, or use scale='response'.")
     points = tuple(
-        _find_point(axis, given[name]) if name in given else default_point(axis)
-        for name, axis in zip(names, effect.axes, strict=True)
+        _find_point(axis, base[axis.feature.name]) if axis.feature.name in base else default_point(axis)
+        for axis in effect.axes
     )
     return _relative_to(effect, points, ratio)
 
@@ -102,12 +125,13 @@ def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Eff
 
     # Only where no value can be negative is the band taken on the scale of logarithms.
     positive = effect.provenance.link == "log" or effect.provenance.of_classes
-    related = replace(effect, groups={}).transformed(relate, POSITIVE if ratio and positive else UNBOUNDED)
+    bounds, values = POSITIVE if ratio and positive else UNBOUNDED, relate(effect.values)
+    own_predictions = None
     if effect.individual is not None and effect.own_predictions is not None:
         # Each row's own prediction goes along as one more point of its curve.
         extended = np.concatenate([effect.individual, effect.own_predictions[..., None]], axis=-1)
-        related = replace(related, own_predictions=relate(extended)[..., -1])
-    provenance = relative_provenance(effect.provenance, ratio)
+        own_predictions = relate(extended)[..., -1]
+    provenance = _relative_provenance(effect.provenance, ratio)
     if ratio and provenance.spread:
         spread = np.array(provenance.spread) / np.where(level == 0, 1, np.abs(level))
         provenance = replace(provenance, spread=tuple(spread.tolist()))
@@ -117,7 +141,12 @@ def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Eff
     notes = [note for note in provenance.notes if not note.startswith("relative to ")]
     groups = {label: _relative_to(group, points, ratio) for label, group in effect.groups.items()}
     return replace(
-        related,
+        effect,
+        values=values,
+        uncertainty=effect.uncertainty and effect.uncertainty.derived(values, relate, bounds),
+        individual=None if effect.individual is None else relate(effect.individual),
+        own_predictions=own_predictions,
+        percentiles=None,  # those of ratios do not follow from those of values
         provenance=replace(provenance, notes=(*notes, f"relative to {place}")),
         base=points,
         is_ratio=ratio,

@@ -2,21 +2,24 @@
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Self
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from paribus.data.axes import Feature
 from paribus.data.columns import Column, objects
 from paribus.data.features import is_among
 from paribus.diagnostics.partner import strongest_partner
-from paribus.results.base import ByFeature, Provenance, tidy
-from paribus.results.effects import Effect, stack
+from paribus.results.base import ByFeature, Provenance
+from paribus.results.effects import Effect
 from paribus.results.kept_rows import KeptRows
 from paribus.results.plotting import PlottedAsShap
+from paribus.results.tables import stack, tidy
 
 if TYPE_CHECKING:
     import pandas as pd
+    import shap
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -77,7 +80,7 @@ class ShapValues(PlottedAsShap):
         """(outputs, features): the mean size of the values."""
         return np.average(np.abs(self.values), axis=1, weights=self.weights)
 
-    def column(self, key: Any, argument: str = "feature") -> Column:
+    def column(self, key: Hashable | ArrayLike, argument: str = "feature") -> Column:
         """The explained rows' values of a feature, of another column of X, or of an array as long as X."""
         kept = zip(self.feature_names, self.data, strict=True)
         columns = {name: column for name, column in kept if name not in self.dropped}
@@ -96,21 +99,19 @@ class ShapValues(PlottedAsShap):
         """A row for each feature, output and row explained."""
         frames = []
         for place, (feature, column) in enumerate(zip(self.features, self.data, strict=True)):
-            errors = (
-                {} if self.standard_error is None else {"standard_error": self.standard_error[..., place]}
-            )
             columns = {
                 "feature": objects([feature.name]),
                 "row": self.row_indices,
                 "grid": column.values(),
                 "output": objects(self.outputs)[:, None],
                 "shap": self.values[..., place],
-                **errors,
             }
+            if self.standard_error is not None:
+                columns["standard_error"] = self.standard_error[..., place]
             frames.append(tidy(columns, self.values.shape[:2]))
         return stack(frames).rename(columns={"grid": "feature_value"})
 
-    def to_explanation(self) -> Any:
+    def to_explanation(self) -> "shap.Explanation":
         """The same values as a `shap.Explanation`, with levels as their codes. Needs shap."""
         import shap
 

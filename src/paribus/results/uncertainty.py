@@ -15,7 +15,8 @@ PROBABILITY: Bounds = (0.0, 1.0)
 
 # How many standard errors the replicates from a covariance lie from the fit. A short step gives derivatives.
 COVARIANCE_STEP = 0.01
-SAMPLE_INTERVAL = "95% band: sampled rows vary; model fixed"
+NORMAL_CRITICAL_VALUE = 1.959963984540054
+_SAMPLE_INTERVAL = "95% band: sampled rows vary; model fixed"
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,12 +59,12 @@ class Uncertainty:
         standard_error: np.ndarray,
         *,
         source: Source = "sample",
-        interval: str = SAMPLE_INTERVAL,
+        interval: str = _SAMPLE_INTERVAL,
         bounds: Bounds = UNBOUNDED,
         degrees_of_freedom: float = inf,
     ) -> Self:
         """The symmetric interval of a known standard error, cut off at the bounds."""
-        margin = _critical_value(degrees_of_freedom) * standard_error
+        margin = critical_value(degrees_of_freedom) * standard_error
         return cls(
             source=source,
             lower=np.clip(estimate - margin, *bounds),
@@ -108,7 +109,7 @@ class Uncertainty:
         forth, back = (np.log, np.exp) if bounds == POSITIVE else (logit, expit)
         with np.errstate(all="ignore"):
             centre, linked = forth(estimate), forth(replicates)
-            margin = _critical_value(degrees_of_freedom) * error(centre, linked)
+            margin = critical_value(degrees_of_freedom) * error(centre, linked)
             lower, upper = back(centre - margin), back(centre + margin)
         inside = np.isfinite(centre) & np.isfinite(linked).all(axis=0) & np.isfinite(upper)
         return replace(
@@ -147,12 +148,13 @@ class Uncertainty:
         )
 
 
-def _critical_value(degrees_of_freedom: float) -> float:
-    if degrees_of_freedom == inf:
-        return 1.959963984540054
+def critical_value(degrees_of_freedom: float | np.ndarray) -> float | np.ndarray:
+    """How many standard errors a 95% interval reaches to either side, by Student's t."""
+    if np.all(degrees_of_freedom == inf):
+        return NORMAL_CRITICAL_VALUE
     from scipy.special import stdtrit
 
-    return float(stdtrit(degrees_of_freedom, 0.975))
+    return np.asarray(stdtrit(degrees_of_freedom, 0.975))
 
 
 def _variance_of_halves(estimate: np.ndarray, replicates: np.ndarray) -> np.ndarray:
