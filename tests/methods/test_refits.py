@@ -1,5 +1,6 @@
 import pickle
 
+import dask.dataframe as dd
 import lightgbm
 import numpy as np
 import pandas as pd
@@ -78,6 +79,25 @@ def test_ale_and_h_are_repeated_on_each_half():
     )
     assert h.total == pytest.approx(pb.h_statistic(TREE, X).total)
     assert 0 <= h.lower.pairwise["b", "a"] < h.pairwise["a", "b"] < h.upper.pairwise["a", "b"]
+
+
+@pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, lambda frame: dd.from_pandas(frame, 3)])
+def test_the_refitted_rows_are_known_by_their_values_and_not_by_their_number(container):
+    refitted = pb.refits(LINE, X, Y, pairs=2)
+
+    def replicates(model, table):
+        return pb.partial_dependence(model, table, "a", grid=[0.0])["a"].replicates
+
+    oracle.assert_close(replicates(refitted, container(X)), replicates(refitted, X))
+    fewer = pb.refits(LINE, X[1:], Y[1:], fit=lambda *_, fits=iter(refitted.fits): next(fits), pairs=2)
+    for other in (X + 1, X[::-1].reset_index(drop=True)):
+        oracle.assert_close(replicates(refitted, container(other)), replicates(fewer, other))
+
+
+@pytest.mark.parametrize("order", [np.argsort(X.a.to_numpy()), np.roll(np.arange(200), 1)])
+def test_importance_refuses_the_refitted_rows_in_another_order(order):
+    with pytest.raises(ValueError, match="in the order that refits got"):
+        pb.permutation_importance(pb.refits(TREE, X, Y, pairs=1), X.iloc[order], Y.iloc[order])
 
 
 def test_halves_are_complementary_and_stratified():

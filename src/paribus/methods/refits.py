@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn import config_context, get_config
 from sklearn.utils import _safe_indexing
 from threadpoolctl import ThreadpoolController
 
@@ -17,9 +16,8 @@ from paribus.data.roles import check_alignment, is_name
 from paribus.data.rows import Block
 from paribus.data.tables import Table, as_column, as_table
 from paribus.methods.fitting import Fitter, Training, clone_fitter, declared_like, own_fitter
-from paribus.methods.halves import split_in_halves
+from paribus.methods.halves import name_of_half, split_in_halves
 from paribus.methods.options import ModelLike, Options, RowValues, Seed, TableLike, documented
-from paribus.methods.replicates import name_of_half
 from paribus.methods.study import begin
 from paribus.models import view
 from paribus.models.combination import Combination
@@ -48,8 +46,8 @@ class Refits(ComposedModel):
         The models fitted to the halves, each two in turn to complementary rows; none for a covariance.
     """
 
-    model: Any
-    fits: tuple[Any, ...]
+    model: ModelLike
+    fits: tuple[ModelLike, ...]
     _replicates: Replicates  # without the views of `fits`, which may hold whole forests once they are used
 
     def as_model(self) -> Model:
@@ -150,13 +148,13 @@ def refits(
         kind = "rows" if groups is None else "groups"
         raise ValueError(f"There are {units.max() + 1} {kind}, and halves need at least {_FEWEST_UNITS}.")
     classes = _class_codes(study.model, rows, units)
-    split = split_in_halves(pairs, units, classes, rows.weights_or_ones(), study.seed)
+    halves = split_in_halves(rows, pairs, units, classes, study.seed)
 
     threads = 1 if fit is not None and n_jobs is None else min(count_threads(n_jobs), 2 * pairs)
     table, y = _without_target(table, y)
 
     def training(number: int) -> Training:
-        own = np.flatnonzero(split.first[number // 2] == (number % 2 == 0))
+        own = np.flatnonzero(halves.first[number // 2] == (number % 2 == 0))
         return Training(
             X=table.take(own).native,
             features=rows.table.take(own).native,
@@ -169,7 +167,7 @@ def refits(
     fits = _fit_all(study.model, fitter, training, 2 * pairs, threads)
     if fit is None:
         _check_members(model, fits, rows.draw(_COMPARED_ROWS, 0).table.native)
-    return Refits(model, fits, Replicates("halves", (), split))
+    return Refits(model, fits, Replicates("halves", (), halves))
 
 
 def _without_refits(model: Any) -> Any:
@@ -257,12 +255,11 @@ def _fit_all(
     model: Model, fitter: Fitter, training: Callable[[int], Training], count: int, threads: int
 ) -> tuple[Any, ...]:
     openmp = ThreadpoolController().select(user_api="openmp") if threads > 1 else None
-    configuration = get_config()
 
     def fit_one(number: int) -> Any:
         try:
-            # scikit-learn's configuration and OpenMP's limit belong to the thread that sets them.
-            with config_context(**configuration), nullcontext() if openmp is None else openmp.limit(limits=1):
+            # OpenMP's limit belongs to the thread that sets it.
+            with nullcontext() if openmp is None else openmp.limit(limits=1):
                 fitted = fitter(training(number))
             _check_like(model, view(fitted))
         except Exception as error:

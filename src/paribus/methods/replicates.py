@@ -1,15 +1,12 @@
 """Repeating a method for each replicate of a model, and the band that follows."""
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from collections.abc import Callable
 from math import inf
 from typing import Literal, TypeVar
 
 import numpy as np
 
-from paribus.data.rows import Block, Dataset, LocalDataset, Shared, Summary
-from paribus.data.tables.base import scramble
+from paribus.methods.halves import Halves, half_of, name_of_half
 from paribus.methods.study import Study
 from paribus.models.structure import Averaged
 from paribus.results.base import Provenance
@@ -19,29 +16,8 @@ from paribus.runtime.progress import progress
 Found = TypeVar("Found")
 # Which rows a refit is given: those that it was fitted to, the others, or any half.
 WhichHalf = Literal["own", "other", "any"]
-RowTest = Callable[[np.ndarray], np.ndarray]  # from positions in X to whether each is in a half
 
 _FEWEST_ROWS = 20  # fewer are examples rather than a sample, and are not halved
-
-
-@dataclass(frozen=True, eq=False)
-class Split:
-    """Which rows each refit was fitted to."""
-
-    first: np.ndarray  # bool (pairs, rows): the row is in the pair's first half
-    # Stratified halves agree in their classes' shares, where samples do not. For each pair, (pairs, classes):
-    # how far the logarithm of each class's weight would rise in the first half, and fall in the second.
-    class_shifts: np.ndarray | None = None
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, Split) and np.array_equal(self.first, other.first)
-
-    def __hash__(self) -> int:
-        return hash(self.first.shape)
-
-
-def name_of_half(number: int) -> str:
-    return f"half {'AB'[number % 2]} of pair {number // 2 + 1}"
 
 
 def is_mean_of_replicates(study: Study) -> bool:
@@ -59,26 +35,38 @@ def count_replicates(study: Study) -> int:
 def replicated(study: Study, compute: Callable[[Study], Found], *, rows: WhichHalf = "own") -> list[Found]:
     """What `compute` finds for each of the model's replicates, if it has any.
 
-    A refit gets half of the rows, so that the band covers a change of those too. In a table of another length
-    than the one that was refitted, no row is its own, and the halves are drawn anew.
+    A refit gets half of the rows, so that the band covers a change of those too.
     """
     replicates = study.model.replicates
     if replicates is None:
         return []
+    if replicates.kind != "halves":
+        return [compute(study.of_model(model)) for model in progress(replicates.models)]
+    halves, can_halve = _known_halves(study, replicates.split, rows), _can_halve(study)
     found = []
-    for number in progress(range(len(replicates.models))):
-        own = study.of_model(replicates.models[number])
-        if replicates.kind != "halves":
-            found.append(compute(own))
-            continue
+    for number, model in enumerate(progress(replicates.models)):
+        own, is_first = study.of_model(model), (number % 2 == 0) != (rows == "other")
         try:
-            found.append(compute(_halved(own, replicates.split, number, rows) if _can_halve(study) else own))
+            found.append(compute(half_of(own, halves, number // 2, is_first) if can_halve else own))
         except (ValueError, KeyError) as error:
             raise ValueError(
                 f"The refit to {name_of_half(number)} cannot be used on X: {error}\n"
                 "If its half lacks a rare level, merge that level, or let the encoder take unknown ones."
             ) from error
     return found
+
+
+def _known_halves(study: Study, halves: Halves | None, rows: WhichHalf) -> Halves | None:
+    """The refits' halves if X has their rows in their order; None if any half of X will do."""
+    if halves is None or rows == "any":
+        return None
+    found = halves.rows_of(study.data)
+    if found == "reordered" and rows == "other":
+        raise ValueError(
+            "X has the rows that were refitted, in another order, so it is not known which of them each"
+            " refit has seen. Pass them in the order that refits got."
+        )
+    return halves if found == "same" else None
 
 
 def uncertainty_of(
@@ -132,71 +120,3 @@ def with_class_shift(means: np.ndarray, shift: np.ndarray, provenance: Provenanc
 def _can_halve(study: Study) -> bool:
     weighted = int(np.count_nonzero(study.data.sample.weights_or_ones()))
     return min(study.rows.n_rows, weighted) >= _FEWEST_ROWS
-
-
-def _halved(study: Study, split: Split | None, number: int, rows: WhichHalf) -> Study:
-    pair, is_first = number // 2, (number % 2 == 0) != (rows == "other")
-    holds: RowTest
-    if split is not None and rows != "any" and split.first.shape[1] == study.data.n_rows:
-        holds = (split.first[pair] == is_first).take
-    else:
-        holds = partial(_in_random_half, study.seed + pair, is_first)
-    data = _half_of(study.data, holds, study.seed + number)
-    used = data if study.rows is study.data else _half_of(study.rows, holds, data.seed)
-    return replace(study, data=data, rows=used)
-
-
-def _in_random_half(salt: int, is_first: bool, positions: np.ndarray) -> np.ndarray:
-    return np.asarray((scramble(positions, salt) >= np.uint64(2**63)) == is_first)
-
-
-def _half_of(whole: Dataset, holds: RowTest, seed: int) -> Dataset:
-    if whole.in_memory is None:
-        return _PartitionedHalf(whole, holds, seed)
-    return LocalDataset(_those_held(holds, whole.in_memory), seed)
-
-
-class _PartitionedHalf(Dataset):
-    """Those rows of a Dask frame that pass a test. They stay where they lie."""
-
-    def __init__(self, whole: Dataset, holds: RowTest, seed: int) -> None:
-        super().__init__(seed)
-        self._whole, self._holds = whole, holds
-        self._held = holds(np.arange(whole.n_rows))
-        self.n_rows = int(self._held.sum())
-
-    @property
-    def fingerprint(self) -> str:
-        return self._whole.fingerprint
-
-    @cached_property
-    def sample(self) -> Block:
-        return _those_held(self._holds, self._whole.sample)
-
-    def take(self, positions: np.ndarray) -> Block:
-        return self._whole.take(np.flatnonzero(self._held)[positions])
-
-    def add_up(self, summarise: Callable[[Shared, Block], Summary], shared: Shared) -> Summary:
-        return self._whole.add_up(partial(_summarise_held, self._holds, summarise), shared)
-
-    def with_unused(self, block: Block) -> Block:
-        return self._whole.with_unused(block)
-
-    def _carrying(self, names: Sequence[Hashable]) -> Dataset:
-        return _PartitionedHalf(self._whole._carrying(names), self._holds, self.seed)
-
-
-def _those_held(holds: RowTest, block: Block) -> Block:
-    return block.take(np.flatnonzero(holds(block.index)))
-
-
-def _summarise_held(
-    holds: RowTest,
-    summarise: Callable[[Shared, Block], Summary],
-    shared: Shared,
-    block: Block,
-) -> Summary:
-    half = _those_held(holds, block)
-    if not len(half):  # engines take no empty block
-        half = replace(block.take(slice(1)), weights=np.zeros(1))
-    return summarise(shared, half)
