@@ -48,6 +48,18 @@ def test_any_scorer_gets_about_the_error_that_is_known_by_row(monkeypatch):
     assert in_pieces.standard_error[0] == pytest.approx(errors["rows"])
 
 
+@pytest.mark.parametrize("break_even", [1.0, 1.02])
+def test_a_total_near_zero_gets_the_error_of_a_total(break_even):
+    income = break_even * mean_squared_error(Y, MODEL.predict(X))
+
+    def profits(model, X, y):
+        mean = income - mean_squared_error(y, model.predict(X))
+        return {"mean": mean, "total": len(y) * mean}
+
+    found = pb.permutation_importance(MODEL, X, Y, scoring=profits)
+    assert found["total"].standard_error[0] == pytest.approx(2000 * found["mean"].standard_error[0], rel=0.05)
+
+
 def test_refits_do_not_credit_a_feature_with_the_noise_that_it_fitted():
     rows, y = X[:600], Y[:600] + np.random.default_rng(1).normal(size=600) / 2
     model = DecisionTreeRegressor(random_state=0).fit(rows, y)

@@ -80,6 +80,22 @@ def test_the_models_own_rule_and_the_scorers_own_method(fit):
         np.testing.assert_allclose(ours[name].importances, theirs[name].importances, atol=1e-9)
 
 
+@pytest.mark.parametrize("y", [EVENTS, CLASSES])
+@pytest.mark.parametrize(
+    "member",
+    [
+        RandomForestClassifier(2, random_state=0),  # whose votes tie
+        SGDClassifier("modified_huber", random_state=0),  # whose probabilities tie where its margins do not
+        SGDClassifier(random_state=0),
+    ],
+)
+def test_one_against_the_rest_is_scored_by_an_engine(member, y):
+    model = make_pipeline(StandardScaler(), OneVsRestClassifier(member)).fit(X, y)
+    for name in ("accuracy", "f1_macro"):
+        found = assert_falls(model, y, lambda t, n=name: metrics.get_scorer(n)(model, t, y), scoring=name)
+        assert found.fallback is None
+
+
 @pytest.mark.parametrize("y", [EVENTS, np.array(["no", "yes"])[EVENTS], CLASSES])
 @pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr", "accuracy", "f1_macro"])
 def test_a_function_of_probabilities_is_a_classifier_where_the_scorer_says_so(y, scoring):

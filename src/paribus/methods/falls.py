@@ -1,26 +1,24 @@
 """How far scores fall under shuffles, with a standard error that covers the rows as well as the shuffles.
 
-A row sways a fall twice: by its own score, and through the row to which it gives its values. So each change
+A row influences a fall twice: by its own score, and through the row to which it gives its values. So each change
 in a row's score is credited to both, and the variance of the fall is the scatter of the rows' credits.
 """
 
 import warnings
-from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
 
 from paribus.data.rows import Block, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine, swap_chunks
 from paribus.methods.metrics import Metric, shares_of
 from paribus.methods.scoring import Scorer, Scores
-from paribus.methods.shuffles import Shuffle, Shuffles
+from paribus.methods.shuffles import Case, Shuffle, Shuffles
+from paribus.results.uncertainty import NORMAL_CRITICAL_VALUE, critical_value
 from paribus.runtime.progress import progress, stages
 
-_Z = ndtri(0.975)
 _PIECE_ROWS = 65_536  # scored at a time, where the scores allow it
 _BUCKETS = 1_024  # beyond this many rows, credits are pooled at random
 _BATCHES, _BATCHED_ROWS = 10, 5_000  # for the error of a score that is not known row by row
@@ -37,49 +35,45 @@ class Falls:
 
 def measure_falls(scorers: Sequence[Scorer], shuffles: Shuffles, *, errors: bool) -> dict[str, Falls]:
     """By the score's label. Scorers that have the same engine share its predictions."""
-    tallies: list[_RowTally | _WholeTally] = []
-    by_engine: dict[Engine | None, list[_RowTally | _WholeTally]] = defaultdict(list)
+    collectors: list[_ByRow | _AllAtOnce] = []
     for scorer in scorers:
-        metric = scorer.metric(shuffles.block)
-        tally = (
-            _WholeTally(scorer, shuffles) if metric is None else _RowTally(scorer, shuffles, metric, errors)
-        )
-        tallies.append(tally)
-        by_engine[scorer.engine].append(tally)
-    n_batched = sum(isinstance(tally, _WholeTally) for tally in tallies) if errors else 0
-    with stages(len(by_engine) * shuffles.n_repeats, 2 * n_batched) as next_stage:
-        for engine, its_tallies in progress(list(by_engine.items())):
-            _run(engine, its_tallies, shuffles)
+        if (metric := scorer.metric(shuffles.block)) is None:
+            collectors.append(_AllAtOnce(scorer, shuffles, errors))
+        else:
+            collectors.append(_ByRow(scorer, shuffles, metric, errors))
+    engines = list(dict.fromkeys(scorer.engine for scorer in scorers))
+    n_batched = sum(isinstance(one, _AllAtOnce) for one in collectors) if errors else 0
+    with stages(len(engines) * shuffles.n_repeats, 2 * n_batched) as next_stage:
+        for engine in progress(engines):
+            _collect(engine, [one for one in collectors if one.scorer.engine is engine], shuffles)
         next_stage()
-        return {label: falls for tally in progress(tallies) for label, falls in tally.falls(errors).items()}
+        return {label: falls for one in progress(collectors) for label, falls in one.falls().items()}
 
 
-def _run(engine: Engine | None, tallies: Sequence["_RowTally | _WholeTally"], shuffles: Shuffles) -> None:
+def _collect(engine: Engine | None, collectors: Sequence["_ByRow | _AllAtOnce"], shuffles: Shuffles) -> None:
+    """Hand the collectors the predictions without a shuffle, and then those under each."""
     block = shuffles.block
-    piecewise = all(isinstance(tally, _RowTally) and tally.metric.piecewise for tally in tallies)
-    held = min(len(block), _PIECE_ROWS) if piecewise else len(block)
-    width = max(tally.scorer.n_outputs for tally in tallies)
-    pieces = even_slices(len(block), held)
-    for rows, piece in zip(pieces, block.chunks(held), strict=True):
+    piecewise = all(isinstance(one, _ByRow) and one.metric.piecewise for one in collectors)
+    most_rows = min(len(block), _PIECE_ROWS) if piecewise else len(block)
+    pieces = even_slices(len(block), most_rows)
+    for rows, piece in zip(pieces, block.chunks(most_rows), strict=True):
         predictions = None if engine is None else engine.swapped(piece, [()])
-        for tally in tallies:
-            tally.start(rows, predictions)
+        for collector in collectors:
+            collector.start(rows, predictions)
     # By repeat first: the features of one repeat share a pass through a pipeline.
-    cases = [
-        (repeat, number) for repeat in range(shuffles.n_repeats) for number in range(len(shuffles.features))
-    ]
-    for some in progress(
-        even_slices(len(cases), 1 if engine is None else 3 * WORKING_CELLS // (held * width))
-    ):
+    cases = list(product(range(shuffles.n_repeats), range(len(shuffles.features))))
+    n_outputs = max(one.scorer.n_outputs for one in collectors)
+    most_cases = 1 if engine is None else 3 * WORKING_CELLS // (most_rows * n_outputs)
+    for some in progress(even_slices(len(cases), most_cases)):
         drawn = shuffles.take(cases[some])
-        chunks = swap_chunks(block, [(shuffle,) for shuffle in drawn], held)
+        chunks = swap_chunks(block, [(shuffle,) for shuffle in drawn], most_rows)
         for rows, (piece, swaps) in zip(progress(pieces), chunks, strict=True):
             predictions = None if engine is None else engine.swapped(piece, swaps)
-            for tally in tallies:
-                tally.add(cases[some], drawn, rows, predictions)
+            for collector in collectors:
+                collector.add(cases[some], drawn, rows, predictions)
 
 
-class _RowTally:
+class _ByRow:
     """Adds up a score that is known row by row."""
 
     def __init__(self, scorer: Scorer, shuffles: Shuffles, metric: Metric, errors: bool) -> None:
@@ -93,22 +87,17 @@ class _RowTally:
             if n_rows > _BUCKETS
             else np.arange(n_rows)
         )
-        # (features, buckets), summed over repeats: the falls credited, and the weight of the donors' takers.
+        # (features, buckets), summed over repeats: the falls credited, and the weight of the rows given to.
         self._credits, self._given = np.zeros((2, n_features, self._n_buckets))
-        self._moments = np.zeros(
-            (n_features, 2)
-        )  # the weighted falls times themselves, and times the weights
+        # The sums of the weighted falls times themselves, and times the weights.
+        self._moments = np.zeros((n_features, 2))
 
     def start(self, rows: slice, predictions: np.ndarray | None) -> None:
         assert predictions is not None
         self._unshuffled[rows] = self.metric.by_row(self.scorer.prepare(predictions[0]), rows)
 
     def add(
-        self,
-        cases: Sequence[tuple[int, int]],
-        drawn: Sequence[Shuffle],
-        rows: slice,
-        predictions: np.ndarray | None,
+        self, cases: Sequence[Case], drawn: Sequence[Shuffle], rows: slice, predictions: np.ndarray | None
     ) -> None:
         assert predictions is not None
         shares, last_donors = self._shares[rows], None
@@ -128,11 +117,9 @@ class _RowTally:
     def _pool(self, buckets: np.ndarray, values: np.ndarray) -> np.ndarray:
         return np.bincount(buckets, values, self._n_buckets)
 
-    def falls(self, errors: bool) -> dict[str, Falls]:
-        baseline = float(self._unshuffled @ self._shares)
-        return {
-            self.scorer.label: Falls(baseline, self._repeats, self._standard_errors() if errors else None)
-        }
+    def falls(self) -> dict[str, Falls]:
+        errors = self._standard_errors() if self._errors else None
+        return {self.scorer.label: Falls(float(self._unshuffled @ self._shares), self._repeats, errors)}
 
     def _standard_errors(self) -> np.ndarray:
         if self._n_buckets == 1:
@@ -150,15 +137,16 @@ class _RowTally:
         # Where a few rows make most of the variance, it is poorly known: each gives one degree of freedom.
         freedom = 1 / np.clip(np.vecdot(standard**2, standard**2), 1 / self._n_buckets, 1 / 2)
         # Skewed losses need a longer arm on one side, by Edgeworth's expansion. Both arms get that length.
-        stretch = 1 + np.abs(np.vecdot(standard**2, standard)) * (2 * _Z**2 + 1) / (6 * _Z)
+        z = NORMAL_CRITICAL_VALUE
+        stretch = 1 + np.abs(np.vecdot(standard**2, standard)) * (2 * z**2 + 1) / (6 * z)
         return stretch * _widened(np.clip(variances - doubled, variances / 2, variances), freedom)
 
 
-class _WholeTally:
+class _AllAtOnce:
     """Collects the scores that a scorer gives to all rows at once."""
 
-    def __init__(self, scorer: Scorer, shuffles: Shuffles) -> None:
-        self.scorer, self._shuffles = scorer, shuffles
+    def __init__(self, scorer: Scorer, shuffles: Shuffles, errors: bool) -> None:
+        self.scorer, self._shuffles, self._errors = scorer, shuffles, errors
         self._baseline: Scores = {}
         self._repeats: dict[str, np.ndarray] = {}
 
@@ -168,19 +156,15 @@ class _WholeTally:
         self._repeats = {label: np.zeros(shape) for label in self._baseline}
 
     def add(
-        self,
-        cases: Sequence[tuple[int, int]],
-        drawn: Sequence[Shuffle],
-        _: slice,
-        predictions: np.ndarray | None,
+        self, cases: Sequence[Case], drawn: Sequence[Shuffle], _: slice, predictions: np.ndarray | None
     ) -> None:
         found = self.scorer.overall(self._shuffles.block, [(shuffle,) for shuffle in drawn], predictions)
         for (repeat, number), scores in zip(cases, found, strict=True):
             for label, score in scores.items():
                 self._repeats[label][number, repeat] = self._baseline[label] - score
 
-    def falls(self, errors: bool) -> dict[str, Falls]:
-        found = self._standard_errors() if errors else {}
+    def falls(self) -> dict[str, Falls]:
+        found = self._standard_errors() if self._errors else {}
         return {
             label: Falls(float(baseline), self._repeats[label], found.get(label))
             for label, baseline in self._baseline.items()
@@ -190,34 +174,43 @@ class _WholeTally:
         """From the falls in batches of rows, each taken together with the rows to which it gives values."""
         shuffles, batches = self._shuffles, _batches(self._shuffles.block, self.scorer)
         falls = {label: np.full((len(shuffles.features), _BATCHES), np.nan) for label in self._baseline}
+        totals = self._totals()
         for features in progress(shuffles.with_same_donors()):
             for batch in progress(range(_BATCHES)):
-                repeat = batch % shuffles.n_repeats
+                repeat, in_batch = batch % shuffles.n_repeats, batches == batch
                 drawn = shuffles.take([(repeat, number) for number in range(features.start, features.stop)])
-                # A scorer may refuse a batch that all rows would pass, such as one that lacks a class.
-                with warnings.catch_warnings(action="ignore"), suppress(ValueError, ZeroDivisionError):
-                    for label, values in self._falls_in(batches == batch, drawn).items():
-                        falls[label][features, batch] = values
+                rows = np.flatnonzero(in_batch | in_batch[drawn[0][1]])
+                for label, scores in self._scores_of(rows, drawn).items():
+                    growth = len(batches) / len(rows) if label in totals else 1
+                    falls[label][features, batch] = growth * (scores[0] - scores[1:])
         share = float(np.mean(batches >= 0))
         return {label: _error_from_batches(falls[label], share, self._repeats[label]) for label in falls}
 
-    def _falls_in(self, batch: np.ndarray, drawn: Sequence[Shuffle]) -> dict[str, np.ndarray]:
-        block, donors = self._shuffles.block, drawn[0][1]
-        rows = np.flatnonzero(batch | batch[donors])
+    def _totals(self) -> set[str]:
+        """The scores that add up over rows, as a profit does, where most are means. Two halves tell which."""
+        number = int(np.abs(list(self._repeats.values()))[:, :, 0].sum(axis=0).argmax())
+        drawn, n_rows = self._shuffles.take([(0, number)]), len(self._shuffles.block)
+        first, second = (self._scores_of(np.arange(start, n_rows, 2), drawn) for start in (0, 1))
+        totals = set()
+        for label in first.keys() & second.keys():
+            of_all = self._baseline[label] - np.array([0, self._repeats[label][number, 0]])
+            added = first[label] + second[label]
+            if np.abs(added - of_all).sum() < np.abs(added / 2 - of_all).sum():
+                totals.add(label)
+        return totals
+
+    def _scores_of(self, rows: np.ndarray, drawn: Sequence[Shuffle]) -> dict[str, np.ndarray]:
+        """Of some rows as they are, and then under each shuffle; none if they cannot be scored."""
         if len(rows) < 2:
             return {}
         in_order = np.arange(len(rows))
-        swaps = [((setting.take(donors[rows]), in_order),) for setting, _ in drawn]
-        unshuffled, *found = self.scorer.overall(block.take(rows), [(), *swaps])
-        falls = {}
-        for label, baseline in unshuffled.items():
-            # A score that is a total, such as a profit, is only the batch's part of that of all rows.
-            growth = len(block) / len(rows)
-            is_total = abs(baseline * growth - self._baseline[label]) < abs(self._baseline[label]) / 2
-            falls[label] = np.array([baseline - scores[label] for scores in found]) * (
-                growth if is_total else 1
-            )
-        return falls
+        swaps = [((setting.take(donors[rows]), in_order),) for setting, donors in drawn]
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                found = self.scorer.overall(self._shuffles.block.take(rows), [(), *swaps])
+        except (ValueError, ZeroDivisionError):  # as where they lack a class
+            return {}
+        return {label: np.array([scores[label] for scores in found]) for label in found[0]}
 
 
 def _batches(block: Block, scorer: Scorer) -> np.ndarray:
@@ -247,4 +240,4 @@ def _error_from_batches(falls: np.ndarray, share: float, repeats: np.ndarray) ->
 
 def _widened(variances: np.ndarray, degrees_of_freedom: np.ndarray) -> np.ndarray:
     """Standard errors of which the usual 1.96 give Student's 95% interval."""
-    return np.sqrt(variances) * stdtrit(degrees_of_freedom, 0.975) / _Z
+    return np.sqrt(variances) * critical_value(degrees_of_freedom) / NORMAL_CRITICAL_VALUE

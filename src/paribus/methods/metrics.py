@@ -26,7 +26,7 @@ class Metric:
 
 
 # From the model, the rows and the number of outputs to a metric; None leaves the case to scikit-learn.
-Builder = Callable[[Model, Block, int], Metric | None]
+MetricFactory = Callable[[Model, Block, int], Metric | None]
 
 
 def shares_of(block: Block) -> np.ndarray:
@@ -203,7 +203,7 @@ def _concordance(model: Model, block: Block, n_outputs: int) -> Metric:
 
 
 # Scores of the predictions as numbers, by scikit-learn's names where it has them.
-OF_NUMBERS: dict[str, Builder] = {
+OF_NUMBERS: dict[str, MetricFactory] = {
     "r2": _r2,
     "neg_mean_squared_error": partial(_negated, lambda y, predicted: (y - predicted) ** 2),
     "neg_mean_absolute_error": partial(_negated, lambda y, predicted: np.abs(y - predicted)),
@@ -215,7 +215,7 @@ OF_NUMBERS: dict[str, Builder] = {
     "neg_mean_expectile_loss": partial(_tilted, 2),
     "concordance": _concordance,
 }
-OF_CLASSES: dict[str, Builder] = {
+OF_CLASSES: dict[str, MetricFactory] = {
     "neg_log_loss": _log_loss,
     "accuracy": _accuracy,
     "roc_auc": _area_under_curve,

@@ -7,10 +7,12 @@ from typing import Any, TypeAlias
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer, get_scorer_names
+from sklearn.multiclass import OneVsRestClassifier
+from sklearn.pipeline import Pipeline
 
 from paribus.data.features import unknown_name
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, Swap, Sweep
+from paribus.engines.base import Engine, Swap, Sweep, columns_of
 from paribus.methods import metrics, targets
 from paribus.methods.metrics import Metric
 from paribus.methods.study import Study
@@ -146,20 +148,19 @@ class Scorer:
 
     def metric(self, block: Block) -> Metric | None:
         """The score row by row, if it is one of our own."""
-        builders = metrics.OF_CLASSES if self.model.classes is not None else metrics.OF_NUMBERS
-        if self.scorer == "neg_log_loss":
-            builders = metrics.OF_CLASSES
+        of_classes = self.model.classes is not None or self.scorer == "neg_log_loss"
+        builders = metrics.OF_CLASSES if of_classes else metrics.OF_NUMBERS
         if self.engine is None or not isinstance(self.scorer, str) or self.scorer not in builders:
             return None
         return builders[self.scorer](self.model, block, self.n_outputs)
 
     def prepare(self, predictions: np.ndarray) -> np.ndarray:
-        """An engine's (outputs, rows), less the last bits, in which engines differ and which break ties."""
+        """An engine's (outputs, rows), rounded to 42 bits: beyond, engines differ and would break ties."""
         predictions = predictions[-self.n_outputs :]
         if self.engine is None or (self.model.classes is None and self.model.quantity == "prediction"):
             return predictions
         if self.engine.link.kind == "identity" and self.model.quantity == "probability":
-            if self.method != "decision_function":  # they are votes, where zero must be zero
+            if self.method != "decision_function":  # shares of votes, where zero must be exactly zero
                 return (predictions * 2.0**42).round().clip(0, 2.0**42) / 2.0**42
         elif self.scorer == "neg_log_loss":
             return predictions
@@ -169,7 +170,7 @@ class Scorer:
     def overall(
         self, block: Block, swaps: Sequence[Swap], predictions: np.ndarray | None = None
     ) -> list[Scores]:
-        """The scorer's own verdict after each swap. `predictions` are the engine's, if they are at hand."""
+        """The scorer's own scores after each swap. `predictions` are the engine's, if they are at hand."""
         scorer, y = get_scorer(self.scorer), self._observed(block)
         weights = {} if block.weights is None else {"sample_weight": block.weights}
         inputs: Iterable[Any]
@@ -197,10 +198,7 @@ class Scorer:
 
 
 def _edited(block: Block, swap: Swap) -> Any:
-    columns = {
-        position: column for setting, chosen in swap for position, column in setting.columns(chosen).items()
-    }
-    return block.table.edited(np.arange(len(block)), columns)
+    return block.table.edited(np.arange(len(block)), columns_of(swap))
 
 
 def start_scorers(
@@ -242,25 +240,25 @@ def score_of(scorer: Scorer, block: Block) -> Scores:
 
 def _route(scorer: Scorer, study: Study, sweeps: Sequence[Sweep]) -> Scorer:
     """Settle how the model is read for this score, and which of its methods is wanted."""
-    is_ours = isinstance(scorer.scorer, str) and scorer.scorer not in get_scorer_names()
+    is_own_metric = isinstance(scorer.scorer, str) and scorer.scorer not in get_scorer_names()
     # A user's own function may look at X or at the model, and has no such attribute.
-    methods = "predict" if is_ours else getattr(get_scorer(scorer.scorer), "_response_method", ())
+    methods = "predict" if is_own_metric else getattr(get_scorer(scorer.scorer), "_response_method", ())
     methods = (methods,) if isinstance(methods, str) else tuple(methods)
     model = scorer.model
     if not methods or (model.objective is not None and model.objective.family == "clustering"):
         return replace(scorer, engine=None)
     if hasattr(model.estimator, "classes_") and model.quantity in ("probability", "score"):
-        if is_ours:
+        if is_own_metric:
             raise ValueError(
                 f"scoring={scorer.scorer!r} is not a score of a classifier such as {model.name}."
             )
         return _of_classifier(scorer, methods, study, sweeps)
-    if model.quantity == "score" and model.classes is None and "predict" in methods and not is_ours:
+    if model.quantity == "score" and model.classes is None and "predict" in methods and not is_own_metric:
         return replace(scorer, engine=None)  # an outlier detector's `predict` is not its score
-    return _of_outputs(scorer, methods, study, "regression" if is_ours else _subject(scorer.scorer))
+    return _of_outputs(scorer, methods, study, "regression" if is_own_metric else _metric_kind(scorer.scorer))
 
 
-def _subject(scorer: ScorerLike) -> str:
+def _metric_kind(scorer: ScorerLike) -> str:
     """The module of scikit-learn's metrics that it comes from, such as "regression" or "classification"."""
     module = getattr(getattr(get_scorer(scorer), "_score_func", None), "__module__", None) or ""
     return module.removeprefix("sklearn.metrics._")
@@ -275,14 +273,27 @@ def _of_classifier(scorer: Scorer, methods: Sequence[str], study: Study, sweeps:
     if model.classes is None:  # it has several targets
         return scorer if scorer.scorer == "neg_log_loss" else replace(scorer, engine=None)
     scorer = replace(scorer, method=method, n_outputs=1 if len(model.classes) == 2 else scorer.n_outputs)
+    if method == "predict" and model.decide is None and _is_one_vs_rest(model.estimator):
+        by_margin = hasattr(model.estimator, "decision_function")
+        scorer = _of_classifier(scorer, ("decision_function", "predict_proba"), study, sweeps)
+        if by_margin:
+            return replace(scorer, method=method, model=replace(model, quantity="score", decide=top_score))
+        return replace(scorer, method=method, model=replace(model, decide=top_class))
     if method == "predict":
         return replace(scorer, engine=None) if model.decide is None else scorer
     is_decision = model.quantity == "score" and hasattr(model.estimator, "decision_function")
     if method == ("decision_function" if is_decision else "predict_proba"):
         return scorer
-    if method == "decision_function" and _is_its_margin(model, targets.checked_rows(study)):
+    if method == "decision_function" and _is_its_margin(model, targets.rows_with_y(study)):
         return replace(scorer, engine=study.on_scale("link").start(sweeps, uses=["swapped"])[0])
     return replace(scorer, engine=None)
+
+
+def _is_one_vs_rest(estimator: Any) -> bool:
+    """Such a classifier takes the top class of its decision function if it has one, else of probabilities."""
+    while type(estimator) is Pipeline:
+        estimator = estimator[-1]
+    return type(estimator) is OneVsRestClassifier
 
 
 def _is_its_margin(model: Model, block: Block) -> bool:
@@ -294,24 +305,24 @@ def _is_its_margin(model: Model, block: Block) -> bool:
     return own.shape == margins.shape and np.allclose(own, margins, atol=0)
 
 
-def _of_outputs(scorer: Scorer, methods: Sequence[str], study: Study, subject: str) -> Scorer:
+def _of_outputs(scorer: Scorer, methods: Sequence[str], study: Study, kind: str) -> Scorer:
     """For any other model: its outputs are numbers, unless it is known, or the scorer says, otherwise."""
     engine, sample = study.start()[0], study.data.sample
     model = replace(scorer.model, classes=targets.classes_of(scorer.model))
     if targets.holds_proportions(model, sample.targets) or (
-        subject == "regression" and model.quantity != "share"
+        kind == "regression" and model.quantity != "share"
     ):
         if model.classes is not None and len(model.classes) == 2:
             scorer = replace(scorer, n_outputs=1)
-        return _of_numbers(replace(scorer, model=replace(model, classes=None)), methods, study, subject)
+        return _of_numbers(replace(scorer, model=replace(model, classes=None)), methods, study, kind)
     may_classify = targets.is_undeclared(model) or model.quantity == "probability"
-    if model.classes is None and ("predict" not in methods or (may_classify and subject == "classification")):
-        rows = targets.checked_rows(study)
+    if model.classes is None and ("predict" not in methods or (may_classify and kind == "classification")):
+        rows = targets.rows_with_y(study)
         found = targets.as_classifier(model, sample, rows, engine.predict(rows))
         if found is not None and (found.quantity == "probability" or "decision_function" in methods):
             model = found
     if model.classes is None:
-        return _of_numbers(scorer, methods, study, subject)
+        return _of_numbers(scorer, methods, study, kind)
     usable = [m for m in methods if m != "predict_proba" or model.quantity == "probability"]
     if not usable:
         raise ValueError(f"scoring={scorer.label!r} needs probabilities, which {model.name} does not give.")
@@ -324,10 +335,10 @@ def _of_outputs(scorer: Scorer, methods: Sequence[str], study: Study, subject: s
     )
 
 
-def _of_numbers(scorer: Scorer, methods: Sequence[str], study: Study, subject: str) -> Scorer:
+def _of_numbers(scorer: Scorer, methods: Sequence[str], study: Study, kind: str) -> Scorer:
     """Refuse where the outputs are not what the scorer takes them for."""
     assert scorer.engine is not None
-    model, rows = scorer.model, targets.checked_rows(study)
+    model, rows = scorer.model, targets.rows_with_y(study)
     if "predict" not in methods:
         predictions = scorer.engine.predict(rows)
         if scorer.scorer != "neg_log_loss" or predictions.min() < 0 or predictions.max() > 1:
@@ -343,6 +354,6 @@ def _of_numbers(scorer: Scorer, methods: Sequence[str], study: Study, subject: s
                 f"Concordance takes the output of {model.name} for a risk, but rows with a higher one live"
                 " longer. Pass a function that returns its negative."
             )
-    elif subject in ("regression", "classification"):
+    elif kind in ("regression", "classification"):
         targets.check_outputs(study, scorer.engine)
     return scorer

@@ -13,6 +13,7 @@ from paribus.engines.base import WORKING_CELLS
 
 # Row i takes the setting's point donors[i]. The donors are a permutation of the rows.
 Shuffle = tuple[Setting, np.ndarray]
+Case = tuple[int, int]  # a repeat, and a feature's number
 
 
 class Shuffles(ABC):
@@ -22,14 +23,14 @@ class Shuffles(ABC):
         self.block, self.features, self.n_repeats = block, features, n_repeats
 
     @abstractmethod
-    def take(self, wanted: Sequence[tuple[int, int]]) -> list[Shuffle]:
-        """The shuffle for each (repeat, feature's number). It is the same whenever it is asked for."""
+    def take(self, wanted: Sequence[Case]) -> list[Shuffle]:
+        """The shuffle for each case. It is the same whenever it is asked for."""
 
     @abstractmethod
     def with_same_donors(self) -> list[slice]:
         """Runs of features that have the same donors in any one repeat."""
 
-    def _own_values(self, wanted: Sequence[tuple[int, int]]) -> dict[int, Setting]:
+    def _own_values(self, wanted: Sequence[Case]) -> dict[int, Setting]:
         numbers = {number for _, number in wanted}
         return {number: own_values(self.block.table, self.features[number].positions) for number in numbers}
 
@@ -41,7 +42,7 @@ class MarginalShuffles(Shuffles):
         super().__init__(block, features, len(orders))
         self.orders = orders
 
-    def take(self, wanted: Sequence[tuple[int, int]]) -> list[Shuffle]:
+    def take(self, wanted: Sequence[Case]) -> list[Shuffle]:
         settings = self._own_values(wanted)
         return [(settings[number], self.orders[repeat]) for repeat, number in wanted]
 
@@ -58,7 +59,7 @@ class ConditionalShuffles(Shuffles):
         super().__init__(block, features, n_repeats)
         self.seed, self.matchings = seed, match_rows(block, features, seed, threads)
 
-    def take(self, wanted: Sequence[tuple[int, int]]) -> list[Shuffle]:
+    def take(self, wanted: Sequence[Case]) -> list[Shuffle]:
         settings = self._own_values(wanted)
         return [
             self.matchings[number].draw(settings[number], np.random.default_rng([self.seed, repeat]))

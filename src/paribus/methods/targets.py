@@ -123,7 +123,7 @@ def is_undeclared(model: Model) -> bool:
     return callable(model.estimator) or not hasattr(model.estimator, "predict")
 
 
-def checked_rows(study: Study) -> Block:
+def rows_with_y(study: Study) -> Block:
     """Enough rows, with their y, to tell what a model's outputs are."""
     return study.data.sample.draw(_CHECKED_ROWS, study.seed)
 
@@ -132,7 +132,7 @@ def check_outputs(study: Study, engine: Engine) -> None:
     """Refuse an undeclared function whose outputs cannot be predictions of y, such as a network's logits."""
     if not is_undeclared(study.model):
         return
-    predictions, sample = engine.predict(checked_rows(study)), study.data.sample
+    predictions, sample = engine.predict(rows_with_y(study)), study.data.sample
     if len(predictions) == 1 and as_survival(study.model, sample) is not None:
         return
     for outputs, observed in zip(predictions, as_outputs(study.model, sample, len(predictions)), strict=True):
