@@ -23,6 +23,7 @@ from paribus.methods.options import (
     documented,
 )
 from paribus.methods.replicates import count_replicates, replicated, uncertainty_of
+from paribus.methods.sampling import jackknife_error
 from paribus.methods.study import Study, begin
 from paribus.methods.variances import FOLDS, FromParts, FromRows, Subset, Variances
 from paribus.results.base import ByFeature, Provenance
@@ -166,12 +167,11 @@ def interactions_of(
         roots = uncertainty_of(study, np.sqrt(estimate), np.sqrt(replicates))
         error = uncertainty_of(study, estimate, replicates).standard_error
     elif with_error:
-        left_out, jackknife = measure.without_each_fold(subsets)
-        replicates = np.array([_statistics(one) for one in left_out])
-        roots = Uncertainty.of_error(
-            np.sqrt(estimate), jackknife(np.sqrt(replicates)), degrees_of_freedom=FOLDS - 1
-        )
-        error = jackknife(replicates)
+        left_out, n_folded = measure.without_each_fold(subsets)
+        squares = np.array([_statistics(one) for one in left_out])
+        share, shrinkage = study.rows.n_rows / study.data.n_rows, np.sqrt(n_folded / study.rows.n_rows)
+        error, root_error = (shrinkage * jackknife_error(one, share) for one in (squares, np.sqrt(squares)))
+        roots = Uncertainty.of_error(np.sqrt(estimate), root_error, degrees_of_freedom=FOLDS - 1)
     else:
         return arrange(estimate)
     return replace(
@@ -194,11 +194,9 @@ def _affordable(study: Study, engine: Engine, sample: int | None) -> Study:
 def _measure(
     study: Study, engine: Engine, positions: Players, with_error: bool = False
 ) -> FromParts | FromRows:
-    return (
-        FromParts(study, engine, positions)
-        if engine.has_parts
-        else FromRows(study, engine, positions, with_error)
-    )
+    if engine.has_parts:
+        return FromParts(study, engine, positions)
+    return FromRows(study, engine, positions, with_error)
 
 
 def _players(study: Study, features: Features | None) -> tuple[list[Feature], list[int], list[Subset]]:

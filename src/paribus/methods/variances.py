@@ -1,9 +1,8 @@
 """The variances that H is made of: from an engine's own parts on all rows, or from any engine on a few."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from functools import reduce as fold
 from itertools import combinations
 from typing import Any, cast
 
@@ -13,13 +12,10 @@ from paribus.data.axes import Setting
 from paribus.data.features import own_values
 from paribus.data.rows import Block, LocalDataset, even_slices
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players, rounding
-from paribus.methods.sampling import jackknife_error
 from paribus.methods.study import Study
 from paribus.runtime.progress import progress
 
 Subset = tuple[int, ...]  # of the features, by number
-# From a statistic without each fold of a sample in turn to its standard error.
-Jackknife = Callable[[np.ndarray], np.ndarray]
 
 FOLDS = 16
 _ERROR_ROWS = 2_048  # of a larger sample, from which its error is judged
@@ -38,17 +34,17 @@ class Variances:
 
 
 @dataclass(frozen=True, eq=False)
-class _Scatter:
+class _Moments:
     """Weighted means, and sums of squares around them: unlike plain ones, they survive a large constant."""
 
     weight: float
     means: np.ndarray
     squares: np.ndarray
 
-    def __add__(self, other: "_Scatter") -> "_Scatter":
+    def __add__(self, other: "_Moments") -> "_Moments":
         weight = self.weight + other.weight
         share, gap = other.weight / (weight or 1), other.means - self.means
-        return _Scatter(
+        return _Moments(
             weight, self.means + share * gap, self.squares + other.squares + self.weight * share * gap**2
         )
 
@@ -64,14 +60,18 @@ class _Scatter:
 
 
 class _Reducer:
-    """From the parts of some rows to their scatter, in the order of the fields of `Variances`."""
+    """From the parts of some rows to their moments, in the order of the fields of `Variances`."""
 
     def __init__(self, subsets: Sequence[Subset]) -> None:
-        self.subsets = subsets
-        self.number_of = {subset: number for number, subset in enumerate(subsets)}
+        from scipy.sparse import csr_array
 
-    def __call__(self, parts: Parts, weights: np.ndarray) -> _Scatter:
-        weight = float(weights.sum())
+        number_of = {subset: number for number, subset in enumerate(subsets)}
+        cells = [(number_of[outer], number_of[s]) for outer in subsets for s in [*_smaller(outer), outer]]
+        # (subsets, subsets): a subset's partial dependence is the sum of the pure parts that its row marks.
+        self._within = csr_array((np.ones(len(cells)), np.transpose(cells)))
+
+    def __call__(self, parts: Parts, weights: np.ndarray) -> _Moments:
+        weight, listed = float(weights.sum()), parts.listed
         shares, roots = weights / (weight or 1), np.sqrt(weights)
 
         def moments(values: np.ndarray) -> np.ndarray:
@@ -80,23 +80,21 @@ class _Reducer:
             deviations *= roots
             return np.array([means, np.vecdot(deviations, deviations)])
 
-        singles = parts.pure[: len(parts.total_effect)]
-        pure = np.zeros((2, len(self.subsets), len(parts.whole)))
-        joint, row_of = pure.copy(), dict(zip(parts.listed.tolist(), parts.pure, strict=True))
-        for number in parts.listed[len(singles) :].tolist():
-            subset = self.subsets[number]
-            within = (
-                self.number_of[s] for size in range(len(subset)) for s in combinations(subset, size + 1)
-            )
-            pure[:, number] = moments(row_of[number])
-            joint[:, number] = moments(fold(np.add, (row_of[k] for k in within if k in row_of)))
+        singles, within = parts.pure[: len(parts.total_effect)], self._within[listed][:, listed]
+        pure, joint = np.zeros((2, 2, self._within.shape[0], len(parts.whole)))
+        pure[:, listed] = moments(parts.pure)
+        joint[:, listed] = moments((within @ parts.pure.reshape(len(listed), -1)).reshape(parts.pure.shape))
         of_all = [
             np.array([parts.whole, parts.whole - singles.sum(axis=0)]),
             parts.total_effect - singles,
             parts.total_effect,
         ]
         means, squares = np.concatenate([*map(moments, of_all), pure, joint], axis=1)
-        return _Scatter(weight, means, squares)
+        return _Moments(weight, means, squares)
+
+
+def _smaller(subset: Subset) -> list[Subset]:
+    return [inner for size in range(1, len(subset)) for inner in combinations(subset, size)]
 
 
 def _folds(n_rows: int, seed: int) -> np.ndarray:
@@ -124,10 +122,11 @@ class FromParts:
 
     def _of(self, study: Study, subsets: Sequence[Subset]) -> Variances:
         summary = study.add_up(partial(_summarise, self.players, subsets), self.engine)
-        scatter: _Scatter = study.add_up(partial(_reduce, self.players, subsets, summary), self.engine)
-        return scatter.variances(len(self.players), self.noise)
+        moments: _Moments = study.add_up(partial(_reduce, self.players, subsets, summary), self.engine)
+        return moments.variances(len(self.players), self.noise)
 
-    def without_each_fold(self, subsets: Sequence[Subset]) -> tuple[list[Variances], Jackknife]:
+    def without_each_fold(self, subsets: Sequence[Subset]) -> tuple[list[Variances], int]:
+        """With each fold of some rows left out in turn; and the number of those rows."""
         study = self.study
         rows = study.rows.draw(_ERROR_ROWS, study.seed)
         folds, found = _folds(len(rows), study.seed), []
@@ -135,8 +134,7 @@ class FromParts:
             others = rows.take(np.flatnonzero(folds != number))
             if others.group_weights().any():
                 found.append(self._of(replace(study, rows=LocalDataset(others, study.seed)), subsets))
-        share, shrinking = study.rows.n_rows / study.data.n_rows, np.sqrt(len(rows) / study.rows.n_rows)
-        return found, lambda left_out: jackknife_error(left_out, share) * shrinking
+        return found, len(rows)
 
 
 class FromRows:
@@ -148,9 +146,8 @@ class FromRows:
 
     def __init__(self, study: Study, engine: Engine, players: Players, with_error: bool) -> None:
         self.engine, self.players = engine, players
-        self.share_of_rows = study.rows.n_rows / study.data.n_rows
         self.rows = study.rows.draw(study.rows.n_rows, study.seed)
-        self.included = np.ones((1, 1))  # (weightings, folds)
+        self.included = np.ones((1, 1))  # (weightings, folds): 1 over its total weight where it has the fold
         if with_error:
             self.rows = replace(self.rows, groups=_folds(len(self.rows), study.seed), n_groups=FOLDS)
             self.included = np.vstack([np.ones(FOLDS), 1 - np.eye(FOLDS)])
@@ -202,9 +199,8 @@ class FromRows:
         points = [self._points(subset) for subset in new]
         totals = self.engine.sums(self.rows, [(setting,) for setting, _ in points]) if new else []
         for subset, by_fold, (_, which) in zip(new, totals, points, strict=True):
-            smaller = (s for size in range(1, len(subset)) for s in combinations(subset, size))
             joint = np.tensordot(self.included, by_fold, 1)[..., which] - self.mean
-            self.pure[subset] = joint - sum(self.pure[s] for s in smaller)
+            self.pure[subset] = joint - sum(self.pure[s] for s in _smaller(subset))
         return self._under(0, subsets)
 
     def _under(self, weighting: int, subsets: Sequence[Subset]) -> Variances:
@@ -216,6 +212,6 @@ class FromRows:
         )
         return _Reducer(subsets)(parts, self.shares[weighting]).variances(len(self.players), self.noise)
 
-    def without_each_fold(self, subsets: Sequence[Subset]) -> tuple[list[Variances], Jackknife]:
+    def without_each_fold(self, subsets: Sequence[Subset]) -> tuple[list[Variances], int]:
         found = [self._under(weighting, subsets) for weighting in range(1, len(self.shares))]
-        return found, partial(jackknife_error, share=self.share_of_rows)
+        return found, len(self.rows)
