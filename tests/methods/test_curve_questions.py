@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import paribus as pb
-from paribus.methods import percentiles
+from paribus.methods import row_curves
 from tests import oracle
 
 RANDOM = np.random.default_rng(0)
@@ -51,7 +51,7 @@ def test_the_rows_are_named_whichever_feature_comes_first(features):
 @pytest.mark.parametrize("model", [BOOSTED, formula, lambda table: formula(table) + 1e7])
 def test_percentiles_and_the_share_against_cover_all_rows(model, held, monkeypatch):
     if not held:
-        monkeypatch.setattr(percentiles, "_HELD_CELLS", 1_000)
+        monkeypatch.setattr(row_curves, "HELD_CELLS", 1_000)
     weights, side = np.random.default_rng(1).integers(0, 4, 500), (X.c > 0).to_numpy()
     whole = pb.ice(model, X, "a", curves=3, grid=9, sample_weight=weights, by=side)["a"]
     curves = oracle.curves(oracle.predictor(model), X, ["a"], whole.grid)[0]

@@ -17,7 +17,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import paribus as pb
 from paribus.engines.trees.engine import TreeEngine
-from paribus.methods import monotonicity as method
+from paribus.methods import row_curves
 from tests import oracle
 
 RANDOM = np.random.default_rng(0)
@@ -74,7 +74,7 @@ MODELS = {
 
 @pytest.mark.parametrize("name", MODELS)
 def test_every_row_at_every_step(name, monkeypatch):
-    monkeypatch.setattr(method, "WORKING_CELLS", 2_000)  # so that the rows come in several pieces
+    monkeypatch.setattr(row_curves, "HELD_CELLS", 8_000)  # so that the rows come in several pieces
     model = MODELS[name]()
     found = pb.monotonicity(model, X, DIRECTIONS, sample_weight=W)
     check_against_loops(found, oracle.predictor(model), X, W)

@@ -3,16 +3,15 @@
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from functools import reduce as fold
 
 import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.features import listed
-from paribus.data.rows import Block, add, even_slices
+from paribus.data.rows import Block
 from paribus.diagnostics.words import only_value
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Engine, Scale, rounding
+from paribus.engines.base import Engine, Scale, rounding
 from paribus.methods.options import (
     ColumnKey,
     Columns,
@@ -25,17 +24,15 @@ from paribus.methods.options import (
     documented,
 )
 from paribus.methods.resolution import resolution
+from paribus.methods.row_curves import summarise_curves
 from paribus.methods.study import Study, begin
 from paribus.methods.whole_range import whole_range_axes
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.monotonicity import Monotonicity, MonotonicityCheck, Violation
 from paribus.runtime.checks import check_choice
-from paribus.runtime.progress import progress
-from paribus.runtime.workers import run
 
 Directions = Mapping[ColumnKey, int] | Sequence[int]
 _ROWS_FOR_SIZE = 256
-_ROWS_A_PIECE = 4_096
 
 
 @documented
@@ -127,10 +124,10 @@ def monotonicity_of(
         rounding=resolution(study.model, predictions),
         sizes=np.median(np.abs(predictions), axis=1) + predictions.std(axis=1),
     )
-    findings = study.rows.add_up(partial(_search, search), engine)
+    totals = study.rows.add_up(partial(_search, search), engine)
     checks = {
         key: _check(own, search, axis, signs[key], found, exhaustive, provenance)
-        for (key, (axis, exhaustive)), found in zip(axes.items(), findings, strict=True)
+        for (key, (axis, exhaustive)), found in zip(axes.items(), totals, strict=True)
     }
     return Monotonicity(ByFeature(checks), provenance)
 
@@ -178,7 +175,7 @@ class _Search:
 
 
 @dataclass(frozen=True, eq=False)
-class _Suspect:
+class _WorstRow:
     """The row with the largest step the wrong way so far."""
 
     size: float
@@ -188,7 +185,7 @@ class _Suspect:
 
 
 @dataclass(frozen=True, eq=False)
-class _Findings:
+class _Totals:
     """Of one feature in some rows. Those of blocks add up."""
 
     weight: float
@@ -196,60 +193,46 @@ class _Findings:
     violating_rows: int
     step_weights: np.ndarray  # (outputs, points - 1)
     sums: np.ndarray  # (outputs, points)
-    suspect: _Suspect | None
+    worst_row: _WorstRow | None
 
-    def __add__(self, other: "_Findings") -> "_Findings":
-        return _Findings(
+    def __add__(self, other: "_Totals") -> "_Totals":
+        return _Totals(
             weight=self.weight + other.weight,
             violating_weight=self.violating_weight + other.violating_weight,
             violating_rows=self.violating_rows + other.violating_rows,
             step_weights=self.step_weights + other.step_weights,
             sums=self.sums + other.sums,
-            suspect=max(filter(None, (self.suspect, other.suspect)), key=lambda one: one.size, default=None),
+            worst_row=max(
+                filter(None, (self.worst_row, other.worst_row)), key=lambda one: one.size, default=None
+            ),
         )
 
 
-def _search(search: _Search, engine: Engine, block: Block) -> list[_Findings]:
-    """Several features at a time, in pieces of rows whose curves fit in memory."""
-    most_cells = 4 * WORKING_CELLS
-    widths = len(search.sizes) * np.array([len(axis) for axis in search.axes])
-    # Engines plan each piece anew, so few features with many rows are quicker than all with few.
-    batch_of = np.cumsum(widths) * min(len(block), _ROWS_A_PIECE) // most_cells
-    batches = [np.flatnonzero(batch_of == batch) for batch in np.unique(batch_of)]
-
-    def of_piece(members: np.ndarray, rows: slice) -> list[_Findings]:
-        piece, sweeps = block.take(rows), [(search.axes[k].setting,) for k in members]
-        tasks = list(zip([search.signs[k] for k in members], engine.curves(piece, sweeps), strict=True))
-        return list(run(lambda task: _findings(search, piece, *task), tasks, engine.threads))
-
-    findings = []
-    for members in progress(batches, [widths[members].sum() for members in batches]):
-        pieces = even_slices(len(block), max(most_cells // widths[members].sum(), 16))
-        findings += fold(add, map(partial(of_piece, members), progress(pieces)))
-    return findings
+def _search(search: _Search, engine: Engine, block: Block) -> list[_Totals]:
+    return summarise_curves(engine, block, search.axes, partial(_totals, search), n_outputs=len(search.sizes))
 
 
-def _findings(search: _Search, rows: Block, sign: int, curves: np.ndarray) -> _Findings:
+def _totals(search: _Search, number: int, rows: Block, curves: np.ndarray) -> _Totals:
     from paribus.diagnostics.reversals import find_reversals  # loads numba
 
-    weights = rows.weights_or_ones()
+    sign, weights = search.signs[number], rows.weights_or_ones()
     found = [
         find_reversals(curves[output], sign, weights, rounding=search.rounding, size=search.sizes[output])
         for output in search.outputs
     ]
-    violates, suspect = np.any([one.anywhere for one in found], axis=0), None
+    violates, worst_row = np.any([one.anywhere for one in found], axis=0), None
     if violates.any():
         largest = np.array([one.largest for one in found])
         output, row = (int(place) for place in np.unravel_index(largest.argmax(), largest.shape))
         curve = curves[search.outputs[output], row].copy()
-        suspect = _Suspect(largest[output, row], rows.take(np.array([row])), output, curve)
-    return _Findings(
+        worst_row = _WorstRow(largest[output, row], rows.take(np.array([row])), output, curve)
+    return _Totals(
         weight=weights.sum(),
         violating_weight=weights[violates].sum(),
         violating_rows=int(violates.sum()),
         step_weights=np.array([one.step_weights for one in found]),
         sums=np.array([one.sums for one in found]),
-        suspect=suspect,
+        worst_row=worst_row,
     )
 
 
@@ -258,14 +241,14 @@ def _check(
     search: _Search,
     axis: Axis,
     sign: int,
-    found: _Findings,
+    found: _Totals,
     exhaustive: bool,
     provenance: Provenance,
 ) -> MonotonicityCheck:
-    suspect = found.suspect
-    worst = None if suspect is None else _confirmed(own, search, axis, sign, suspect, provenance)
-    if suspect is None or worst is None:
-        suspect = None
+    worst_row = found.worst_row
+    worst = None if worst_row is None else _confirmed(own, search, axis, sign, worst_row, provenance)
+    if worst_row is None or worst is None:
+        worst_row = None
         found = replace(found, violating_weight=0, violating_rows=0, step_weights=0 * found.step_weights)
     if not exhaustive:
         provenance = provenance.noting(f"not exhaustive: {len(axis):,} values tried")
@@ -276,28 +259,28 @@ def _check(
         violating_rows=found.violating_rows,
         worst=worst,
         exhaustive=exhaustive,
-        mean=found.sums[0 if suspect is None else suspect.output] / found.weight,
-        worst_curve=None if suspect is None else suspect.curve,
+        mean=found.sums[0 if worst_row is None else worst_row.output] / found.weight,
+        worst_curve=None if worst_row is None else worst_row.curve,
         step_shares=found.step_weights.max(axis=0) / found.weight,
         provenance=provenance,
     )
 
 
 def _confirmed(
-    own: Engine, search: _Search, axis: Axis, sign: int, suspect: _Suspect, provenance: Provenance
+    own: Engine, search: _Search, axis: Axis, sign: int, worst_row: _WorstRow, provenance: Provenance
 ) -> Violation | None:
-    """The suspect's largest step, by the model's own predict; None if that rounds it away."""
-    output, rising = search.outputs[suspect.output], sign * suspect.curve
+    """The worst row's largest step, by the model's own predict; None if that rounds it away."""
+    output, rising = search.outputs[worst_row.output], sign * worst_row.curve
     start = int(np.diff(rising).argmin())
     ends = np.array([start, start + 1])
-    size = max(np.abs(suspect.curve[ends]).max(), search.sizes[output])
-    if suspect.size <= search.rounding * size:  # a slide of steps that are each too small to see
+    size = max(np.abs(worst_row.curve[ends]).max(), search.sizes[output])
+    if worst_row.size <= search.rounding * size:  # a long fall, in steps that are each within rounding
         end = int((np.maximum.accumulate(rising) - rising).argmax())
         ends = np.array([rising[:end].argmax(), end])
-    (values,) = own.curves(suspect.row, [(axis.setting.take(ends),)])
-    change, expected = float(np.diff(values[output, 0])[0]), float(np.diff(suspect.curve[ends])[0])
+    (values,) = own.curves(worst_row.row, [(axis.setting.take(ends),)])
+    change, expected = float(np.diff(values[output, 0])[0]), float(np.diff(worst_row.curve[ends])[0])
     first, last = (only_value(axis.column.take(ends[[side]])) for side in (0, 1))
-    row = int(suspect.row.index[0])
+    row = int(worst_row.row.index[0])
     if abs(change - expected) > max(2 * rounding(own.model, values) * size, 0.01 * abs(expected)):
         raise RuntimeError(
             f"For row {row}, as {axis.label} goes from {first} to {last}, the {provenance.engine} engine"
@@ -306,4 +289,6 @@ def _confirmed(
         )
     if sign * change >= 0:
         return None
-    return Violation(row=row, start=first, end=last, change=change, output=provenance.outputs[suspect.output])
+    return Violation(
+        row=row, start=first, end=last, change=change, output=provenance.outputs[worst_row.output]
+    )

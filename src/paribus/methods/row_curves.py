@@ -1,0 +1,56 @@
+"""Going through every row's curve, in pieces that fit in memory."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
+
+import numpy as np
+
+from paribus.data.axes import Axis
+from paribus.data.rows import Block, Summary, add, even_slices
+from paribus.engines.base import WORKING_CELLS, Engine
+from paribus.runtime.progress import progress
+from paribus.runtime.workers import run
+
+HELD_CELLS = 4 * WORKING_CELLS  # of curves, at one time
+
+
+def summarise_curves(
+    engine: Engine,
+    block: Block,
+    axes: Sequence[Axis],
+    summarise: Callable[[int, Block, np.ndarray], Summary],
+    *,
+    n_outputs: int,
+    fewest_rows: int = 4_096,
+) -> list[Summary]:
+    """For each axis, add up ``summarise(its number, rows, curves)`` over pieces of the block.
+
+    The curves are (outputs, rows, points). Engines have a fixed cost for each piece, so features go a few at
+    a time where all together would leave a piece under `fewest_rows`. They are summarised on threads.
+    """
+    widths = [n_outputs * len(axis) for axis in axes]
+
+    def of_piece(numbers: list[int], rows: slice) -> list[Summary]:
+        piece = block if rows == slice(0, len(block)) else block.take(rows)
+        curves = engine.curves(piece, [(axes[number].setting,) for number in numbers])
+        tasks = list(zip(numbers, curves, strict=True))
+        return list(run(lambda task: summarise(task[0], piece, task[1]), tasks, engine.threads))
+
+    summaries = []
+    for numbers in batches(widths, HELD_CELLS // min(len(block), fewest_rows)):
+        pieces = even_slices(len(block), max(HELD_CELLS // sum(widths[number] for number in numbers), 16))
+        summaries += reduce(add, map(partial(of_piece, numbers), progress(pieces)))
+    return summaries
+
+
+def batches(sizes: Sequence[int], most: int) -> Iterator[list[int]]:
+    """Runs of numbers whose sizes add up to no more than `most`, or are single."""
+    runs: list[list[int]] = []
+    total = most + 1
+    for number, size in enumerate(sizes):
+        if total + size > most:
+            runs.append([])
+            total = 0
+        runs[-1].append(number)
+        total += size
+    return progress(runs, [sum(sizes[number] for number in numbers) for numbers in runs])
