@@ -89,7 +89,8 @@ def test_the_refitted_rows_are_known_by_their_values_and_not_by_their_number(con
         return pb.partial_dependence(model, table, "a", grid=[0.0])["a"].replicates
 
     oracle.assert_close(replicates(refitted, container(X)), replicates(refitted, X))
-    fewer = pb.refits(LINE, X[1:], Y[1:], fit=lambda *_, fits=iter(refitted.fits): next(fits), pairs=2)
+    fits = iter(refitted.fits)
+    fewer = pb.refits(LINE, X[1:], Y[1:], fit=lambda *_: next(fits), pairs=2)
     for other in (X + 1, X[::-1].reset_index(drop=True)):
         oracle.assert_close(replicates(refitted, container(other)), replicates(fewer, other))
 

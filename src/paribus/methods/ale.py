@@ -42,9 +42,9 @@ from paribus.runtime.checks import check_count
 from paribus.runtime.progress import stages
 
 # A count, the edges of one feature, {feature: either}, or an earlier result.
-Bins: TypeAlias = int | Sequence[Any] | np.ndarray | Mapping[Any, Any] | Effect
+BinChoice: TypeAlias = int | Sequence[Any] | np.ndarray | Mapping[Any, Any] | Effect
 
-DEFAULT_BINS = 40
+_DEFAULT_BINS = 40
 _FOLDS = 32  # of a sample's rows, left out in turn for the standard error
 _FENCE = 3  # widths of the central range, beyond which a value is an outlier
 
@@ -55,7 +55,7 @@ def ale(
     X: TableLike,
     features: Features | None = None,
     *,
-    bins: Bins = DEFAULT_BINS,
+    bins: BinChoice = _DEFAULT_BINS,
     percentiles: Percentiles | None = None,
     categorical: Columns | None = None,
     one_hot: ColumnSets | None = None,
@@ -111,12 +111,12 @@ def ale(
         n_jobs=n_jobs,
     )
     study = begin(model, X, options)
-    study = replace(study, notes=(*study.notes, *study.catalogue.notes(features)))
+    study = study.noting(*study.catalogue.notes(features))
     return ale_effects(study, ale_axes(study, requests_for(study, features, bins), bins, percentiles))
 
 
 def ale_axes(
-    study: Study, requests: Requests, bins: Bins = DEFAULT_BINS, percentiles: Percentiles | None = None
+    study: Study, requests: Requests, bins: BinChoice = _DEFAULT_BINS, percentiles: Percentiles | None = None
 ) -> dict[Hashable, tuple[Axis, ...]]:
     grids.check_percentiles(percentiles)
     features, choices = features_of(requests), _choices(study, requests, bins)
@@ -129,7 +129,7 @@ def ale_axes(
             if isinstance(choice, np.ndarray):
                 edges = _given_edges(feature, found[feature], choice)
             else:
-                edges = _choose_edges(feature, found[feature], choice or DEFAULT_BINS, percentiles, order)
+                edges = _choose_edges(feature, found[feature], choice or _DEFAULT_BINS, percentiles, order)
             # What lies outside the bins is counted over all rows, and noted on the result.
             built[key] = replace(
                 grids.make_axis(study.context.table, feature, edges, found[feature]), trimmed=0.0
@@ -144,7 +144,7 @@ def ale_axes(
 
 
 def _choices(
-    study: Study, requests: Requests, bins: Bins
+    study: Study, requests: Requests, bins: BinChoice
 ) -> Mapping[Hashable, tuple[int | np.ndarray | None, ...]]:
     """For each feature of each request: a count, edges, or None for the default."""
     if isinstance(bins, Effect | Effects):

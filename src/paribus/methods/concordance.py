@@ -12,9 +12,8 @@ def concordant_pairs(
 
     A pair is concordant if one row has its event while the other still lives, and has the higher risk.
     """
-    ends = (
-        2 * np.unique(times, return_inverse=True)[1] + ~events
-    )  # the censored outlive an event at their time
+    # A row that is censored outlives an event at the same time.
+    ends = 2 * np.unique(times, return_inverse=True)[1] + ~events
     ranks = np.unique(risks, return_inverse=True)[1]
     outliving = _later_and_lower(ends, ranks, weights)
     outlived = _later_and_lower(-ends, ranks.max() - ranks, weights * events)

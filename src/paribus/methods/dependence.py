@@ -102,7 +102,7 @@ def partial_dependence(
         n_jobs=n_jobs,
     )
     study = begin(model, X, options)
-    study = replace(study, notes=(*study.notes, *study.catalogue.notes(features)))
+    study = study.noting(*study.catalogue.notes(features))
     return sweep_effects(study, curve_axes(study, features, grid, percentiles), tolerance=tolerance)
 
 
@@ -166,7 +166,7 @@ def ice(
         n_jobs=n_jobs,
     )
     study = begin(model, X, options)
-    study = replace(study, notes=(*study.notes, *study.catalogue.notes(features)))
+    study = study.noting(*study.catalogue.notes(features))
     if isinstance(curves, str) and curves == "all":
         count = study.rows.n_rows
     else:

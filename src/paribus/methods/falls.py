@@ -1,7 +1,7 @@
 """How far scores fall under shuffles, with a standard error that covers the rows as well as the shuffles.
 
-A row influences a fall twice: by its own score, and through the row to which it gives its values. So each change
-in a row's score is credited to both, and the variance of the fall is the scatter of the rows' credits.
+A row influences a fall twice: by its own score, and through the row to which it gives its values. So each
+change in a row's score is credited to both, and the variance of the fall is that of the rows' credits.
 """
 
 import warnings

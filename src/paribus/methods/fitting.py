@@ -31,7 +31,7 @@ class Training:
     y: Any
     extras: Mapping[str, Any]  # "sample_weight" and "offset", where they were given
     seed: int
-    alone: bool  # no other fit runs beside this one, so it may use threads
+    may_use_threads: bool  # no other fit runs beside this one
 
 
 Fitter = Callable[[Training], Any]
@@ -128,7 +128,7 @@ def _fit_clone(model: Any, keywords: Mapping[str, str], rows: Training) -> Any:
             changes[name] = rows.seed
         # None is one thread in scikit-learn, and all in the boosters.
         is_booster = library_of(type(parameters.get(owner, estimator))) in ("lightgbm", "xgboost")
-        if own_name == "n_jobs" and not rows.alone and (is_booster or value is not None):
+        if own_name == "n_jobs" and not rows.may_use_threads and (is_booster or value is not None):
             changes[name] = 1
     estimator.set_params(**changes)
     extras = {keywords[name]: values for name, values in rows.extras.items()}

@@ -69,3 +69,8 @@ def group_sizes(block: Block) -> np.ndarray:
 def with_total(by_group: np.ndarray) -> np.ndarray:
     """From (groups, ...) to (1 + groups, ...), with the sum first."""
     return np.concatenate([by_group.sum(axis=0, keepdims=True), by_group])
+
+
+def per_weight(sums: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """From weighted sums (1 + groups, ...) and `group_sizes` to means; NaN for a group of no weight."""
+    return np.asarray((sums.T / np.where(sizes[0] > 0, sizes[0], np.nan)).T)

@@ -95,12 +95,13 @@ def split_in_halves(
     return Halves(stratified[:, units], columns, np.array(shifts))
 
 
-def half_of(study: Study, halves: Halves | None, pair: int, is_first: bool) -> Study:
-    """The study of one half of a pair's rows. Without `halves`, they are drawn anew."""
+def half_of(study: Study, halves: Halves | None, number: int, *, other: bool) -> Study:
+    """The study of a refit's half of the rows, or of the `other`. Without `halves`, they are drawn anew."""
+    pair, is_first = number // 2, (number % 2 == 0) != other
     holds: RowTest = partial(_in_random_half, study.seed + pair, is_first)
     if halves is not None:
         holds = (halves.first[pair] == is_first).take
-    data = _subset(study.data, holds, study.seed + 2 * pair + (not is_first))
+    data = _subset(study.data, holds, study.seed + number)
     rows = data if study.rows is study.data else _subset(study.rows, holds, data.seed)
     return replace(study, data=data, rows=rows)
 

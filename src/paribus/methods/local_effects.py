@@ -1,8 +1,8 @@
-"""The two halves of ALE: the change in each row's prediction across its own bin, and their running sum."""
+"""The two steps of ALE: the change in each row's prediction across its own bin, and their running sum."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce as fold
+from functools import reduce
 from itertools import product
 from math import prod
 
@@ -93,7 +93,7 @@ def summarise(
 
     width = sum(3 ** len(some) for some in axes) * (n_outputs + 1)
     chunks = list(block.chunks(max(5 * WORKING_CELLS // width, 512)))
-    return fold(add, map(of_chunk, progress(chunks))), group_sizes(block)
+    return reduce(add, map(of_chunk, progress(chunks))), group_sizes(block)
 
 
 def _sum_differences(

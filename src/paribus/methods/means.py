@@ -2,16 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from functools import reduce as fold
+from functools import partial, reduce
 from math import inf
 
 import numpy as np
 
 from paribus.data.rows import Block, add, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, size_of
-from paribus.methods.grouping import group_sizes, with_total
-from paribus.methods.sampling import StratifiedSample, has_heavy_tail, sway_of
+from paribus.methods.grouping import group_sizes, per_weight, with_total
+from paribus.methods.sampling import StratifiedSample, has_heavy_tail, influence_of
 from paribus.methods.study import Study
 from paribus.runtime.progress import progress, stages
 
@@ -84,14 +83,13 @@ def _sums(sweeps: Sequence[Sweep], engine: Engine, block: Block) -> tuple[list[n
 
 
 def _exact(totals: np.ndarray, sizes: np.ndarray) -> Means:
-    """NaN for a group of no weight."""
-    return Means((with_total(totals).T / np.where(sizes[0] > 0, sizes[0], np.nan)).T, sizes)
+    return Means(per_weight(with_total(totals), sizes), sizes)
 
 
 def _with_weight(block: Block) -> Block:
-    return (
-        block if block.weights is None or block.weights.all() else block.take(np.flatnonzero(block.weights))
-    )
+    if block.weights is None or block.weights.all():
+        return block
+    return block.take(np.flatnonzero(block.weights))
 
 
 def _moments(
@@ -110,7 +108,7 @@ def _moments(
         return np.array([plain.group_weights(), squared.group_weights()]), moments
 
     width = max(len(origin) * sum(map(size_of, sweeps)), sample.n_cells)
-    return fold(add, map(of_piece, progress(even_slices(len(rows), max(3 * WORKING_CELLS // width, 16)))))
+    return reduce(add, map(of_piece, progress(even_slices(len(rows), max(3 * WORKING_CELLS // width, 16)))))
 
 
 def _sampled(sample: StratifiedSample, count: int, values: np.ndarray, errors: np.ndarray) -> Means:
@@ -127,7 +125,7 @@ def _sampled(sample: StratifiedSample, count: int, values: np.ndarray, errors: n
     )
 
 
-def _trials(engine: Engine, pool: Block, sweeps: Sequence[Sweep]) -> np.ndarray:
+def _trial_predictions(engine: Engine, pool: Block, sweeps: Sequence[Sweep]) -> np.ndarray:
     """(trials, outputs, rows): the rows' own predictions, then those at both ends of each long sweep.
 
     The ends show the rows that stand out only in how they react.
@@ -149,12 +147,18 @@ def _choose_sample(
         pool = pool.draw(_POOL_A_ROW * count, study.seed)
     pool_share, pool = len(pool) / study.data.n_rows, _with_weight(pool)
     affordable = len(sweeps) * len(pool) <= _POOL_A_ROW * count
-    predictions = _trials(engine, pool, sweeps if affordable else ())
+    predictions = _trial_predictions(engine, pool, sweeps if affordable else ())
     if has_heavy_tail(pool, predictions):
-        sway = sway_of(pool, predictions)
+        influence = influence_of(pool, predictions)
     else:
-        pool, pool_share, sway = study.rows.draw(count, study.seed), count / study.data.n_rows, np.ones(count)
-    sample = StratifiedSample(study.grouped(pool), sway, pool_share=pool_share, fewest=count, seed=study.seed)
+        pool, pool_share, influence = (
+            study.rows.draw(count, study.seed),
+            count / study.data.n_rows,
+            np.ones(count),
+        )
+    sample = StratifiedSample(
+        study.grouped(pool), influence, pool_share=pool_share, fewest=count, seed=study.seed
+    )
     return sample, np.median(predictions[0], axis=1, keepdims=True)
 
 
@@ -165,16 +169,16 @@ def _of_sample(study: Study, engine: Engine, sweeps: Sequence[Sweep]) -> list[Me
         next_stage()
         pool, count = sample.pool, min(study.rows.n_rows, len(sample.pool))
         drawn = sample.order[:count]
-        # A fast engine adds rows up far quicker than it gives their curves, so only some tell the error.
+        # A fast engine adds rows up far quicker than it gives their curves, so the error uses only some.
         cells = sample.cells(drawn)
         in_cell = np.bincount(cells, minlength=sample.n_cells)
-        judged = np.minimum(in_cell, _ERROR_ROWS) if engine.is_fast else in_cell
+        for_error = np.minimum(in_cell, _ERROR_ROWS) if engine.is_fast else in_cell
         rank = np.arange(count) - np.repeat(in_cell.cumsum() - in_cell, in_cell)
-        some = drawn[np.argsort(cells, kind="stable")][rank < np.repeat(judged, in_cell)]
+        some = drawn[np.argsort(cells, kind="stable")][rank < np.repeat(for_error, in_cell)]
         origin = np.broadcast_to(centre, (len(centre), len(pool)))  # keeps the squares from losing digits
         weights, moments = _moments(engine, sample, some, sweeps, origin)
 
-    found, scale = [], in_cell / np.maximum(judged, 1)
+    found, scale = [], in_cell / np.maximum(for_error, 1)
     for sums in moments:
         means, errors = sample.mean_and_error(count, weights * scale, (sums.T * scale[:, None]).T)
         found.append(_sampled(sample, count, (means.T + centre).T, errors))
@@ -200,7 +204,9 @@ def _to_tolerance(
     if len(pool) < 4 * _FIRST_ROWS:
         return {}
     pool = study.grouped(pool)
-    trials = _trials(engine, pool, sweeps if len(sweeps) * len(pool) <= _POOL_A_ROW * _FIRST_ROWS else ())
+    trials = _trial_predictions(
+        engine, pool, sweeps if len(sweeps) * len(pool) <= _POOL_A_ROW * _FIRST_ROWS else ()
+    )
     own = trials[0]
     trials[1:] -= own
     if pool_share == 1:
@@ -209,7 +215,7 @@ def _to_tolerance(
         predicted = _exact(*study.add_up(predicted_sums, engine))
     present = predicted.sizes[0] > 0
     sample = StratifiedSample(
-        pool, sway_of(pool, trials), pool_share=pool_share, fewest=_FIRST_ROWS, seed=study.seed
+        pool, influence_of(pool, trials), pool_share=pool_share, fewest=_FIRST_ROWS, seed=study.seed
     )
 
     found: dict[int, Means] = {}

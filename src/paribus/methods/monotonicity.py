@@ -11,7 +11,7 @@ from paribus.data.features import listed
 from paribus.data.rows import Block
 from paribus.diagnostics.words import only_value
 from paribus.engines import EngineName
-from paribus.engines.base import Engine, Scale, rounding
+from paribus.engines.base import Engine, Scale, resolution, rounding
 from paribus.methods.options import (
     ColumnKey,
     Columns,
@@ -23,7 +23,6 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
-from paribus.methods.resolution import resolution
 from paribus.methods.row_curves import summarise_curves
 from paribus.methods.study import Study, begin
 from paribus.methods.whole_range import whole_range_axes

@@ -2,8 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from functools import reduce as fold
+from functools import partial, reduce
 from math import prod
 from typing import Any
 
@@ -19,7 +18,7 @@ from paribus.diagnostics.totals import Family, Totals
 from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Engine, Sweep
 from paribus.methods.binning import Binned, bin_requests
-from paribus.methods.grouping import group_sizes, with_total
+from paribus.methods.grouping import group_sizes, per_weight, with_total
 from paribus.methods.options import (
     Columns,
     ColumnSets,
@@ -118,13 +117,13 @@ def observed_of(
 ) -> ObservedVsPredicted:
     """Without the partial `dependence`, this is one prediction of each row."""
     check_units(study)
-    every = list(dict.fromkeys(binned for request in requests.values() for binned in request))
-    study = _including(study, every)
+    all_binned = list(dict.fromkeys(binned for request in requests.values() for binned in request))
+    study = _including(study, all_binned)
     axes = {
         binned: replace(
             make_axis(study.context.table, binned.feature, binned.bins.points, binned.found), trimmed=0.0
         )
-        for binned in every
+        for binned in all_binned
     }
     of_quantiles = quantile_levels(study.model) is not None
     sweeps = {
@@ -142,15 +141,14 @@ def observed_of(
 
     summarise = partial(_summarise, family, list(requests.values()), list(swept.values()))
     (binned_totals, overall, ranges), sweep_sums, sizes = study.add_up(summarise, engine)
-    weights = np.where(sizes[0] > 0, sizes[0], np.nan)
     sums_of = dict.fromkeys(sweeps, overall.predicted.T) | dict(zip(swept, sweep_sums, strict=True))
-    closed = {binned: extremes.closing(binned) for binned, extremes in zip(every, ranges, strict=True)}
+    widened = {binned: extremes.widen(binned) for binned, extremes in zip(all_binned, ranges, strict=True)}
     results = {}
     for (key, request), totals in zip(requests.items(), binned_totals, strict=True):
-        curves = (with_total(sums_of[key]).T / weights).T if key in sums_of else None
+        curves = per_weight(with_total(sums_of[key]), sizes) if key in sums_of else None
         own_axes = tuple(axes[binned] for binned in request)
         make = partial(
-            _of_part, tuple(closed[binned] for binned in request), own_axes, family, totals, curves
+            _of_part, tuple(widened[binned] for binned in request), own_axes, family, totals, curves
         )
         notes = _notes(request, left_out=int(overall.rows.sum() - totals.rows.sum()))
         results[key] = study.in_parts(sizes, provenance.noting(*notes), make)
@@ -174,9 +172,9 @@ def check_units(study: Study) -> None:
         )
 
 
-def _including(study: Study, every: Sequence[Binned]) -> Study:
+def _including(study: Study, all_binned: Sequence[Binned]) -> Study:
     """The study whose blocks also hold those of the columns that the model does not get."""
-    unused = [binned.feature for binned in every if binned.feature.unused and binned.output is None]
+    unused = [binned.feature for binned in all_binned if binned.feature.unused and binned.output is None]
     if not unused:
         return study
     data = study.data.including(unused)
@@ -216,7 +214,7 @@ class _Extremes:
     def __add__(self, other: "_Extremes") -> "_Extremes":
         return _Extremes.of(np.concatenate([self.values, other.values]))
 
-    def closing(self, binned: Binned) -> Binned:
+    def widen(self, binned: Binned) -> Binned:
         """In a long table the outer edges came from a sample: move them out to the extremes of all rows."""
         edges = binned.bins.edges
         if edges is None or not len(self.values) or not binned.open_ended:
@@ -230,7 +228,7 @@ def _summarise(
     family: Family, requests: Sequence[Request], sweeps: Sequence[Sweep], engine: Engine, block: Block
 ) -> Any:
     chunks = block.chunks(max(WORKING_CELLS // Totals.count(len(family.mean)), 256))
-    binned = fold(add, (_add_up_bins(family, requests, engine, chunk) for chunk in chunks))
+    binned = reduce(add, (_add_up_bins(family, requests, engine, chunk) for chunk in chunks))
     return binned, engine.sums(block, sweeps) if sweeps else [], group_sizes(block)
 
 

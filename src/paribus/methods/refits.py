@@ -161,7 +161,7 @@ def refits(
             y=_safe_indexing(y, own),
             extras={name: values[own] for name, values in extras.items()},
             seed=int(np.random.default_rng([study.seed, number]).integers(2**31)),
-            alone=threads == 1,
+            may_use_threads=threads == 1,
         )
 
     fits = _fit_all(study.model, fitter, training, 2 * pairs, threads)

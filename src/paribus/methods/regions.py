@@ -12,7 +12,7 @@ from paribus.data.rows import Block
 from paribus.diagnostics.rules import Rule, assign_regions, region_labels
 from paribus.diagnostics.splits import find_splits
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Scale
+from paribus.engines.base import WORKING_CELLS, Scale, resolution
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
 from paribus.methods.grouping import Grouping
@@ -29,7 +29,6 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
-from paribus.methods.resolution import resolution
 from paribus.methods.study import Study, begin
 from paribus.results.regions import Regions, Split
 from paribus.runtime.checks import check_count

@@ -45,9 +45,9 @@ def replicated(study: Study, compute: Callable[[Study], Found], *, rows: WhichHa
     halves, can_halve = _known_halves(study, replicates.split, rows), _can_halve(study)
     found = []
     for number, model in enumerate(progress(replicates.models)):
-        own, is_first = study.of_model(model), (number % 2 == 0) != (rows == "other")
+        own = study.of_model(model)
         try:
-            found.append(compute(half_of(own, halves, number // 2, is_first) if can_halve else own))
+            found.append(compute(half_of(own, halves, number, other=rows == "other") if can_halve else own))
         except (ValueError, KeyError) as error:
             raise ValueError(
                 f"The refit to {name_of_half(number)} cannot be used on X: {error}\n"

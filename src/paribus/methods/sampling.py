@@ -11,8 +11,8 @@ _LOWEST_LEVEL = -3
 _KURTOSIS = 6  # twice that of a normal distribution
 
 
-def sway_of(pool: Block, predictions: np.ndarray) -> np.ndarray:
-    """How far each row may sway a mean, where a typical one has about 1, from (trials, outputs, rows)."""
+def influence_of(pool: Block, predictions: np.ndarray) -> np.ndarray:
+    """Each row's influence on a mean, where a typical one's is about 1, from (trials, outputs, rows)."""
     weights = pool.weights_or_ones()
     distances = _distances(predictions)
     typical = distances.mean(axis=1, keepdims=True)
@@ -35,16 +35,16 @@ def _distances(predictions: np.ndarray) -> np.ndarray:
 
 
 class StratifiedSample:
-    """An order of a pool's rows, in which every beginning is a stratified sample.
+    """An order of a pool's rows, of which the first so many are always a stratified sample.
 
-    A few rows with extreme predictions or weights can sway a mean, and a uniform sample that lacks them would
-    not know. So rows are stratified by their sway, in factors of 2, and each stratum is drawn from in
-    proportion. The most extreme rows are then all taken.
+    A few rows with extreme predictions or weights can move a mean, and a uniform sample that lacks them would
+    not know. So rows are stratified by their influence, in factors of 2, and each stratum is drawn from in
+    proportion to it. The most extreme rows are then all taken.
 
     Parameters
     ----------
     pool : Block
-    sway : ndarray of shape (rows,)
+    influence : ndarray of shape (rows,)
         Positive.
     pool_share : float
         The share of all rows that were drawn for the pool.
@@ -52,9 +52,11 @@ class StratifiedSample:
         The smallest sample that will be taken.
     """
 
-    def __init__(self, pool: Block, sway: np.ndarray, *, pool_share: float, fewest: int, seed: int) -> None:
+    def __init__(
+        self, pool: Block, influence: np.ndarray, *, pool_share: float, fewest: int, seed: int
+    ) -> None:
         self.pool, self._pool_share = pool, pool_share
-        level = np.maximum(np.rint(np.log2(sway)), _LOWEST_LEVEL).astype(np.int8) - _LOWEST_LEVEL
+        level = np.maximum(np.rint(np.log2(influence)), _LOWEST_LEVEL).astype(np.int8) - _LOWEST_LEVEL
         levels = np.flatnonzero(np.bincount(level))[-max(fewest // _ROWS_A_STRATUM, 1) :]
         self._stratum = np.searchsorted(levels, level).astype(np.int8)
         self._sizes = np.bincount(self._stratum)
@@ -62,6 +64,7 @@ class StratifiedSample:
         shuffled = np.random.default_rng(seed).permutation(len(pool))
         by_stratum = shuffled[np.argsort(self._stratum[shuffled], kind="stable")]
         rank = np.concatenate([np.arange(size) for size in self._sizes])
+        # Strata take turns, each as often as its total influence says.
         turn = (rank + 0.5) / np.repeat(np.bincount(self._stratum, 2.0**level), self._sizes)
         self.order = by_stratum[np.argsort(np.where(rank < _FEWEST_IN_STRATUM, 0, turn), kind="stable")]
 

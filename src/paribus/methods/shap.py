@@ -14,7 +14,7 @@ from paribus.data.features import own_values
 from paribus.data.roles import is_name
 from paribus.data.rows import Block, Dataset, LocalDataset, even_slices
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale, rounding
+from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale, resolution, rounding
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
 from paribus.methods.kept_rows import rows_at
@@ -30,7 +30,6 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
-from paribus.methods.resolution import resolution
 from paribus.methods.study import Study, begin
 from paribus.models.model import Model
 from paribus.models.structure import Averaged, Combined, Prepared, Trees
@@ -89,7 +88,7 @@ def shap_dependence(
     Returns
     -------
     ShapValues
-        Its `values` add up with `base` to each prediction, which is checked against the model itself.
+        Its `values` add up with `base` to each prediction, which is checked reference the model itself.
 
     Examples
     --------
@@ -142,33 +141,33 @@ def shap_of(
     engine, provenance = study.start(study.own_sweeps(players), uses=("swapped",))
     limits.check_result(study.rows.n_rows * len(players) * len(provenance.outputs), "pass a smaller sample")
     rows = study.rows.draw(study.rows.n_rows, study.seed)
-    against, note = _background(study, engine, background, players)
+    reference, note = _background(study, engine, background, players)
 
     errors, notes = None, [note]
     draws = permutations or int(np.clip(512 // len(players), 4, 32))
     # The passes, in rough units of one row's prediction: the background, the rows explained, and the curves.
     explaining = len(rows) * (1 if engine.additive else 2 * draws * len(players))
     with stages(
-        against.n_rows, explaining, 100 * len(asked) * min(against.n_rows, _CURVE_ROWS)
+        reference.n_rows, explaining, 100 * len(asked) * min(reference.n_rows, _CURVE_ROWS)
     ) as next_stage:
         if engine.additive:
-            summary = against.add_up(partial(_summarise, players), engine)
+            summary = reference.add_up(partial(_summarise, players), engine)
             next_stage()
             values, base = cast(Additive, engine).shap(rows, players, summary)
         else:
-            totals, sizes = against.add_up(predicted_sums, engine)
+            totals, sizes = reference.add_up(predicted_sums, engine)
             next_stage()
             base = totals[0] / sizes[0, 0]
-            values, errors = _estimate(engine, rows, players, against, base, draws)
+            values, errors = _estimate(engine, rows, players, reference, base, draws)
             notes.append(f"estimated from {2 * draws} orders of the features")
         next_stage()
         curves = {}
         if asked:
             axes = build_axes(study, {feature.name: (feature,) for feature in asked}, None, None)
-            over = replace(study, data=against, rows=against)
+            over = replace(study, data=reference, rows=reference)
             if not engine.additive:  # the estimate cost far less than a curve over all rows would
                 over = over.sampled(_CURVE_ROWS)
-            started = engine, replace(provenance, n_rows=over.rows.n_rows, total_rows=against.n_rows)
+            started = engine, replace(provenance, n_rows=over.rows.n_rows, total_rows=reference.n_rows)
             curves = dict(sweep_effects(over, axes, started=started))
 
     checked = np.linspace(0, len(rows) - 1, min(len(rows), _CHECKED_ROWS)).astype(int)
@@ -184,10 +183,10 @@ def shap_of(
         )
         return replace(slow, provenance=replace(slow.provenance, fallback=reason))
 
-    idle = np.abs(values).max(axis=(0, 1)) <= resolution(study.model, own) * np.abs(own).max()
+    is_zero = np.abs(values).max(axis=(0, 1)) <= resolution(study.model, own) * np.abs(own).max()
     dropped = [
         feature
-        for feature, no_effect in zip(everything, idle, strict=True)
+        for feature, no_effect in zip(everything, is_zero, strict=True)
         if no_effect and feature not in asked and _may_drop(study.model, feature.positions)
     ]
     return ShapValues(
@@ -198,7 +197,7 @@ def shap_of(
         data=tuple(_kept_column(rows, feature, blank=feature in dropped) for feature in everything),
         weights=rows.weights,
         curves=ByFeature(curves),
-        background_rows=against.n_rows,
+        background_rows=reference.n_rows,
         provenance=provenance.noting(*notes),
         standard_error=errors,
         dropped=tuple(feature.name for feature in dropped),
@@ -208,18 +207,17 @@ def shap_of(
 
 def _background(study: Study, engine: Engine, background: Any, players: Players) -> tuple[Dataset, str]:
     """The rows to compare with, and a note that says which they are."""
-    against, most = study.data, None
+    reference, most = study.data, None
     if background is None and engine.additive:
         most = cast(Additive, engine).shap_background_limit(players, study.rows.n_rows)
     elif is_name(background):
         most = check_count("background", background, otherwise=" or a table")
     elif background is not None:
-        against = study.as_dataset(background)
-    if most is not None and most < against.n_rows:
-        return LocalDataset(
-            _representatives(against, most), study.seed
-        ), f"background sampled to {most:,} rows"
-    return against, f"background of {against.n_rows:,} rows"
+        reference = study.as_dataset(background)
+    if most is not None and most < reference.n_rows:
+        sample = LocalDataset(_weighted_sample(reference, most), study.seed)
+        return sample, f"background sampled to {most:,} rows"
+    return reference, f"background of {reference.n_rows:,} rows"
 
 
 def _error_of_sum(model: Model, values: np.ndarray, base: np.ndarray, own: np.ndarray) -> float:
@@ -230,7 +228,7 @@ def _error_of_sum(model: Model, values: np.ndarray, base: np.ndarray, own: np.nd
 
 
 def _may_drop(model: Model, positions: Sequence[int]) -> bool:
-    """False where the columns are known to reach trees or a linear model, even if they are idle there."""
+    """False where the columns are known to reach trees or a linear model, with or without an effect."""
     structure = model.structure
     if isinstance(structure, Prepared):
         if structure.dependencies is None or structure.step.foreign:
@@ -248,7 +246,7 @@ def _kept_column(rows: Block, feature: Feature, *, blank: bool) -> Column:
     return without_unused_levels(rows.column(feature))
 
 
-def _representatives(data: Dataset, count: int) -> Block:
+def _weighted_sample(data: Dataset, count: int) -> Block:
     """A uniform sample or, where rows have weights, rows drawn in proportion to them."""
     pool = data.sample
     if pool.weights is None:
@@ -263,10 +261,10 @@ def _summarise(players: Players, engine: Engine, block: Block) -> Any:
 
 
 def _estimate(
-    engine: Engine, rows: Block, players: Players, against: Dataset, base: np.ndarray, draws: int
+    engine: Engine, rows: Block, players: Players, reference: Dataset, base: np.ndarray, draws: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """Walk from each row to a random background row, a feature at a time, in an order and in its reverse."""
-    pool, random, count = against.sample, np.random.default_rng(against.seed), len(players)
+    pool, random, count = reference.sample, np.random.default_rng(reference.seed), len(players)
     per_row = draws * count * len(base)
     limits.check(
         per_row, limits.SHAP_GAINS, "The estimate of one row needs", "numbers", "pass fewer permutations"

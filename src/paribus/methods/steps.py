@@ -21,7 +21,7 @@ _DENSE_POINTS = 20_000
 def full_range(study: Study, features: Sequence[Feature], found: Sequence[Distribution]) -> list[Column]:
     """Each feature's distinct finite values, with the extremes of all rows, which a sample may lack."""
     columns = [distribution.finite().values for distribution in found]
-    if len(study.data.sample) == study.data.n_rows:
+    if not features or len(study.data.sample) == study.data.n_rows:
         return columns
     extremes = study.data.add_up(partial(_extremes, features), None)
     return [

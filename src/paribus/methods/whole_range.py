@@ -39,11 +39,7 @@ def whole_range_axes(
             raise ValueError(f"{feature.label!r} has no values in X; pass grid={{{feature.name!r}: values}}.")
 
     numbers = [feature for feature in distinct if feature not in points]
-    ranges = (
-        dict(zip(numbers, full_range(study, numbers, [found[f] for f in numbers]), strict=True))
-        if numbers
-        else {}
-    )
+    ranges = dict(zip(numbers, full_range(study, numbers, [found[f] for f in numbers]), strict=True))
     engine, table = study.start()[0], study.context.table
     stepped = {feature: values for feature, values in ranges.items() if engine.has_steps(feature.positions)}
     points |= {f: _fine_grid(values, found[f]) for f, values in ranges.items() if f not in stepped}

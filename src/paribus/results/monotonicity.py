@@ -34,8 +34,8 @@ class Violation:
     """
 
     row: int
-    start: object
-    end: object
+    start: Any
+    end: Any
     change: float
     output: Hashable
 

@@ -84,7 +84,7 @@ class ShapValues(PlottedAsShap):
         """The explained rows' values of a feature, of another column of X, or of an array as long as X."""
         kept = zip(self.feature_names, self.data, strict=True)
         columns = {name: column for name, column in kept if name not in self.dropped}
-        if is_among(key, columns):
+        if isinstance(key, Hashable) and is_among(key, columns):
             return columns[key]
         rows = self.rows or KeptRows(self.row_indices, total=self.provenance.total_rows)
         return replace(rows, columns=columns).find(key, argument)

@@ -44,7 +44,7 @@ def grid_columns(
 
     `by_axis` are further columns, each with an array for every axis.
     """
-    columns = {}
+    columns: dict[str, np.ndarray] = {}
     for number, axis in enumerate(axes):
         suffix, shape = "_2" if number else "", (-1, *[1] * (len(axes) - 1 - number))
         own = {"feature": objects([axis.feature.name]), "grid": axis.values}
