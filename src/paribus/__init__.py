@@ -19,10 +19,10 @@ if TYPE_CHECKING:
     from paribus.methods.refits import refits as refits
     from paribus.methods.regions import regions as regions
     from paribus.methods.shap import shap_dependence as shap_dependence
-    from paribus.models.combination import Combination as Combination
-    from paribus.models.combination import combine as combine
-    from paribus.models.declaration import Declared as Declared
-    from paribus.models.declaration import declare as declare
+    from paribus.models.public.combine import Combination as Combination
+    from paribus.models.public.combine import combine as combine
+    from paribus.models.public.declare import Declared as Declared
+    from paribus.models.public.declare import declare as declare
     from paribus.plots.compare import compare as compare
     from paribus.reporting import Report as Report
     from paribus.reporting import report as report
@@ -58,10 +58,10 @@ _HOMES = {
     "difference": "methods.difference",
     "refits": "methods.refits",
     "Refits": "methods.refits",
-    "declare": "models.declaration",
-    "Declared": "models.declaration",
-    "combine": "models.combination",
-    "Combination": "models.combination",
+    "declare": "models.public.declare",
+    "Declared": "models.public.declare",
+    "combine": "models.public.combine",
+    "Combination": "models.public.combine",
     "compare": "plots.compare",
     "report": "reporting",
     "Report": "reporting",

@@ -22,7 +22,17 @@ from sklearn.tree import DecisionTreeRegressor
 import paribus as pb
 from paribus.models import view
 from tests import oracle
-from tests.composition.samples import MIXED, RANDOM, X, Y, check_all, check_exact_h_and_shap, extreme, light
+from tests.composition.samples import (
+    MIXED,
+    RANDOM,
+    X,
+    Y,
+    check_all,
+    check_exact_h_and_shap,
+    curves,
+    extreme,
+    light,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 
@@ -269,8 +279,10 @@ def test_polars_and_dask_through_an_own_step():
 )
 def test_a_step_that_fails_at_one_point_gives_an_error(spoil, message):
     model = make_pipeline(Function(spoil), light()).fit(X, Y)
+    # Only with a named index does each call hold a single point.
+    table = X.rename_axis("id") if message == "changes its columns" else X
     with pytest.raises((ValueError, ZeroDivisionError), match=message):
-        pb.partial_dependence(model, X, "a", grid=[*range(20), 1_000, *range(2_000, 2_040)])
+        pb.partial_dependence(model, table, "a", grid=[*range(20), 1_000, *range(2_000, 2_040)])
 
 
 def test_exact_steps_are_refused_where_they_differ_by_row():
@@ -301,3 +313,48 @@ def test_a_step_on_one_column_that_looks_up_one_row_by_its_number(sparse):
     with pytest.raises(ValueError, match="Name the index"):
         pb.h_statistic(model, table)
     assert pb.h_statistic(model, table.rename_axis("id"), sample=20).n_rows == 20
+
+
+def by_label_beyond_the_data(table):
+    table = table.copy()
+    table.loc[table.index[table["a"] > 50], "b"] = 0.0
+    return table
+
+
+def reading_a_label_beyond_the_data(table):
+    return table.assign(b=table["b"].mask((table["a"] > 50) & (table.index == 7), 0.0))
+
+
+@pytest.mark.parametrize("step", [joining, by_label_beyond_the_data, reading_a_label_beyond_the_data])
+def test_code_that_uses_labels_is_right_on_few_rows_and_many_points(step):
+    inner, table = Ridge().fit(step(X), Y), X[:12]
+
+    def predict(rows):
+        return inner.predict(step(rows))
+
+    for model in (predict, pb.declare(inner, prepare=step)):
+        effects = pb.ice(model, table, "a", grid=[*range(5), 99, *range(6, 12)])
+        oracle.check_effects(effects, oracle.predictor(predict), table)
+
+
+def test_code_that_ignores_labels_gets_many_points_at_once():
+    inner, calls = Ridge().fit(ratio(X), Y), []
+
+    def step(rows):
+        calls.append(len(rows))
+        return ratio(rows)
+
+    for model in (lambda rows: inner.predict(step(rows)), pb.declare(inner, prepare=step)):
+        calls.clear()
+        pb.partial_dependence(model, X, "a", grid=np.linspace(0, 1, 200))
+        assert len(calls) < 40
+
+
+@pytest.mark.parametrize("pair", [("a", "c"), ("c", "a")])
+def test_a_surface_of_a_mixed_feature_and_a_plain_one(pair):
+    table = pd.concat([MIXED] * 9, ignore_index=True)  # enough for the step to run at each point
+    model = make_pipeline(*STEPS["a lambda on two"], light()).fit(MIXED, Y)
+    grid = {"a": [-1.0, 1.0], "c": list(range(9))}
+    effect = pb.partial_dependence(model, table, [pair], grid=grid)[pair]
+    assert effect.engine == "trees"
+    oracle.assert_close(effect.values, curves(oracle.predictor(model), MIXED, pair, effect.grid).mean(axis=1))

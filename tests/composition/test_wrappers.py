@@ -131,7 +131,7 @@ def test_calibrated_float32(method):
 
 
 @pytest.mark.parametrize(
-    "stumps", [light(True, max_depth=1), ensemble.GradientBoostingClassifier(max_depth=1)]
+    "stumps", [light(True, max_depth=1), ensemble.GradientBoostingClassifier(n_estimators=10, max_depth=1)]
 )
 def test_a_sigmoid_calibrator_keeps_an_additive_model_additive(stumps):
     model = CalibratedClassifierCV(FrozenEstimator(stumps.fit(X, TWO))).fit(X, TWO)
@@ -143,6 +143,13 @@ def test_a_sigmoid_calibrator_keeps_an_additive_model_additive(stumps):
         return np.log(chances[:, 1:] / chances[:, :1])
 
     check_exact_h_and_shap(model, log_odds, tolerance=1e-8)
+
+
+def test_a_sigmoid_calibrator_of_probabilities_that_it_clips():
+    sure = ensemble.GradientBoostingClassifier(n_estimators=2, learning_rate=30, max_depth=1).fit(X, TWO)
+    assert np.abs(sure.decision_function(X)).max() > 40
+    model = CalibratedClassifierCV(FrozenEstimator(sure)).fit(X, TWO)
+    check_all(model, oracle.predictor(model))
 
 
 def test_the_link_of_calibrated_folds_is_the_log_odds_of_their_mean():

@@ -1,4 +1,4 @@
-"""A new kind of model, added as the architecture page says, gets every method and every wrapper."""
+"""A new kind of model and a new wrapper, added as the architecture page says, get every method."""
 
 import sys
 from dataclasses import dataclass, replace
@@ -11,9 +11,11 @@ import paribus as pb
 from paribus import models
 from paribus.engines import building
 from paribus.engines.base import Engine, at_points, columns_of, shape_of, size_of
-from paribus.models import opaque
+from paribus.models import compose, opaque
+from paribus.models.forest import Unreadable
+from paribus.models.structure import Combined
 from tests import oracle
-from tests.composition.samples import check_all
+from tests.composition.samples import X, Y, check_all, light
 
 
 class PowerLaw:
@@ -22,6 +24,25 @@ class PowerLaw:
 
     def predict(self, table):
         return np.prod(np.asarray(table) ** self.exponents_, axis=1)
+
+
+class Best:
+    __module__ = "powerlaw"
+
+    def __init__(self, *members):
+        self.members = members
+
+    def predict(self, table):
+        return np.max([member.predict(table) for member in self.members], axis=0)
+
+
+def view(model):
+    if isinstance(model, Best):
+        members = tuple(map(models.view, model.members))
+        return compose.wrapper(opaque.view(model), Combined(members, np.maximum), members)
+    if not model.exponents_.all():
+        raise Unreadable("an exponent is zero")
+    return replace(opaque.view(model), structure=Product(model.exponents_))
 
 
 @dataclass(frozen=True)
@@ -60,10 +81,7 @@ class ProductEngine(Engine):
 
 @pytest.fixture
 def registered(monkeypatch):
-    reader = SimpleNamespace(
-        view=lambda model: replace(opaque.view(model), structure=Product(model.exponents_))
-    )
-    monkeypatch.setitem(sys.modules, "paribus.models.powerlaw", reader)
+    monkeypatch.setitem(sys.modules, "paribus.models.powerlaw", SimpleNamespace(view=view))
     monkeypatch.setattr(models, "LIBRARIES", (*models.LIBRARIES, "powerlaw"))
     monkeypatch.setitem(sys.modules, "paribus.engines.product", SimpleNamespace(ProductEngine=ProductEngine))
     monkeypatch.setitem(building.ENGINE_OF, Product, ("product", "ProductEngine"))
@@ -76,3 +94,14 @@ def test_it_serves_alone_and_inside_other_parts(registered):
     check_all(
         pb.combine(np.sqrt, inner), lambda t: np.sqrt(model.predict(t.assign(b=t["b"] + t["c"])))[:, None]
     )
+
+
+def test_a_wrapper_needs_no_engine(registered):
+    model = Best(PowerLaw(), light().fit(X, Y))
+    assert check_all(model, oracle.predictor(model)).engine == "product+trees"
+
+
+def test_what_a_reader_refuses_is_called(registered):
+    model = PowerLaw()
+    model.exponents_ = np.array([2.0, 0.0, 1.0])
+    assert pb.partial_dependence(model, X, "a", grid=2).fallback == "PowerLaw: an exponent is zero"

@@ -16,7 +16,7 @@ from sklearn.random_projection import SparseRandomProjection
 
 import paribus as pb
 from paribus.models import view
-from paribus.models.sklearn.folding import fold, fold_steps
+from paribus.models.sklearn.pipelines.folding import fold, fold_steps
 from tests import oracle
 from tests.families.checks import COUNTS, FRAME, NUMBERS, THREE, TWO, WEIGHTS, Y, check_engine, check_parts
 

@@ -10,6 +10,7 @@ from sklearn.dummy import DummyClassifier
 
 from paribus.models import view
 from paribus.models.objectives import Objective
+from paribus.models.structure import Prepared
 
 RANDOM = np.random.default_rng(0)
 X = RANDOM.normal(size=(90, 2))
@@ -84,6 +85,15 @@ def test_catboost_and_its_files(loss, expected, tmp_path):
     model = catboost.CatBoostRegressor(1, loss_function=loss, **QUIET).fit(X, Y)
     model.save_model(path := str(tmp_path / "model.cbm"))
     assert objective(model) == objective(catboost.CatBoostRegressor().load_model(path)) == expected
+
+
+@pytest.mark.parametrize(("loss", "expected"), [("Quantile:alpha=0.9", quantiles(0.9)), ("Poisson", POISSON)])
+def test_catboost_with_combinations_of_categories(loss, expected):
+    levels = RANDOM.integers(0, 4, (400, 2))
+    options = {"cat_features": [0, 1], "max_ctr_complexity": 2, "model_size_reg": 0, **QUIET}
+    model = catboost.CatBoostRegressor(20, loss_function=loss, **options).fit(levels, levels.sum(axis=1) % 2)
+    assert isinstance(view(model).structure, Prepared)
+    assert objective(model) == expected
 
 
 def test_statsmodels():

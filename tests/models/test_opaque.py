@@ -17,6 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from statsmodels.miscmodels.ordinal_model import OrderedModel
 from xgboost import Booster, XGBRegressor
 
+import paribus as pb
 from paribus.models import view
 from tests.models.oracle import assert_close, check_view
 from tests.models.samples import FRAME, FRAME_Y, KINDS, TARGETS, X
@@ -98,6 +99,33 @@ def test_two_unlabelled_probabilities_are_a_binary_classifier():
     inner = LogisticRegression().fit(X, TARGETS["two"])
     found = check_view(Homemade(inner), X, inner.predict_proba(X)[:, 1])
     assert (found.quantity, found.thread_safe) == ("probability", False)
+
+
+class WithoutProbabilities:
+    def __init__(self, predict):
+        self.function = predict
+
+    def predict(self, table):
+        return self.function(table)
+
+    def predict_proba(self, table):
+        raise NotImplementedError
+
+
+@pytest.mark.parametrize(
+    "predict", [lambda t: 1 + (t[:, 0] > 0), lambda t: 1.0 + np.digitize(t[:, 0], [0, 9])]
+)
+def test_whole_numbers_without_probabilities_may_be_classes_or_counts(predict):
+    model = WithoutProbabilities(predict)
+    with pytest.raises(ValueError, match=r"may be classes.*pass model\.predict"):
+        pb.partial_dependence(model, X, 0)
+    as_counts, as_classes = model.predict, pb.declare(model.predict, classes=[1, 2, 3])
+    assert pb.partial_dependence(as_counts, X, 0, grid=[-1, 1])[0].values.tolist() == [[1, 2]]
+    assert pb.partial_dependence(as_classes, X, 0, grid=[-1, 1])[0].values.tolist() == [
+        [1, 0],
+        [0, 1],
+        [0, 0],
+    ]
 
 
 @pytest.mark.parametrize(

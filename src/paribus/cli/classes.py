@@ -10,8 +10,8 @@ from scipy.optimize import linear_sum_assignment
 from paribus.cli.cells import CellParser, Recoding
 from paribus.cli.messages import InputError, note, some
 from paribus.cli.spelling import loose, match_labels
+from paribus.models.combiners import both_classes
 from paribus.models.model import Model
-from paribus.models.row_functions import both_classes
 
 Classes = tuple[Hashable, ...]
 # Some rows' values of the target, and the model's response to those rows: (outputs, rows).

@@ -6,11 +6,10 @@ from typing import Any, Literal
 
 import numpy as np
 
-from paribus.models.kernel import Kernel
+from paribus.models.ancestry import library_of
 from paribus.models.model import Model
-from paribus.models.opaque import library_of
-from paribus.models.sklearn.steps import read_chain
-from paribus.models.structure import Averaged, Combined, Prepared, Trees, TwoScales
+from paribus.models.sklearn.pipelines.sklearn_steps import read_chain
+from paribus.models.structure import Averaged, Combined, Kernel, Prepared, Trees, TwoScales
 from paribus.models.terms import Terms
 
 _CERTAINTY = ("levels", "hashed", "codes", "numbers", "unknown", "unused")

@@ -27,9 +27,9 @@ from paribus.cli.sources import Source
 from paribus.cli.spelling import match_labels, require_name, split_list
 from paribus.cli.tables import RawTable, read_table, refuse_formulas, refuse_total_row
 from paribus.models import compose, view
-from paribus.models.declaration import declare
 from paribus.models.dependencies import Dependencies
 from paribus.models.model import Model
+from paribus.models.public.declare import declare
 from paribus.models.structure import Step
 
 

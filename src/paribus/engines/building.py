@@ -9,9 +9,8 @@ from paribus.engines.predict import PredictEngine
 from paribus.engines.prepared import PreparedEngine
 from paribus.models.compose import mean_of
 from paribus.models.forest import Unreadable
-from paribus.models.kernel import Kernel
 from paribus.models.model import Model
-from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Trees, TwoScales
+from paribus.models.structure import Averaged, Combined, Kernel, Opaque, Prepared, Trees, TwoScales
 from paribus.models.terms import Terms
 
 # For each kind that predicts, its engine's module and class. They load on first use, as they need numba.

@@ -35,7 +35,7 @@ from paribus.engines.base import (
     swap_chunks,
 )
 from paribus.engines.predict import PredictEngine
-from paribus.models.compose import final_table, is_identity, own_columns
+from paribus.models.compose import final_table, passthrough_columns
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.predictions import finite
@@ -60,7 +60,7 @@ class CombinedEngine(Additive):
         final: Engine | None = None,
         averages: bool = False,
     ) -> None:
-        """`final` serves a function that is a model. If it `averages`, members apply the link and offset."""
+        """`final` is the engine of a final model. With `averages`, the members apply link and offset."""
         super().__init__(model, scale, n_jobs)
         self.structure, self.members, self.final, self._averages = structure, list(members), final, averages
         if averages:
@@ -71,10 +71,12 @@ class CombinedEngine(Additive):
         self.fallback = "; ".join(dict.fromkeys(e.fallback for e in engines if e.fallback)) or None
         self._serial = structure.foreign and n_jobs in (None, 1)
         self.one_at_a_time = self._serial or any(engine.one_at_a_time for engine in engines)
-        self._linear = structure.affine and is_identity(self.link)
+        self._linear = structure.affine and self.link == IDENTITY
         self.additive = self._linear and all(member.additive for member in members)
         if structure.passthrough is not None:
-            columns = PredictEngine(Model("columns", own_columns, thread_safe=True), "response", n_jobs)
+            columns = PredictEngine(
+                Model("columns", passthrough_columns, thread_safe=True), "response", n_jobs
+            )
             self.members.insert(0 if structure.passthrough == "before" else len(members), columns)
         self._n_inputs: int | None = None
 
@@ -85,7 +87,7 @@ class CombinedEngine(Additive):
     def _for_members(self, block: Block) -> Block:
         return block if self._averages else replace(block, offset=None)
 
-    def _width(self, block: Block) -> int:
+    def _count_inputs(self, block: Block) -> int:
         """How many numbers the members give together for a row."""
         if self._n_inputs is None:
             row = self._for_members(block).take(slice(1))
@@ -99,15 +101,17 @@ class CombinedEngine(Additive):
         table = as_table(final_table(self.structure, inputs, like))
         return self.final.predict(Block(table, np.arange(len(table))))
 
-    def _is_doubtful(self, inputs: Sequence[np.ndarray], margins: np.ndarray, like: Any) -> np.ndarray:
-        """(cells,): where the function jumps within the members' rounding. A smooth change cancels out."""
+    def _is_near_jump(self, inputs: Sequence[np.ndarray], margins: np.ndarray, like: Any) -> np.ndarray:
+        """(cells,): whether it jumps within the members' rounding, by a second difference."""
         # Each output moves by its own multiple of the rounding, or two that tie would still tie.
         multiples = 1 + 6 * (np.arange(sum(map(len, inputs))) * _GOLDEN % 1)
         by_member = np.split(
             multiples[:, None], np.cumsum([len(values) for values in inputs[:-1]], dtype=int)
         )
         up, down = (
-            self._margins(list(map(_nudged, self.members, inputs, (sign * own for own in by_member))), like)
+            self._margins(
+                list(map(_perturbed, self.members, inputs, (sign * own for own in by_member))), like
+            )
             for sign in (1, -1)
         )
         return (np.abs(up + down - 2 * margins) > self.model.precision * np.abs(margins).max()).any(axis=0)
@@ -115,33 +119,33 @@ class CombinedEngine(Additive):
     def _combine(
         self, block: Block, inputs: Sequence[np.ndarray], columns_at: Callable[[int, np.ndarray], Any]
     ) -> np.ndarray:
-        """From each member's (outputs, points, rows) to ours. `columns_at(point, rows)` says what was set."""
+        """From each member's (outputs, points, rows) to ours. `columns_at(point, rows)` gives the edits."""
         _, n_points, n_rows = inputs[0].shape
         flat = [values.reshape(len(values), -1) for values in inputs]
         offset = None if self._averages else block.offset
         exact_edges = [() if self.structure.affine else _exact_edges(member.model) for member in self.members]
 
         def work(cells: slice) -> tuple[np.ndarray, np.ndarray]:
-            own = [_settled(values[:, cells], edges) for values, edges in zip(flat, exact_edges, strict=True)]
-            margins, doubtful = self._margins(own, block.table.native), np.zeros(0, int)
+            own = [_snapped(values[:, cells], edges) for values, edges in zip(flat, exact_edges, strict=True)]
+            margins, near_jump = self._margins(own, block.table.native), np.zeros(0, int)
             if self.structure.jumps:
-                doubtful = cells.start + np.flatnonzero(self._is_doubtful(own, margins, block.table.native))
+                near_jump = cells.start + np.flatnonzero(self._is_near_jump(own, margins, block.table.native))
             if offset is not None:
                 margins = margins + offset[np.arange(cells.start, cells.stop) % n_rows]
-            return finite(self.link(margins), on_link_scale=self.scale == "link"), doubtful
+            return finite(self.link(margins), on_link_scale=self.scale == "link"), near_jump
 
         alone = self._serial or self.final is not None  # an engine has threads of its own
         pieces = even_slices(n_points * n_rows, WORKING_CELLS // 8 if alone else _CACHED_CELLS)
-        found, doubts = zip(*run(work, pieces, 1 if alone else self.threads), strict=True)
+        found, near_jumps = zip(*run(work, pieces, 1 if alone else self.threads), strict=True)
         combined = np.hstack(found).reshape(-1, n_points, n_rows)
-        points, rows = np.divmod(np.concatenate(doubts), n_rows)
-        for point in np.unique(points).tolist():  # there, only the model's own rounding can decide
+        points, rows = np.divmod(np.concatenate(near_jumps), n_rows)
+        for point in np.unique(points).tolist():  # only the model itself can tell the side of a jump
             some = rows[points == point]
-            combined[:, point, some] = self._own.call(block, some, columns_at(point, some))
+            combined[:, point, some] = self._model_itself.call(block, some, columns_at(point, some))
         return combined
 
     @cached_property
-    def _own(self) -> PredictEngine:
+    def _model_itself(self) -> PredictEngine:
         return PredictEngine(self.model, self.scale, self.n_jobs)
 
     def predict(self, block: Block) -> np.ndarray:
@@ -149,7 +153,7 @@ class CombinedEngine(Additive):
         return self._combine(block, inputs, lambda point, rows: {})[:, 0]
 
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
-        most = max(3 * WORKING_CELLS // (self._width(block) * len(swaps)), _FEWEST_ROWS)
+        most = max(3 * WORKING_CELLS // (self._count_inputs(block) * len(swaps)), _FEWEST_ROWS)
         return join_rows([self._swapped(*chunk) for chunk in swap_chunks(block, swaps, most)], 2)
 
     def _swapped(self, chunk: Block, swaps: Sequence[Swap]) -> np.ndarray:
@@ -173,13 +177,11 @@ class CombinedEngine(Additive):
         self, block: Block, sweeps: Sequence[Sweep]
     ) -> Iterator[tuple[list[Sweep], Iterator[Block]]]:
         """Some of the sweeps at a time, with blocks of rows for which all members' curves fit in memory."""
-        budget = 3 * WORKING_CELLS // self._width(block)
+        budget = 3 * WORKING_CELLS // self._count_inputs(block)
         batches: list[list[Sweep]] = [[]]
         for sweep in sweeps:
-            if (
-                batches[-1]
-                and sum(map(size_of, [*batches[-1], sweep])) * min(len(block), _FEWEST_ROWS) > budget
-            ):
+            cells = sum(map(size_of, [*batches[-1], sweep])) * min(len(block), _FEWEST_ROWS)
+            if batches[-1] and cells > budget:
                 batches.append([])
             batches[-1].append(sweep)
         for batch in progress(batches):
@@ -202,7 +204,7 @@ class CombinedEngine(Additive):
             for sums in fold(add, (list(map(chunk.weigh, self._curves(chunk, batch))) for chunk in chunks))
         ]
 
-    def _through(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
+    def _linear_part(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
         """The affine function without its constant, along the axis of outputs."""
         moved = [np.moveaxis(member, axis, 0) for member in values]
         found = self._margins([member.reshape(len(member), -1) for member in moved])
@@ -216,12 +218,12 @@ class CombinedEngine(Additive):
         start = block.group_weights()[:, None] * self._constant([member.shape[1] for member in sums])
         if block.offset is not None and not self._averages:
             start = start + block.weigh(block.offset[None])
-        return self._through(sums, 1) + start.reshape(*start.shape, *[1] * (sums[0].ndim - 2))
+        return self._linear_part(sums, 1) + start.reshape(*start.shape, *[1] * (sums[0].ndim - 2))
 
     @property
     def _models(self) -> list[Engine]:
         """The members, but for the table's own columns."""
-        return [member for member in self.members if member.model.response is not own_columns]
+        return [member for member in self.members if member.model.response is not passthrough_columns]
 
     def has_steps(self, positions: Sequence[int]) -> bool:
         final = self.final if self.structure.passthrough else None
@@ -251,7 +253,7 @@ class CombinedEngine(Additive):
     def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
         explained = [m.shap(block, players, own) for m, own in zip(self._additive, summary, strict=True)]
         base = self._margins([mean[:, None] for _, mean in explained])[:, 0]
-        return self._through([values for values, _ in explained], 0), base
+        return self._linear_part([values for values, _ in explained], 0), base
 
     def shap_background_limit(self, players: Players, explained: int) -> int | None:
         limits = (member.shap_background_limit(players, explained) for member in self._additive)
@@ -270,16 +272,16 @@ class CombinedEngine(Additive):
     ) -> Any:
         def of_chunk(chunk: Block) -> Any:
             of_members = [
-                member.reduce_parts(chunk, players, subsets, own, _Pieces.of).joined()
+                member.reduce_parts(chunk, players, subsets, own, _CollectedParts.of).joined()
                 for member, own in zip(self._additive, summary, strict=True)
             ]
             listed = fold(np.union1d, (own.listed for own in of_members))
-            whole = self._through([own.whole for own in of_members], 0)
-            total_effect = self._through([own.total_effect for own in of_members], 1)
-            pure = self._through([_pure_of(listed, own) for own in of_members], 1)
+            whole = self._linear_part([own.whole for own in of_members], 0)
+            total_effect = self._linear_part([own.total_effect for own in of_members], 1)
+            pure = self._linear_part([_pure_of(listed, own) for own in of_members], 1)
             return reduce(Parts(whole, total_effect, pure, listed), chunk.weights_or_ones())
 
-        most = max(2 * WORKING_CELLS // (self._width(block) * (len(subsets) + len(players))), 256)
+        most = max(2 * WORKING_CELLS // (self._count_inputs(block) * (len(subsets) + len(players))), 256)
         return fold(add, map(of_chunk, progress(list(block.chunks(most)))))
 
 
@@ -289,41 +291,41 @@ def _at_point(sweep: Sweep, point: int, rows: np.ndarray) -> dict[int, Column]:
 
 def _exact_edges(model: Model) -> tuple[float, ...]:
     """The values that a forest gives exactly where its trees agree, and its engine only within rounding."""
-    if not any(isinstance(part.structure, Trees) and is_identity(part.link) for part in parts(model)):
+    if not any(isinstance(part.structure, Trees) and part.link == IDENTITY for part in parts(model)):
         return ()
     return (0.0, 1.0) if model.quantity == "probability" else (0.0,)
 
 
-def _settled(values: np.ndarray, edges: Sequence[float]) -> np.ndarray:
-    """A logarithm, or a split at zero, would magnify the difference without bound."""
+def _snapped(values: np.ndarray, edges: Sequence[float]) -> np.ndarray:
+    """Snap values that are within rounding of an edge to it: a logarithm would magnify the difference."""
     for edge in edges:
         noise = 1e-13 * max(*edges, np.abs(values).max())
         values = np.where(np.abs(values - edge) < noise, edge, values)
     return values
 
 
-def _nudged(member: Engine, values: np.ndarray, multiples: np.ndarray) -> np.ndarray:
+def _perturbed(member: Engine, values: np.ndarray, multiples: np.ndarray) -> np.ndarray:
     """Moved by multiples of a generous bound on how far the engine's predictions lie from the model's own."""
     model = member.model
-    if model.response is own_columns or model.quantity == "share":
+    if model.response is passthrough_columns or model.quantity == "share":
         return values
     moved = values * (1 + multiples * (model.precision if model.precision > 1e-9 else 1e-12))
     return moved.clip(0, 1) if model.quantity == "probability" else moved
 
 
 @dataclass(frozen=True)
-class _Pieces:
-    """The parts of consecutive rows, which an engine gathers by adding them."""
+class _CollectedParts:
+    """Collects the parts of consecutive rows: an engine adds up what `reduce` gives, and this appends."""
 
     pieces: tuple[Parts, ...]
 
     @classmethod
-    def of(cls, own: Parts, _: np.ndarray) -> "_Pieces":
+    def of(cls, own: Parts, _: np.ndarray) -> "_CollectedParts":
         # Copies, since an engine reuses its arrays.
         return cls((Parts(own.whole.copy(), own.total_effect.copy(), own.pure.copy(), own.listed),))
 
-    def __add__(self, other: "_Pieces") -> "_Pieces":
-        return _Pieces(self.pieces + other.pieces)
+    def __add__(self, other: "_CollectedParts") -> "_CollectedParts":
+        return _CollectedParts(self.pieces + other.pieces)
 
     def joined(self) -> Parts:
         return Parts(
@@ -335,6 +337,7 @@ class _Pieces:
 
 
 def _pure_of(listed: np.ndarray, own: Parts) -> np.ndarray:
+    """A member's pure parts for these subsets, with zeros for those that it does not list."""
     pure = np.zeros((len(listed), *own.pure.shape[1:]))
     pure[np.searchsorted(listed, own.listed)] = own.pure
     return pure

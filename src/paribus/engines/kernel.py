@@ -28,8 +28,9 @@ from paribus.engines.compiled import gaussian
 from paribus.engines.linking import link_in_place
 from paribus.engines.terms.design import positions_of
 from paribus.engines.terms.sweeps import in_grid_shapes, points_of
-from paribus.models.kernel import Kernel
+from paribus.models.links import IDENTITY
 from paribus.models.model import Model
+from paribus.models.structure import Kernel
 from paribus.models.terms import as_numbers
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import calling_from_threads, run
@@ -57,7 +58,7 @@ class _Tile:
         gaussian.distances(self._values, structure.centres, structure.gammas, self._whole)
 
     def kernels(self, columns: np.ndarray, placed: np.ndarray | None = None) -> np.ndarray:
-        """(rows, centres) without these columns, or with them at other values, until the next call."""
+        """(rows, centres) without these columns, or with them at other values. The array is reused."""
         centres, gammas = self._structure.centres, self._structure.gammas
         placed = np.empty((len(self._values), 0)) if placed is None else placed
         gaussian.kernels(self._whole, self._values, centres, gammas, columns, placed, self._kernels)
@@ -70,12 +71,12 @@ class KernelEngine(Engine):
     def __init__(self, model: Model, scale: Scale, n_jobs: int | None, structure: Kernel) -> None:
         super().__init__(model, scale, n_jobs)
         self.structure, self.head = structure, structure.head
-        self._plain = self.head is None and self.link.kind == "identity" and self.link.factor == 1
+        self._predicts_sums = self.head is None and self.link == IDENTITY
         self._n_columns, self._n_centres = structure.centres.shape
         self._most_rows = max(WORKING_CELLS // self._n_columns, 256)
 
     def _over_tiles(self, block: Block, work: Callable[[_Tile], Any], join: Callable[[Any], Any]) -> Any:
-        """The work's outcome for each few rows, joined in order."""
+        """The results of `work` on each tile of the rows, joined in order."""
         native = block.table.native
         matrix = np.ascontiguousarray(native.toarray() if is_sparse(native) else native, np.float64)
         if not np.isfinite(matrix).all():  # the model raises, in its own words
@@ -88,7 +89,7 @@ class KernelEngine(Engine):
         with calling_from_threads():
             return join(run(of_task, even_slices(len(tiles), _TILES_A_TASK), self.threads))
 
-    def _respond(self, block: Block, rows: slice, sums: np.ndarray) -> np.ndarray:
+    def _predictions(self, block: Block, rows: slice, sums: np.ndarray) -> np.ndarray:
         """From (sums, rows, points) without the intercept, overwritten, to (outputs, rows, points)."""
         sums += self.structure.intercept[:, None, None]
         if self.head is not None:
@@ -106,7 +107,7 @@ class KernelEngine(Engine):
                 for number, swap in enumerate(own):
                     placed = _values(swap, tile.rows)
                     sums[..., number] = self.structure.weights @ tile.kernels(columns[number], placed).T
-                return self._respond(chunk, tile.rows, sums)
+                return self._predictions(chunk, tile.rows, sums)
 
             return self._over_tiles(chunk, of_tile, lambda tiles: join_rows(list(tiles), 1))
 
@@ -123,10 +124,10 @@ class KernelEngine(Engine):
         return self._by_batch(block, sweeps, of_batch, join_curves)
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-        of_batch = self._plain_sums if self._plain else self._linked_sums
+        of_batch = self._closed_form_sums if self._predicts_sums else self._sums_of_curves
         return self._by_batch(block, sweeps, of_batch, _total)
 
-    def _plain_sums(self, block: Block, batch: list[_Points]) -> list[np.ndarray]:
+    def _closed_form_sums(self, block: Block, batch: list[_Points]) -> list[np.ndarray]:
         def of_tile(tile: _Tile) -> list[np.ndarray]:
             shares = _shares(block, tile.rows)
             return [shares @ tile.kernels(points.columns) for points in batch]
@@ -139,7 +140,7 @@ class KernelEngine(Engine):
             for by_centre, points in zip(self._over_tiles(block, of_tile, _total), batch, strict=True)
         ]
 
-    def _linked_sums(self, block: Block, batch: list[_Points]) -> list[np.ndarray]:
+    def _sums_of_curves(self, block: Block, batch: list[_Points]) -> list[np.ndarray]:
         weighted = list(map(self._weighted, batch))
 
         def of_tile(tile: _Tile) -> list[np.ndarray]:
@@ -160,7 +161,7 @@ class KernelEngine(Engine):
             for points, by_centre in zip(batch, weighted, strict=True)
         ]
         # All at once, since a head may take many small steps.
-        curves = self._respond(block, tile.rows, join_rows(sums, 2))
+        curves = self._predictions(block, tile.rows, join_rows(sums, 2))
         return np.split(curves, np.cumsum([len(points.kernels) for points in batch[:-1]], dtype=int), axis=2)
 
     def _by_batch(
@@ -170,7 +171,7 @@ class KernelEngine(Engine):
         work: Callable[[Block, list[_Points]], list[np.ndarray]],
         join_chunks: Callable[[Any], list[np.ndarray]],
     ) -> list[np.ndarray]:
-        """For each sweep, the work's outcomes for its points, side by side in the shape of its grid."""
+        """For each sweep, the results of `work` at all its points, in the shape of its grid."""
         pieces: list[list[np.ndarray]] = [[] for _ in sweeps]
         chunks = list(block.chunks(self._most_rows))
         for some in progress(self._batches(sweeps)):

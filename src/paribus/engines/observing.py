@@ -1,7 +1,7 @@
-"""Running a step on changed rows, to see what it makes of them."""
+"""Running a step on edited rows, to observe which of its outputs change."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -11,7 +11,7 @@ from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.differences import changed_columns
-from paribus.models.compose import Layout, same_rows
+from paribus.models.compose import ColumnCheck, check_rows
 from paribus.models.structure import Branch, Step
 
 # Beyond this many changed columns, predicting anew is quicker than swapping them in.
@@ -25,13 +25,15 @@ class Observer:
     step: Step
     table: Table
     absent_is_missing: bool  # for the model behind the step
-    layout: Layout  # shared by an engine's observers
+    check_columns: ColumnCheck  # shared by an engine's observers
+    # For each branch that has run: its input and its output, with the rows as they are.
+    _branch_tables: dict[Branch, tuple[Table, Table]] = field(default_factory=dict)
 
     def transform(self, native: Any) -> Table:
-        transformed = same_rows(self.step.name, native.shape[0], self.step.transform(native))
+        transformed = check_rows(self.step.name, native.shape[0], self.step.transform(native))
         argument = f"The output of {self.step.name}"
         table = as_table(transformed, absent_is_missing=self.absent_is_missing, argument=argument)
-        self.layout.check(self.step.name, table.names)  # an engine takes columns by position
+        self.check_columns(table.names)  # an engine takes columns by position
         return table
 
     @cached_property
@@ -40,22 +42,19 @@ class Observer:
 
     @cached_property
     def unchanged(self) -> Table:
+        """The output for the rows as they are."""
         if not self.step.foreign:
             return self.transform(self.table.native)
         # Copies both ways: the user's step may write to its input, or return a buffer that it reuses.
         return self.transform(self.table.edited(self._rows, {})).take(self._rows)
 
     def reads_labels(self) -> bool:
-        """Whether any row's output changes when the rows' index labels are passed along by one."""
+        """Whether any row's output changes when it is given the previous row's index label."""
         frame = self.table.edited(self._rows, {})
         frame.index = frame.index[np.roll(self._rows, 1)]
         before, after = self.unchanged, self.transform(frame)
         positions = range(len(before.names))
         return not np.array_equal(before.fingerprints(positions), after.fingerprints(positions))
-
-    @cached_property
-    def _branch_tables(self) -> dict[Branch, tuple[Table, Table]]:
-        return {}
 
     def outcome(self, columns: Mapping[int, Column]) -> Setting | Table:
         """The outputs that change when these columns are put in, or failing that the whole output.
@@ -73,13 +72,15 @@ class Observer:
         changed = changed_columns(self.unchanged, after)
         if changed is None or len(changed) > _MOST_SWAPPED:
             return after
-        setting = _as_setting(self._copies(after, changed))
+        setting = _as_setting(_copies(after, changed))
         return after if setting.size > 1 and 2 * len(changed) > len(after.names) else setting
 
     def _of_branch(self, branch: Branch, columns: Mapping[int, Column]) -> dict[int, Column] | None:
+        """The changed outputs of one branch; None if the whole step must run."""
+
         def run(inputs: Table, edits: Mapping[int, Column]) -> Table:
             transformed = branch.transform(inputs.edited(self._rows, edits))
-            return as_table(same_rows(self.step.name, len(inputs), transformed))
+            return as_table(check_rows(self.step.name, len(inputs), transformed))
 
         if branch not in self._branch_tables:
             inputs = self.table.select(branch.inputs)
@@ -89,11 +90,13 @@ class Observer:
         changed = changed_columns(before, after)
         if changed is None or len(changed) > _MOST_SWAPPED or len(after.names) != len(branch.outputs):
             return None
-        return {branch.outputs[k]: column for k, column in self._copies(after, changed).items()}
+        return {branch.outputs[k]: column for k, column in _copies(after, changed).items()}
 
-    def _copies(self, table: Table, positions: list[int]) -> dict[int, Column]:
-        columns = {position: table.read(position) for position in positions}
-        return {position: column.holding(column.data.copy()) for position, column in columns.items()}
+
+def _copies(table: Table, positions: list[int]) -> dict[int, Column]:
+    """The user's step may reuse its buffer."""
+    columns = {position: table.read(position) for position in positions}
+    return {position: column.holding(column.data.copy()) for position, column in columns.items()}
 
 
 def _as_setting(columns: Mapping[int, Column]) -> Setting:

@@ -1,7 +1,7 @@
 """A step in front of any engine.
 
-A feature whose outputs depend on nothing else is *translated*: its points are transformed once, and the
-engine behind sweeps them. For any other the step is run at each point, and what changes is *observed*.
+Where a feature's outputs depend on no other column, its points are transformed once, and the inner engine
+sweeps those. For any other feature the step runs at each point, and the outputs that change are observed.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -36,16 +36,16 @@ from paribus.engines.base import (
 )
 from paribus.engines.observing import Observer
 from paribus.engines.predict import PredictEngine
-from paribus.models.compose import Layout
+from paribus.models.compose import ColumnCheck
 from paribus.models.model import Model
 from paribus.models.structure import Prepared
 from paribus.runtime.progress import progress
 
 Reduction = Literal["sums", "curves"]
 _FEW_ROWS = 2_048  # below which a call of the step costs more than its rows do
-_FEW_POINTS = 8
-_FEW_PASSES = 4
-_KEPT_SETTINGS, _KEPT_POINTS = 2_000, 256
+_FEW_POINTS = 8  # up to which the step runs at each, however few the rows
+_FEW_PASSES = 4  # of the whole step, beyond which running only its branches is quicker
+_KEPT_SETTINGS, _KEPT_POINTS = 2_000, 256  # limits of the cache of transformed grids
 
 
 class PreparedEngine(Additive):
@@ -56,13 +56,11 @@ class PreparedEngine(Additive):
         self.name, self.is_fast, self.fallback = inner.name, inner.is_fast, inner.fallback
         self.one_at_a_time = inner.one_at_a_time or (self.step.foreign and inner.n_jobs in (None, 1))
         self._labelled = labelled
-        self._layout = Layout()
-        self._translations: dict[Setting, Setting] = {}
+        self._check_columns = ColumnCheck(self.step.name)
+        self._transformed_grids: dict[Setting, Setting] = {}
         known = self.dependencies
-        self._column_wise = (
-            known is not None and known.column_wise and not (labelled and known.sees_index.any())
-        )
-        self.additive = inner.additive and self._column_wise
+        column_wise = known is not None and known.column_wise and not (labelled and known.sees_index.any())
+        self.additive = inner.additive and column_wise
         width = len(known) if known is not None else inner.model.n_columns or 64
         self._most_rows = max(2 * WORKING_CELLS // max(width, 1), _FEW_ROWS)
 
@@ -71,13 +69,14 @@ class PreparedEngine(Additive):
         return self.additive and self.inner.has_parts
 
     def _observer(self, table: Table) -> Observer:
-        return Observer(self.step, table, self.inner.model.absent_is_missing, self._layout)
+        return Observer(self.step, table, self.inner.model.absent_is_missing, self._check_columns)
 
     def _chunks(self, block: Block) -> Iterator[Block]:
+        """The rows in pieces, each as the step gives it."""
         for chunk in progress(list(block.chunks(self._most_rows))):
             yield replace(chunk, table=self._observer(chunk.table).unchanged)
 
-    def _watch_labels(self, block: Block) -> None:
+    def _detect_label_reading(self, block: Block) -> None:
         """Unnamed whole numbers are mostly row numbers, but the user's step may look rows up by them."""
         if self._labelled or not block.table.has_index or self.dependencies is None:
             return
@@ -86,8 +85,8 @@ class PreparedEngine(Additive):
             self._labelled = any(observer.reads_labels() for observer in observers)
             self.additive = self.additive and not self._labelled
 
-    def _derived(self, positions: Iterable[int]) -> tuple[int, ...] | None:
-        """The outputs of some columns, if those alone determine them."""
+    def _own_outputs(self, positions: Iterable[int]) -> tuple[int, ...] | None:
+        """The outputs of some columns; None unless those columns alone determine them."""
         if self.dependencies is None:
             return None
         outputs, alone = self.dependencies.derived(positions)
@@ -95,52 +94,55 @@ class PreparedEngine(Additive):
             return None
         return tuple(outputs.tolist())
 
-    def _translates(self, settings: Iterable[Setting]) -> bool:
-        """A text's thousands of outputs, at thousands of points, would not fit in memory as a setting."""
+    def _can_transform(self, settings: Iterable[Setting]) -> bool:
+        """Whether their points can be transformed alone, and fit in memory, as those of a text may not."""
         return all(
-            (outputs := self._derived(setting.positions)) is not None
+            (outputs := self._own_outputs(setting.positions)) is not None
             and len(outputs) * setting.size <= 4 * WORKING_CELLS
             for setting in settings
         )
 
-    def _translated(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Setting]:
+    def _transformed(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Setting]:
+        """For each setting, that of the step's outputs."""
         settings = list(settings)
-        translated = {s: kept for s in settings if (kept := self._translations.get(s)) is not None}
-        for batch, native in point_tables(table, [s for s in settings if s not in translated]):
+        transformed = {s: kept for s in settings if (kept := self._transformed_grids.get(s)) is not None}
+        for batch, native in point_tables(table, [s for s in settings if s not in transformed]):
             if table.has_index and not self._labelled:  # steps that align by label need each just once
                 native = native.reset_index(drop=True)
             points = self._observer(table).transform(native)
             for setting in batch:
-                outputs = self._derived(setting.positions) or ()
+                outputs = self._own_outputs(setting.positions) or ()
                 columns = tuple(points.read(output).take(np.arange(setting.size)) for output in outputs)
-                translated[setting] = Setting(outputs, columns, setting.size)
+                transformed[setting] = Setting(outputs, columns, setting.size)
         # Grids recur, from the check to the answer and from one block to the next. Rows' own values do not.
-        if len(self._translations) < _KEPT_SETTINGS:
-            self._translations |= {s: found for s, found in translated.items() if s.size <= _KEPT_POINTS}
-        return translated
+        if len(self._transformed_grids) < _KEPT_SETTINGS:
+            self._transformed_grids |= {
+                s: found for s, found in transformed.items() if s.size <= _KEPT_POINTS
+            }
+        return transformed
 
     def predict(self, block: Block) -> np.ndarray:
         return join_rows([self.inner.predict(chunk) for chunk in self._chunks(block)], 1)
 
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
-        self._watch_labels(block)
+        self._detect_label_reading(block)
         chunks = swap_chunks(block, swaps, self._most_rows)
         return join_rows([self._swapped(chunk, own) for chunk, own in chunks], 2)
 
     def _swapped(self, chunk: Block, swaps: Sequence[Swap]) -> np.ndarray:
         observer = self._observer(chunk.table)
         prepared = replace(chunk, table=observer.unchanged)
-        known = [k for k, swap in enumerate(swaps) if self._translates(setting for setting, _ in swap)]
+        known = [k for k, swap in enumerate(swaps) if self._can_transform(setting for setting, _ in swap)]
         settings = dict.fromkeys(setting for k in known for setting, _ in swaps[k])
-        # Each pass translates one setting a column through the whole step; observing runs only its branches.
+        # Each pass transforms one setting a column through the whole step; observing runs only its branches.
         runs_in_part = self.step.branches or self.step.changes
         if runs_in_part and len(pack([(setting,) for setting in settings])) > _FEW_PASSES:
             known, settings = [], {}
-        translated = self._translated(chunk.table, settings)
+        transformed = self._transformed(chunk.table, settings)
         found: dict[int, np.ndarray] = {}
         if known:
-            inner = [tuple((translated[setting], chosen) for setting, chosen in swaps[k]) for k in known]
-            predictions = self.inner.swapped(_admitting(prepared, translated.values()), inner)
+            inner = [tuple((transformed[setting], chosen) for setting, chosen in swaps[k]) for k in known]
+            predictions = self.inner.swapped(_with_categories_of(prepared, transformed.values()), inner)
             if len(known) == len(swaps):
                 return predictions
             found |= zip(known, predictions, strict=True)
@@ -152,7 +154,7 @@ class PreparedEngine(Additive):
     def _predictions(
         self, prepared: Block, outcomes: Iterable[tuple[int, Setting | Table]]
     ) -> Iterator[tuple[int, np.ndarray]]:
-        """Each numbered outcome's (outputs, rows). Swaps wait for each other, to share the unchanged rows."""
+        """Each numbered outcome's (outputs, rows). Swaps are batched, to share work on unchanged rows."""
         waiting: dict[int, Swap] = {}
         held, in_order = 0, np.arange(len(prepared))
         for number, outcome in outcomes:
@@ -177,22 +179,20 @@ class PreparedEngine(Additive):
         self, reduction: Reduction, block: Block, sweeps: Sequence[Sweep]
     ) -> Iterator[list[np.ndarray]]:
         """For each chunk of rows, every sweep's sums or curves."""
-        self._watch_labels(block)
-        known = [k for k, sweep in enumerate(sweeps) if self._translates(sweep)]
+        self._detect_label_reading(block)
+        known = [k for k, sweep in enumerate(sweeps) if self._can_transform(sweep)]
         others = sorted(set(range(len(sweeps))) - set(known))
-        translated = self._translated(block.table, (setting for k in known for setting in sweeps[k]))
-        # One point serves for a feature that the step drops.
-        inner = [
-            tuple(translated[s] if translated[s].positions else Setting((), (), 1) for s in sweeps[k])
-            for k in known
-        ]
+        transformed = self._transformed(block.table, (setting for k in known for setting in sweeps[k]))
+        inner = [tuple(_or_one_point(transformed[setting]) for setting in sweeps[k]) for k in known]
         for chunk in progress(list(block.chunks(self._most_rows))):
             observer = self._observer(chunk.table)
             found: dict[int, np.ndarray] = {}
             if known:
-                prepared = _admitting(replace(chunk, table=observer.unchanged), translated.values())
+                prepared = _with_categories_of(replace(chunk, table=observer.unchanged), transformed.values())
                 values = getattr(self.inner, reduction)(prepared, inner)
-                found |= {k: _spread(v, shape_of(sweeps[k])) for k, v in zip(known, values, strict=True)}
+                found |= {
+                    k: _broadcast_to_grid(v, shape_of(sweeps[k])) for k, v in zip(known, values, strict=True)
+                }
             if others:
                 values = self._observed(reduction, chunk, observer, [sweeps[k] for k in others])
                 found |= zip(others, values, strict=True)
@@ -201,17 +201,40 @@ class PreparedEngine(Additive):
     def _observed(
         self, reduction: Reduction, chunk: Block, observer: Observer, sweeps: Sequence[Sweep]
     ) -> list[np.ndarray]:
-        may_repeat_rows = not (self.model.foreign and chunk.table.has_index)
-        if may_repeat_rows and len(chunk) < _FEW_ROWS and max(map(size_of, sweeps)) > _FEW_POINTS:
-            return list(getattr(_SeveralPointsAtOnce(self), reduction)(chunk, sweeps))
-        prepared = replace(chunk, table=observer.unchanged)
-        work = progress(sweeps, [size_of(sweep) for sweep in sweeps])
-        return [self._observed_sweep(reduction, prepared, observer, sweep) for sweep in work]
+        batched = _SeveralPointsAtOnce(self)
+        is_small = len(chunk) < _FEW_ROWS and max(map(size_of, sweeps)) > _FEW_POINTS
+        if is_small and batched.may_repeat_rows(chunk):
+            return list(getattr(batched, reduction)(chunk, sweeps))
+        prepared, found = replace(chunk, table=observer.unchanged), []
+        for sweep in progress(sweeps, [size_of(sweep) for sweep in sweeps]):
+            known = [setting for setting in sweep if self._can_transform([setting])]
+            if len(sweep) == 2 and known and known[0].size > _FEW_POINTS:
+                found.append(self._half_observed_surface(reduction, prepared, observer, sweep, known[0]))
+            else:
+                found.append(self._observed_sweep(reduction, prepared, observer, sweep))
+        return found
+
+    def _half_observed_surface(
+        self, reduction: Reduction, prepared: Block, observer: Observer, sweep: Sweep, known: Setting
+    ) -> np.ndarray:
+        """The step runs at each point of one feature, and there the inner engine sweeps the `known` one."""
+        observed_axis = 1 - sweep.index(known)
+        observed, rows = sweep[observed_axis], np.arange(len(prepared))
+        inner = self._transformed(observer.table, [known])[known]
+        lines = []
+        for point in progress(range(observed.size)):
+            outcome = observer.outcome(observed.columns(np.full(len(rows), point)))
+            if isinstance(outcome, Setting):
+                outcome = edited_block(prepared, rows, outcome.columns(rows % outcome.size)).table
+            block = _with_categories_of(replace(prepared, table=outcome), [inner])
+            lines += getattr(self.inner, reduction)(block, [(_or_one_point(inner),)])
+        return _broadcast_to_grid(np.stack(lines, axis=2 + observed_axis), shape_of(sweep))
 
     def _observed_sweep(
         self, reduction: Reduction, prepared: Block, observer: Observer, sweep: Sweep
     ) -> np.ndarray:
-        # The engine can sweep points at which every row gets the same outputs. Keyed by those outputs.
+        # The points at which all rows get the same values, which the inner engine can sweep. They are keyed
+        # by the positions of the outputs that change.
         uniform: dict[tuple[int, ...], dict[int, Setting]] = {}
 
         def by_row() -> Iterator[tuple[int, Setting | Table]]:
@@ -227,38 +250,37 @@ class PreparedEngine(Additive):
             for number, values in self._predictions(prepared, by_row())
         }
         if uniform:
-            joined = [(_joined(list(points.values())),) for points in uniform.values()]
-            for points, values in zip(
-                uniform.values(), getattr(self.inner, reduction)(prepared, joined), strict=True
-            ):
+            joined = [(_concatenated(list(points.values())),) for points in uniform.values()]
+            swept = getattr(self.inner, reduction)(prepared, joined)
+            for points, values in zip(uniform.values(), swept, strict=True):
                 found |= zip(points, np.moveaxis(values, 2, 0), strict=True)
         values = np.moveaxis(np.array([found[number] for number in range(size_of(sweep))]), 0, 2)
         return values.reshape(*values.shape[:2], *shape_of(sweep))
 
     def has_steps(self, positions: Sequence[int]) -> bool:
-        outputs = self._derived(positions)
+        outputs = self._own_outputs(positions)
         return outputs is not None and (not outputs or self.inner.has_steps(outputs))
 
     def steps(self, table: Table, settings: Sequence[Setting]) -> list[np.ndarray]:
-        if any(self._derived(setting.positions) is None for setting in settings):
+        if any(self._own_outputs(setting.positions) is None for setting in settings):
             raise ValueError(
                 f"grid='exact' needs steps that are the same for every row, and {self.step.name} may mix the "
                 "feature with other columns. Pass a number of points."
             )
-        translated = self._translated(table, settings)
+        transformed = self._transformed(table, settings)
         labels = {setting: np.zeros(setting.size, np.uint64) for setting in settings}
-        if kept := [setting for setting in settings if translated[setting].positions]:
+        if kept := [setting for setting in settings if transformed[setting].positions]:
             first = Block(self._observer(table.take(slice(1))).unchanged, np.arange(1))
-            prepared = _admitting(first, translated.values()).table
-            labels |= zip(kept, self.inner.steps(prepared, [translated[s] for s in kept]), strict=True)
+            prepared = _with_categories_of(first, transformed.values()).table
+            labels |= zip(kept, self.inner.steps(prepared, [transformed[s] for s in kept]), strict=True)
         return [labels[setting] for setting in settings]
 
     @property
     def _additive(self) -> Additive:
         return cast(Additive, self.inner)
 
-    def _players(self, block: Block, players: Players) -> Players:
-        self._watch_labels(block)
+    def _inner_players(self, block: Block, players: Players) -> Players:
+        self._detect_label_reading(block)
         if not self.additive:
             raise ValueError(
                 f"The step {self.step.name} reads the labels of a few rows, so the model's parts do not add "
@@ -267,10 +289,10 @@ class PreparedEngine(Additive):
         return self._outputs_of(players)
 
     def _outputs_of(self, players: Players) -> Players:
-        return [self._derived(positions) or () for positions in players]
+        return [self._own_outputs(positions) or () for positions in players]
 
     def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
-        inner = self._players(block, players)
+        inner = self._inner_players(block, players)
         return fold(add, (self._additive.summarise_parts(c, inner, subsets) for c in self._chunks(block)))
 
     def reduce_parts(
@@ -281,18 +303,18 @@ class PreparedEngine(Additive):
         summary: Any,
         reduce: Callable[[Parts, np.ndarray], Any],
     ) -> Any:
-        inner = self._players(block, players)
+        inner = self._inner_players(block, players)
         return fold(
             add,
             (self._additive.reduce_parts(c, inner, subsets, summary, reduce) for c in self._chunks(block)),
         )
 
     def summarise_shap(self, block: Block, players: Players) -> Any:
-        inner = self._players(block, players)
+        inner = self._inner_players(block, players)
         return fold(add, (self._additive.summarise_shap(chunk, inner) for chunk in self._chunks(block)))
 
     def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
-        inner = self._players(block, players)
+        inner = self._inner_players(block, players)
         pieces = [self._additive.shap(chunk, inner, summary) for chunk in self._chunks(block)]
         return join_rows([values for values, _ in pieces], 1), pieces[0][1]
 
@@ -303,6 +325,8 @@ class PreparedEngine(Additive):
 class _SeveralPointsAtOnce(PredictEngine):
     """For a few rows: copies of them, at many points, go through the step and the engine together."""
 
+    _most_rows_to_run_twice = _FEW_ROWS // 2
+
     def __init__(self, engine: PreparedEngine) -> None:
         super().__init__(engine.model, engine.scale, n_jobs=1)
         self._engine = engine
@@ -311,8 +335,8 @@ class _SeveralPointsAtOnce(PredictEngine):
         return self._engine.predict(edited_block(block, rows, columns))
 
 
-def _admitting(prepared: Block, settings: Iterable[Setting]) -> Block:
-    """A step may make categories of just the levels that it is shown, and the points' must be among them."""
+def _with_categories_of(prepared: Block, settings: Iterable[Setting]) -> Block:
+    """Add the points' levels to the table's categories, which a step may make of just the levels it saw."""
     table = prepared.table
     if not table.has_index:
         return prepared
@@ -321,21 +345,22 @@ def _admitting(prepared: Block, settings: Iterable[Setting]) -> Block:
         for position, points in zip(setting.positions, setting.points, strict=True):
             if points.levels is not None and (column := frame.iloc[:, position]).dtype == "category":
                 known = set(column.cat.categories)
-                new = [
-                    level
-                    for level in points.levels[np.unique(points.data[~points.missing])]
-                    if level not in known
-                ]
-                frame.isetitem(position, column.cat.add_categories(new))
+                used = points.levels[np.unique(points.data[~points.missing])]
+                frame.isetitem(position, column.cat.add_categories([v for v in used if v not in known]))
     return replace(prepared, table=as_table(frame))
 
 
-def _joined(points: Sequence[Setting]) -> Setting:
+def _or_one_point(setting: Setting) -> Setting:
+    """One point serves for a feature that the step drops."""
+    return setting if setting.positions else Setting((), (), 1)
+
+
+def _concatenated(points: Sequence[Setting]) -> Setting:
     columns = zip(*(point.points for point in points), strict=True)
     return Setting(points[0].positions, tuple(fold(Column.joined, column) for column in columns), len(points))
 
 
-def _spread(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    return (
-        values if values.shape[2:] == shape else np.broadcast_to(values, (*values.shape[:2], *shape)).copy()
-    )
+def _broadcast_to_grid(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if values.shape[2:] == shape:
+        return values
+    return np.broadcast_to(values, (*values.shape[:2], *shape)).copy()

@@ -10,9 +10,9 @@ from paribus.data.rows import Block
 from paribus.engines.base import Engine, rounding
 from paribus.engines.building import Builder
 from paribus.models import compose
+from paribus.models.ancestry import library_of
 from paribus.models.dependencies import Dependencies
 from paribus.models.model import Model
-from paribus.models.opaque import library_of
 from paribus.models.structure import Step, Trees, children, parts
 
 

@@ -12,10 +12,10 @@ from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import Pipeline
 
 from paribus.models import view
-from paribus.models.combination import Combination
-from paribus.models.composed import columns_for
-from paribus.models.declaration import Declared
-from paribus.models.opaque import library_of
+from paribus.models.ancestry import library_of
+from paribus.models.compose import columns_for
+from paribus.models.public.combine import Combination
+from paribus.models.public.declare import Declared
 
 # What each library's `fit` calls an offset.
 _OFFSETS = {"xgboost": "base_margin", "lightgbm": "init_score", "catboost": "baseline", "glum": "offset"}

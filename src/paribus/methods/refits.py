@@ -20,11 +20,12 @@ from paribus.methods.halves import name_of_half, split_in_halves
 from paribus.methods.options import ModelLike, Options, RowValues, Seed, TableLike, documented
 from paribus.methods.study import begin
 from paribus.models import view
-from paribus.models.combination import Combination
-from paribus.models.composed import ComposedModel, columns_for
+from paribus.models.compose import columns_for
 from paribus.models.covariance import from_covariance, has_covariance
-from paribus.models.declaration import Declared
 from paribus.models.model import Model, Replicates
+from paribus.models.public.base import ComposedModel
+from paribus.models.public.combine import Combination
+from paribus.models.public.declare import Declared
 from paribus.results.uncertainty import COVARIANCE_STEP
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count

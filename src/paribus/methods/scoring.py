@@ -16,9 +16,9 @@ from paribus.engines.base import Engine, Swap, Sweep, columns_of
 from paribus.methods import metrics, targets
 from paribus.methods.metrics import Metric
 from paribus.methods.study import Study
-from paribus.models.composed import ComposedModel
+from paribus.models.decisions import top_class, top_score
 from paribus.models.model import Model
-from paribus.models.objectives import top_class, top_score
+from paribus.models.public.base import ComposedModel
 from paribus.results.base import Provenance
 
 ScorerLike: TypeAlias = str | Callable[..., float | Mapping[str, float]]  # a function takes (model, X, y)

@@ -18,8 +18,8 @@ from paribus.methods.arguments import check_options, check_scale, seed_of
 from paribus.methods.grouping import Grouping, group_by_column
 from paribus.methods.options import ModelLike, Options, TableLike
 from paribus.models import opaque, view
-from paribus.models.compose import is_identity
 from paribus.models.fingerprint import fingerprint
+from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.structure import reached_columns
 from paribus.results.base import ByFeature, Provenance
@@ -213,7 +213,7 @@ def _outputs(model: Model, rows: Block, count: int) -> tuple[Any, ...]:
 
 def _quantity(model: Model, scale: Scale) -> str:
     link = model.link
-    if scale == "response" or is_identity(link):
+    if scale == "response" or link == IDENTITY:
         return model.quantity
     names = {"sigmoid": "log-odds", "exp": "log of prediction"}
     return names.get(link.kind, "margin") if link is not None and link.factor == 1 else "margin"

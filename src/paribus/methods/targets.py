@@ -10,8 +10,8 @@ from paribus.data.rows import Block
 from paribus.engines.base import Engine
 from paribus.methods.study import Study
 from paribus.models import view
-from paribus.models.declaration import Declared
 from paribus.models.model import Model
+from paribus.models.public.declare import Declared
 
 _CHECKED_ROWS = 256
 _DECLARE = 'paribus.declare(model, returns="margin", link="logit", classes=[...])'

@@ -1,4 +1,4 @@
-"""Models whose coefficients lie either side of a fit's own, from which a band follows."""
+"""Bands by the delta method: copies of a model with its coefficients moved by their standard errors."""
 
 from importlib import import_module
 from typing import Any
@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from paribus import models
+from paribus.models.ancestry import first_library
 from paribus.models.model import Model
-from paribus.models.opaque import library_of
 
 # The module of each has `coefficients_and_covariance` and `with_coefficients`.
 _LIBRARIES = ("glum", "statsmodels")
@@ -16,7 +16,7 @@ _REMEDY = "Pass X, y and, where it cannot be cloned, fit= for a band from refits
 
 def has_covariance(fitted: Any) -> bool:
     """Whether it comes from a library whose fits can have one."""
-    return _library(fitted) is not None
+    return first_library(fitted, _LIBRARIES) is not None
 
 
 def from_covariance(fitted: Any, step: float = 1.0) -> tuple[list[tuple[Model, Model]], float]:
@@ -25,7 +25,7 @@ def from_covariance(fitted: Any, step: float = 1.0) -> tuple[list[tuple[Model, M
     The variance of a result is the sum over the pairs of ``((first - second) / (2 * step)) ** 2``.
     """
     models.view(fitted)  # refuses what is not fitted, or not row-wise
-    reader = import_module(f"paribus.models.{_library(fitted)}")
+    reader = import_module(f"paribus.models.{first_library(fitted, _LIBRARIES)}")
     try:
         coefficients, covariance, freedom = reader.coefficients_and_covariance(fitted)
     except ValueError as refusal:
@@ -39,13 +39,8 @@ def from_covariance(fitted: Any, step: float = 1.0) -> tuple[list[tuple[Model, M
     return [(moved(step * axis), moved(-step * axis)) for axis in _root(covariance).T], freedom
 
 
-def _library(fitted: Any) -> str | None:
-    ancestry = set(map(library_of, type(fitted).__mro__))
-    return next((library for library in _LIBRARIES if library in ancestry), None)
-
-
 def _root(covariance: np.ndarray) -> np.ndarray:
-    """Columns whose outer products add up to it. It may be singular, and its scales may differ widely."""
+    """R with R @ R.T equal to the covariance, which may be singular and have scales that differ widely."""
     errors = np.sqrt(np.abs(np.diag(covariance)))
     errors[errors == 0] = 1.0
     variances, axes = np.linalg.eigh(covariance / np.outer(errors, errors))

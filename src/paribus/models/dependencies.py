@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,7 +17,7 @@ class Dependencies:
     sources: np.ndarray  # int (pairs,)
     # bool (output columns,): made by the user's own code, which can read a frame's index as well.
     sees_index: np.ndarray
-    # bool (output columns,): not known only to rise, or only to fall, with its source.
+    # bool (output columns,): not known to be monotone in its source.
     may_turn: np.ndarray
 
     @classmethod
@@ -50,7 +51,7 @@ class Dependencies:
         )
 
     def of_columns(self, positions: Sequence[int]) -> "Dependencies":
-        """Where the step's inputs are these columns of a wider table."""
+        """The same, for a step whose inputs are these columns of a wider table."""
         return replace(self, sources=np.asarray(positions, int)[self.sources])
 
     def __len__(self) -> int:
@@ -79,7 +80,6 @@ class Dependencies:
 
     def then(self, later: "Dependencies") -> "Dependencies":
         """Of this step followed by another."""
-        from scipy.sparse import coo_array
 
         def matrix(part: Dependencies, n_inputs: int) -> Any:
             ones = np.ones(len(part.outputs))

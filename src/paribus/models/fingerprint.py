@@ -48,6 +48,7 @@ def _contents(model: Model) -> Iterator[bytes]:
 
 
 def _within(item: Any) -> list[Any]:
+    """The objects that an item holds, as far as they may lead to fitted numbers."""
     if isinstance(item, Model):
         return [item.name, item.link, item.structure]
     if isinstance(item, Trees):

@@ -20,7 +20,7 @@ from paribus.models import opaque
 from paribus.models.forest import Unreadable
 from paribus.models.terms import Factor, LevelCodes, OnDistinct, Term, Terms
 
-# A factor with the matrix (its width, design columns) that turns it into columns of the design, if any does.
+# A factor with its contrast matrix (its width, design columns); None for a factor of numbers.
 _Coded = tuple[Factor, np.ndarray | None]
 # A column on its own, or as the first argument of C; either may be quoted.
 _DIRECT = re.compile(r"""(?:C\()?(?:Q\(['"](.*?)['"]\)|`(.*?)`|(\w+))(?:\)|,.*\))?""")
@@ -41,7 +41,7 @@ class Formula:
         self._get_spec, self._dtypes, self._spec = get_spec, dtypes, get_spec()
         self._is_patsy = hasattr(self._spec, "factor_infos")
         if self._is_patsy:
-            self._names = {factor.name(): names_in(factor.name()) for factor in self._spec.factor_infos}
+            self._names = {factor.name(): _names_in(factor.name()) for factor in self._spec.factor_infos}
         else:
             self._names = names_by_factor(self._spec)
         used = set().union(*self._names.values())
@@ -130,9 +130,8 @@ class Formula:
             evaluate = partial(_formulaic_numbers, self._spec, own, scoped.reduced)
             return self._factor(own.expr, evaluate, max(len(fields), 1), coded=False), None
         if _is_tabmat(self._spec):
-            matrix = np.eye(len(state["categories"]) + state["add_missing_category"])[
-                :, int(scoped.reduced) :
-            ]
+            n_levels = len(state["categories"]) + state["add_missing_category"]
+            matrix = np.eye(n_levels)[:, int(scoped.reduced) :]
         else:
             matrix = np.asarray(state["contrasts"].get_coding_matrix(reduced_rank=scoped.reduced), float)
         matrix = np.vstack([matrix, np.zeros(matrix.shape[1])])  # for a row that is in no column
@@ -148,7 +147,7 @@ def _merge(merged: dict[frozenset[Factor], Term], term: Term) -> None:
     merged[frozenset(term.factors)] = term
 
 
-def names_in(code: str) -> set[str]:
+def _names_in(code: str) -> set[str]:
     """The variables that a factor's code reads, also those quoted with Q or backticks."""
     return _names_under(_parse(code))
 
@@ -169,7 +168,7 @@ def _names_under(root: ast.AST) -> set[str]:
 
 
 def _refuse_looking_across_rows(code: str, columns: Sequence[Hashable]) -> None:
-    """A trial can miss it, as when every batch holds a column's highest value."""
+    """From the code, since comparing batches can miss it, as when each holds a column's highest value."""
     for call in ast.walk(_parse(code)):
         if not isinstance(call, ast.Call) or any(keyword.arg == "axis" for keyword in call.keywords):
             continue
@@ -182,9 +181,9 @@ def _refuse_looking_across_rows(code: str, columns: Sequence[Hashable]) -> None:
 
 
 def names_by_factor(spec: Any) -> dict[str, set[str]]:
-    """Of formulaic's spec."""
+    """The variables that each factor of formulaic's spec reads."""
     factors = (factor for term in spec.formula for factor in term.factors)
-    return {f.expr: {f.expr} if f.eval_method.value == "lookup" else names_in(f.expr) for f in factors}
+    return {f.expr: {f.expr} if f.eval_method.value == "lookup" else _names_in(f.expr) for f in factors}
 
 
 @dataclass(frozen=True, eq=False)
@@ -234,11 +233,11 @@ def _formulaic_numbers(spec: Any, factor: Any, reduced: bool, frame: pd.DataFram
     return np.array([np.asarray(vector, np.float64).ravel() for vector in vectors])
 
 
-def _formulaic_levels(spec: Any, factor: Any, nowhere: int, frame: pd.DataFrame) -> np.ndarray:
+def _formulaic_levels(spec: Any, factor: Any, no_level: int, frame: pd.DataFrame) -> np.ndarray:
     materializer = spec.get_materializer(frame)
     evaluated = materializer._evaluate_factor(factor, spec, set())
     if _is_tabmat(spec):
         (vector,) = materializer._encode_evaled_factor(evaluated, spec, []).values()
-        return np.where(vector.codes < 0, nowhere, vector.codes)
+        return np.where(vector.codes < 0, no_level, vector.codes)
     levels = spec.encoder_state[factor.expr][1]["categories"]
-    return LevelCodes(levels, unseen=nowhere).of(np.asarray(evaluated.values.__wrapped__, object))
+    return LevelCodes(levels, unseen=no_level).of(np.asarray(evaluated.values.__wrapped__, object))

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 
 from paribus.models import opaque
+from paribus.models.ancestry import stock_name
+from paribus.models.compose import pipe
 from paribus.models.forest import Unreadable
 from paribus.models.formulas import Formula, names_by_factor
-from paribus.models.frames import on_pandas
-from paribus.models.links import LINKS, Link
+from paribus.models.links import Link, named_link
 from paribus.models.model import Model
-from paribus.models.predictions import Checked
+from paribus.models.predictions import Checked, as_pandas
 from paribus.models.structure import Opaque
 from paribus.models.terms import Factor, LevelCodes, Term, Terms, powers
 
@@ -22,9 +23,8 @@ from paribus.models.terms import Factor, LevelCodes, Term, Terms, powers
 def view(model: Any) -> Model:
     if not hasattr(model, "coef_"):
         raise opaque.not_fitted(model)
-    found = Model(
-        type(model).__name__, Checked(partial(on_pandas, model.predict)), precision=_precision(model)
-    )
+    precision = 1e-5 if model.coef_.dtype == np.float32 else 1e-9
+    found = Model(type(model).__name__, Checked(pipe(as_pandas, model.predict)), precision=precision)
     formula = None
     columns: tuple[Hashable, ...]
     if hasattr(model, "X_model_spec_"):
@@ -38,13 +38,11 @@ def view(model: Any) -> Model:
         levels = {columns.index(name): opaque.labels(values) for name, values in known.items()}
         found = replace(found, categorical=frozenset(levels), levels=partial(dict, levels))
     found = replace(found, columns=columns or None, n_columns=len(columns) or len(model.coef_))
-    if opaque.stock_name(model, "glum") is None:
+    if stock_name(model, "glum") is None:
         return found
     own = model.link_instance
-    link = LINKS.get(type(own).__name__.removesuffix("Link").lower()) or Link(
-        "custom", function=partial(_inverse, own)
-    )
-    found = replace(found, margin=Checked(partial(on_pandas, model.linear_predictor)), link=link)
+    link = named_link(own) or Link("custom", function=partial(_inverse, own))
+    found = replace(found, margin=Checked(pipe(as_pandas, model.linear_predictor)), link=link)
     if type(model.family_instance).__name__ == "BinomialDistribution":
         found = replace(found, quantity="probability", outputs=(1,), classes=(0, 1))
     coefficients, intercept = np.asarray(model.coef_, np.float64), np.array([model.intercept_], np.float64)
@@ -52,14 +50,14 @@ def view(model: Any) -> Model:
         if formula is not None:
             return replace(found, structure=formula.terms(coefficients[:, None], intercept))
         if not levels and len(columns) in (0, len(coefficients)):
-            return replace(found, structure=Terms.linear(coefficients[None], intercept))
+            return replace(found, structure=Terms(intercept, coefficients[None]))
         return replace(found, structure=Terms(intercept, terms=_column_terms(model, columns, coefficients)))
     except Unreadable as refusal:
         return replace(found, structure=Opaque(str(refusal)))
 
 
 def coefficients_and_covariance(model: Any) -> tuple[np.ndarray, np.ndarray, float]:
-    """With the intercept first, if it has one; and the degrees of freedom, since glum's bands are normal."""
+    """The intercept comes first, if any. The degrees of freedom are infinite, as glum's bands are normal."""
     if np.any(getattr(model, "alpha_", getattr(model, "alpha", None))) or model.alpha_search:
         raise ValueError("A penalised fit has no covariance that gives an honest band")
     if getattr(model, "covariance_matrix_", None) is None:
@@ -71,16 +69,12 @@ def coefficients_and_covariance(model: Any) -> tuple[np.ndarray, np.ndarray, flo
 
 
 def with_coefficients(model: Any, coefficients: np.ndarray) -> Any:
-    """A copy that predicts with others, and shares all else."""
+    """A shallow copy that predicts with other coefficients."""
     moved = copy(model)
     moved.coef_ = coefficients[-len(model.coef_) :].astype(model.coef_.dtype)
     if model.fit_intercept:
         moved.intercept_ = coefficients[0]
     return moved
-
-
-def _precision(model: Any) -> float:
-    return 1e-5 if model.coef_.dtype == np.float32 else 1e-9
 
 
 def _inverse(link: Any, margins: np.ndarray) -> np.ndarray:

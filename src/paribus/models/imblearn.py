@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from paribus.models import opaque, sklearn
+from paribus.models import sklearn
+from paribus.models.ancestry import stock_name
 from paribus.models.model import Model
 from paribus.models.sklearn import pipelines
 
 
 def view(model: Any) -> Model:
-    if opaque.stock_name(model, "imblearn") == "Pipeline":
+    if stock_name(model, "imblearn") == "Pipeline":
         return pipelines.view(model)
     return sklearn.view(model)

@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.data.columns import Column
 from paribus.models import opaque
+from paribus.models.ancestry import class_names, stock_name
 from paribus.models.links import LINKS, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
@@ -18,8 +19,8 @@ _LINKS = {**LINKS, "mlogit": Link("softmax")}
 
 
 def view(model: Any) -> Model:
-    name = opaque.stock_name(model, "interpret")
-    if name is None or not any(parent.__name__ in ("EBMModel", "BaseEBM") for parent in type(model).__mro__):
+    name = stock_name(model, "interpret")
+    if name is None or class_names(model).isdisjoint(["EBMModel", "BaseEBM"]):
         return opaque.view(model)
     if not hasattr(model, "term_scores_"):
         raise opaque.not_fitted(model)

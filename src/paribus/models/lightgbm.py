@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from paribus.models import encoding, opaque
+from paribus.models.ancestry import stock_name
 from paribus.models.boosters import as_csr, taking_text, with_classes
 from paribus.models.forest import Forest, Unreadable, expect, numbered, parsing, ranks, starts
 from paribus.models.links import IDENTITY, Link
@@ -46,7 +47,7 @@ def view(model: Any) -> Model:
     if declared := re.search(r"\n\[categorical_feature: ([\d,]+)\]", first_round):
         categorical.update(map(int, declared[1].split(",")))
     found = replace(
-        _outputs(model, booster, header) if opaque.stock_name(model, "lightgbm") else opaque.view(model),
+        _outputs(model, booster, header) if stock_name(model, "lightgbm") else opaque.view(model),
         columns=None if all(name == f"Column_{j}" for j, name in enumerate(names)) else names,
         n_columns=len(names),
         spell=_spell,

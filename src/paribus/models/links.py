@@ -43,3 +43,8 @@ class Link:
 
 IDENTITY = Link()
 LINKS = {"identity": IDENTITY, "log": Link("exp"), "logit": Link("sigmoid"), "softmax": Link("softmax")}
+
+
+def named_link(link: object) -> Link | None:
+    """Ours for a link of statsmodels, glum or pyGAM, whose class is named as `Log` or `LogLink` is."""
+    return LINKS.get(type(link).__name__.removesuffix("Link").lower())

@@ -1,14 +1,13 @@
 """MLflow's pyfunc models: the model inside where that is all that they run, and otherwise a function."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from paribus import models
 from paribus.models import opaque
-from paribus.models.frames import on_pandas
+from paribus.models.compose import pipe
 from paribus.models.model import Model
-from paribus.models.predictions import Checked
+from paribus.models.predictions import Checked, as_pandas
 from paribus.models.structure import Opaque
 
 # Their wrappers hand the table to one method of the model inside.
@@ -16,7 +15,7 @@ _FLAVOURS = {"catboost", "lightgbm", "sklearn", "statsmodels", "xgboost"}
 
 
 def view(served: Any, *, as_served: bool = False) -> Model:
-    """A classifier gives probabilities, as it does bare; `as_served`, what the wrapper's `predict` does."""
+    """A classifier gives probabilities, or with `as_served` whatever the wrapper's `predict` gives."""
     if not hasattr(served, "loader_module"):
         return opaque.view(served)
     flavour = str(served.loader_module).removeprefix("mlflow.")
@@ -39,7 +38,7 @@ def view(served: Any, *, as_served: bool = False) -> Model:
 def _as_function(served: Any, columns: tuple[str, ...] | None, reason: str) -> Model:
     return Model(
         "PyFuncModel",
-        Checked(partial(on_pandas, served.predict)),
+        Checked(pipe(as_pandas, served.predict)),
         structure=Opaque(reason),
         foreign=True,
         columns=columns,

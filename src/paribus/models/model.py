@@ -7,8 +7,9 @@ from typing import Any, Literal, Protocol, TypeAlias, runtime_checkable
 import numpy as np
 
 from paribus.data.schema import Schema
+from paribus.models.decisions import Decision
 from paribus.models.links import IDENTITY, Link
-from paribus.models.objectives import Decision, Objective
+from paribus.models.objectives import Objective
 from paribus.models.structure import Opaque, Structure
 
 # From a table in the user's container to float64 (outputs, rows).
@@ -21,8 +22,8 @@ Quantity = Literal["prediction", "probability", "score", "share"]
 class Replicates:
     """Other fits of a model, whose results give a band. They take the same table as the model."""
 
-    # "folds": the model is their mean. "halves": each two in turn were fitted to complementary rows.
-    # "covariance": each two in turn lie a standard error either way along one axis of the coefficients.
+    # "folds": the model is their mean. The other kinds come in consecutive pairs. "halves": a pair was fitted
+    # to complementary rows. "covariance": a pair lies a standard error either way along one principal axis.
     kind: Literal["folds", "halves", "covariance"]
     models: tuple["Model", ...]
     split: Any = None  # for halves: which rows each was fitted to. Equal splits compare equal.
@@ -31,14 +32,14 @@ class Replicates:
 
 @dataclass(frozen=True, eq=False)
 class Model(Schema):
-    """Building a view is cheap and never predicts. Every field is picklable if the model is."""
+    """The view. Making one is cheap and never predicts. Every field is picklable if the model is."""
 
     name: str  # for people: "XGBClassifier", "Pipeline(StandardScaler, Ridge)"
     response: Predict  # a binary classifier gives its positive class alone, unless `outputs` lists both
     quantity: Quantity = "prediction"
     # The library's own raw score; None where the model has none apart from its response.
     margin: Predict | None = None
-    # From margins to response. With no margin it is the identity; None means a margin whose link is unknown.
+    # From margins to response: the identity if there is no margin, and None if the link is not known.
     link: Link | None = IDENTITY
     outputs: tuple[Hashable, ...] | None = None  # labels; None to number whatever `response` returns
     classes: tuple[Hashable, ...] | None = None  # all classes of a single-target classifier
@@ -46,14 +47,14 @@ class Model(Schema):
     name_outputs: Callable[[Any], tuple[Hashable, ...] | None] | None = None
     structure: Structure = field(default_factory=Opaque)
 
-    precision: float = 1e-9  # how far, relative to its output, an exact sum may be from its own
+    precision: float = 1e-9  # the rounding error of its own predictions, relative to their size
     thread_safe: bool = False  # known to be safe, and worth it, to call from several threads
     foreign: bool = False  # the user's own code sees the table, and may read a frame's index
 
     estimator: Any = None  # the user's object, for scorers that must call its methods
     objective: Objective | None = None
     decide: Decision | None = None  # None where only its own `predict` can tell the class
-    # XGBoost, until it is declared: the margins (margins,) that a `base_margin` would take the place of.
+    # For XGBoost, until `base_margin` is declared: the constant (margins,) that an offset might replace.
     base_score: Callable[[], np.ndarray] | None = None
     trained_with_offset: bool = False  # it records an offset or exposure, which `response` leaves out
     replicates: Replicates | None = None

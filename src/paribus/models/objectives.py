@@ -1,18 +1,14 @@
-"""What a fitted estimator was trained to predict, and how a classifier chooses its class.
-
-Both are read from the estimator's own settings. No library is imported, and the model is never called.
-"""
+"""What a fitted estimator was trained to predict, from its own settings. No library is imported."""
 
 import json
 import re
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal
+from typing import Any, Literal
 
 import numpy as np
 
-if TYPE_CHECKING:
-    from paribus.models.model import Model
+from paribus.models.ancestry import class_names, first_library
 
 Family = Literal[
     "gaussian",
@@ -28,8 +24,6 @@ Family = Literal[
     "clustering",
     "margin",
 ]
-# From a classifier's response (outputs, rows) to each row's class, as its place among the classes.
-Decision = Callable[[np.ndarray], np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -99,24 +93,13 @@ _DISTRIBUTIONS = {
 }
 
 
-def read_objective(model: "Model") -> Objective | None:
-    """From the view of one estimator, not of a wrapper. None for a function, or a loss of the user's own."""
-    libraries = _ancestry(model.estimator)
-    for library, read in _READERS.items():
-        if library in libraries:
-            try:
-                return read(model.estimator)
-            except (AttributeError, KeyError):  # another of the library's classes, which has no objective
-                return None
-    return None
-
-
-def _ancestry(estimator: Any) -> set[str]:
-    return {(kind.__module__ or "").partition(".")[0] for kind in type(estimator).__mro__}
-
-
-def _class_names(estimator: Any) -> set[str]:
-    return {kind.__name__ for kind in type(estimator).__mro__}
+def read_objective(estimator: Any) -> Objective | None:
+    """None for a function, a wrapper, or a loss of the user's own."""
+    library = first_library(estimator, _READERS)
+    try:
+        return None if library is None else _READERS[library](estimator)
+    except (AttributeError, KeyError):  # another of the library's classes, which has no objective
+        return None
 
 
 def _of_distribution(distribution: Any) -> Objective | None:
@@ -127,7 +110,7 @@ def _of_distribution(distribution: Any) -> Objective | None:
 
 
 def _sklearn(estimator: Any) -> Objective | None:
-    names = _class_names(estimator)
+    names = class_names(estimator)
     if names & {"ClusterMixin", "BaseMixture"}:
         return Objective("clustering")
     if "RegressorMixin" not in names:
@@ -199,7 +182,7 @@ def _catboost(estimator: Any) -> Objective | None:
     if name.startswith(_CATBOOST_RANKING):
         return RANKING
     if name in ("Poisson", "Tweedie"):
-        if "CatBoostRegressor" not in _class_names(estimator):  # the base class predicts the logarithm
+        if "CatBoostRegressor" not in class_names(estimator):  # the base class predicts the logarithm
             return Objective("margin")
         return tweedie(settings.get("variance_power", 1))
     if name in ("Quantile", "MultiQuantile", "Expectile"):
@@ -217,7 +200,7 @@ def _catboost(estimator: Any) -> Objective | None:
 
 
 def _statsmodels(results: Any) -> Objective | None:
-    names = _class_names(results.model)
+    names = class_names(results.model)
     if "QuantReg" in names:
         return _at_levels("quantile", results.q)
     if "PHReg" in names:
@@ -236,7 +219,7 @@ def _glum(estimator: Any) -> Objective | None:
 
 
 def _pygam(estimator: Any) -> Objective | None:
-    if "ExpectileGAM" in _class_names(estimator):
+    if "ExpectileGAM" in class_names(estimator):
         return _at_levels("expectile", estimator.expectile)
     return _of_distribution(estimator.distribution)
 
@@ -260,54 +243,3 @@ _READERS: dict[str, Callable[[Any], Objective | None]] = {
     "xgboost": _xgboost,
     "sklearn": _sklearn,
 }
-
-
-@dataclass(frozen=True)
-class Threshold:
-    """A `Decision` that chooses the second of two classes above a cut, and else the highest of several."""
-
-    cut: float
-    inclusive: bool = False  # a response that equals the cut chooses the second class too
-
-    def __call__(self, response: np.ndarray) -> np.ndarray:
-        if len(response) > 2:
-            return response.argmax(axis=0)
-        above = response[-1] >= self.cut if self.inclusive else response[-1] > self.cut
-        return above.astype(np.intp)
-
-
-top_class = Threshold(0.5)  # of probabilities or shares
-top_score = Threshold(0.0)  # of a decision function
-
-# Classes whose `predict` chooses the likeliest class, or that of the highest score if they give no
-# probabilities. Support vector machines vote by pairs, and a dummy may draw lots.
-_BY_RESPONSE = """
-    _BaseNB AdaBoostClassifier BaggingClassifier DecisionTreeClassifier ForestClassifier
-    GradientBoostingClassifier HistGradientBoostingClassifier LGBMClassifier LinearClassifierMixin
-    MLPClassifier _RidgeClassifierMixin
-"""
-
-
-def read_decision(model: "Model") -> Decision | None:
-    """The rule by which one library's classifier chooses a class; None if only its `predict` can tell."""
-    estimator = model.estimator
-    if model.quantity == "share":
-        return top_class
-    if model.classes is None or "predict" in getattr(estimator, "__dict__", ()):
-        return None
-    owner = next((kind for kind in type(estimator).__mro__ if "predict" in vars(kind)), object)
-    name = owner.__name__
-    if owner.__module__.partition(".")[0] not in _READERS:
-        return None
-    if name == "CatBoostClassifier":
-        return Threshold(estimator.get_probability_threshold())
-    if name == "XGBClassifier":  # it cuts at a half even where its response is a margin
-        return top_class
-    if name not in _BY_RESPONSE.split():
-        return None
-    # Several of its classes can tie at a probability of 0, which its decision function tells apart.
-    if getattr(estimator, "loss", None) == "modified_huber" and len(estimator.classes_) > 2:
-        return None
-    if callable(getattr(estimator, "objective", None)):
-        return None
-    return top_class if model.quantity == "probability" else top_score

@@ -1,6 +1,5 @@
-"""Views of functions, and of estimators known only by their methods."""
+"""Views of functions, and of estimators known only by their methods. Most readers start from one."""
 
-import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from paribus.data.columns import is_missing
+from paribus.data.rows import sample_positions
 from paribus.data.tables import Table
+from paribus.models.ancestry import library_of
 from paribus.models.model import Model
 from paribus.models.predictions import Checked, label_indicators
 from paribus.models.structure import Opaque
 
-# scikit-learn adds `set_predict_request` and the like to subclasses; out-of-bag scores are for fitting.
-_PREDICTING = re.compile("^(?!set_|_compute_oob_).*(predict|decision_function|score_samples)")
-_HELPERS = ("transform", "_iter")  # through which stacking and pipelines predict
+_TRIED_ROWS = 256
 
 
 def view(model: Any) -> Model:
@@ -77,16 +76,27 @@ def _is_regressor(model: Any) -> bool:
 
 
 def answering(found: Model, table: Table) -> Model:
-    """The view, or that of its `predict` if it has no classes and refuses to give probabilities."""
+    """Try the `predict_proba` of a model that lists no classes. If it raises, the model may be a regressor.
+
+    Only a fraction among its predictions shows that they are not labels, which must not be averaged.
+    """
     estimator = found.estimator
     doubtful = found.foreign and found.quantity == "probability" and found.classes is None
-    if not (doubtful and isinstance(found.structure, Opaque) and hasattr(estimator, "predict_proba")):
+    has_both = hasattr(estimator, "predict_proba") and hasattr(estimator, "predict")
+    if not (doubtful and isinstance(found.structure, Opaque) and has_both):
         return found
+    rows = sample_positions(len(table), _TRIED_ROWS, 0)
     try:
-        estimator.predict_proba(table.edited(np.arange(min(len(table), 8)), {}))
-    except Exception:
-        if hasattr(estimator, "predict"):
-            return replace(found, response=Checked(estimator.predict), quantity="prediction", outputs=None)
+        estimator.predict_proba(table.edited(rows[:8], {}))
+    except Exception as error:
+        response = Checked(estimator.predict)
+        if not (response(table.edited(rows, {})) % 1).any():
+            raise ValueError(
+                f"model is a {found.name} whose predict_proba raises ({error!r:.200}) and whose predict "
+                "gives whole numbers, which may be classes. If it is a regressor, pass model.predict; if it "
+                "is a classifier, pb.declare(model.predict, classes=[...])."
+            ) from error
+        return replace(found, response=response, quantity="prediction", outputs=None)
     return found
 
 
@@ -99,35 +109,18 @@ def with_columns(found: Model, estimator: Any) -> Model:
 
 
 def labels(values: Any) -> tuple[Hashable, ...]:
+    """As Python's own objects, not NumPy's."""
     return tuple(value.item() if isinstance(value, np.generic) else value for value in values)
 
 
 def present_levels(levels: Mapping[int, Sequence[Hashable]]) -> dict[int, tuple[Hashable, ...]]:
-    """Encoders list missing values among the levels."""
+    """Leave out the missing values that encoders list among their levels."""
     return {j: labels(level for level in known if not is_missing(level)) for j, known in levels.items()}
 
 
 def outputs_of(classes: tuple[Hashable, ...] | None) -> tuple[Hashable, ...] | None:
+    """Of two classes, the positive one alone."""
     return classes[1:] if classes is not None and len(classes) == 2 else classes
-
-
-def library_of(kind: type) -> str:
-    return (kind.__module__ or "").partition(".")[0]
-
-
-def stock_name(model: Any, library: str) -> str | None:
-    """The name of the library's class that does the predicting; None if the user's own code has a say."""
-    if any(
-        _PREDICTING.search(name) and hasattr(type(model), name) for name in getattr(model, "__dict__", ())
-    ):
-        return None
-    for kind in type(model).__mro__:
-        if library_of(kind) == library:
-            return kind.__name__
-        inherited = (name for name in _HELPERS if any(hasattr(base, name) for base in kind.__bases__))
-        if any(map(_PREDICTING.search, vars(kind))) or not vars(kind).keys().isdisjoint(inherited):
-            break
-    return None
 
 
 def not_fitted(model: Any) -> ValueError:
@@ -154,7 +147,7 @@ def _classifier(model: Any, name: str) -> Model:
         return Model(name, Checked(model.predict_proba), "probability")
     if several_targets:
         outputs = tuple(f"target {t}: {label}" for t, target in enumerate(known) for label in labels(target))
-        blocks = Checked(partial(_side_by_side, model.predict_proba), width=len(outputs))
+        blocks = Checked(partial(_targets_side_by_side, model.predict_proba), width=len(outputs))
         return Model(name, blocks, "probability", outputs=outputs)
     response = Checked(model.predict_proba, width == 1 or len(known) == 0, width)
     found = Model(name, response, "probability", outputs=outputs, classes=classes)
@@ -169,6 +162,6 @@ def _is_multilabel(model: Any) -> bool:
     return getattr(binarizer, "y_type_", "").startswith("multilabel")
 
 
-def _side_by_side(predict_proba: Callable[[Any], Any], table: Any) -> Any:
+def _targets_side_by_side(predict_proba: Callable[[Any], Any], table: Any) -> Any:
     blocks = predict_proba(table)
     return np.hstack(blocks) if isinstance(blocks, list) else blocks

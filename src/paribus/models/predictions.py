@@ -1,10 +1,22 @@
-"""From whatever a model returns to checked float64 (outputs, rows)."""
+"""Calling a model: a table that it can take, and whatever it returns as checked float64 (outputs, rows)."""
 
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals as nw
 import numpy as np
+import pandas as pd
+
+
+def as_pandas(table: Any) -> Any:
+    """Another library's frame as pandas', with plain values for its levels. Anything else stays as it is."""
+    if isinstance(table, pd.DataFrame) or not nw.dependencies.is_into_dataframe(table):
+        return table
+    if nw.dependencies.is_pyarrow_table(table):
+        return table.to_pandas()
+    columns = nw.from_native(table, eager_only=True).iter_columns()
+    return pd.DataFrame({column.name: column.to_numpy() for column in columns})
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,7 +57,7 @@ def as_response(result: Any, n_rows: int, positive: bool = False, width: int | N
 
 
 def finite(values: np.ndarray, *, on_link_scale: bool = False) -> np.ndarray:
-    """(outputs, rows), unless any is missing or infinite."""
+    """Return the predictions (outputs, rows), or refuse them if any is missing or infinite."""
     if not (is_finite := np.isfinite(values)).all():
         if on_link_scale and np.isinf(values).any():
             raise ValueError(
@@ -61,9 +73,7 @@ def finite(values: np.ndarray, *, on_link_scale: bool = False) -> np.ndarray:
 
 
 def label_indicators(result: Any, known: tuple[Hashable, ...], shown: tuple[Hashable, ...]) -> np.ndarray:
-    """From a label for each row to (rows, shown): whether it is each of those."""
-    import pandas as pd
-
+    """(rows, shown): whether each row's predicted label is each of the `shown` ones."""
     labels = np.asarray(result).ravel()
     numbers = pd.Index(known, dtype=object).get_indexer(pd.Index(labels, dtype=object))
     if (numbers < 0).any():
@@ -72,11 +82,6 @@ def label_indicators(result: Any, known: tuple[Hashable, ...], shown: tuple[Hash
             f"classes, {list(known)[:20]}."
         )
     return numbers[:, None] == np.array([known.index(label) for label in shown])
-
-
-def holds_text(result: Any) -> bool:
-    values = np.asarray(result) if not hasattr(result, "detach") else np.zeros(0)
-    return values.size > 0 and isinstance(values.flat[0], str | bytes)
 
 
 def _as_numbers(result: Any) -> np.ndarray:

@@ -10,18 +10,19 @@ import numpy as np
 
 from paribus.data.columns import Column
 from paribus.models import encoding, opaque
-from paribus.models.links import LINKS, Link
+from paribus.models.ancestry import stock_name
+from paribus.models.links import Link, named_link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
 from paribus.models.terms import Factor, OnDistinct, Term, Terms, as_numbers, powers
 
 
 def view(model: Any) -> Model:
-    if not hasattr(model, "predict_mu") or opaque.stock_name(model, "pygam") is None:
+    if not hasattr(model, "predict_mu") or stock_name(model, "pygam") is None:
         return opaque.view(model)
     if not model._is_fitted:
         raise opaque.not_fitted(model)
-    link = LINKS.get(type(model.link).__name__.removesuffix("Link").lower())
+    link = named_link(model.link)
     trials = getattr(model.distribution, "levels", 1)
     if link is None or trials != 1:
         link = Link("custom", function=partial(model.link.mu, dist=model.distribution))
@@ -45,6 +46,7 @@ def _on_numbers(predict: Any, table: Any) -> np.ndarray:
 
 
 def _marginals(term: Any) -> list[Any]:
+    """The one-column terms of a tensor product, or else the term itself."""
     return list(term._terms) if term.istensor else [term]
 
 

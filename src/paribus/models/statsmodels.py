@@ -14,19 +14,20 @@ from scipy.special import ndtr
 from statsmodels.base.model import Model as Unfitted
 
 from paribus.models import encoding, opaque
+from paribus.models.ancestry import class_names, stock_name
+from paribus.models.compose import pipe
 from paribus.models.forest import Unreadable
 from paribus.models.formulas import Formula
-from paribus.models.frames import as_pandas
-from paribus.models.links import IDENTITY, LINKS, Link
+from paribus.models.links import IDENTITY, Link, named_link
 from paribus.models.model import Model
-from paribus.models.predictions import Checked
+from paribus.models.predictions import Checked, as_pandas
 from paribus.models.structure import Opaque
 from paribus.models.terms import Head, Terms
 
 _LINEAR = {"GLS", "GLSAR", "MixedLM", "OLS", "QuantReg", "RLM", "WLS"}
 _ZERO_INFLATED = {"ZeroInflatedGeneralizedPoisson", "ZeroInflatedNegativeBinomialP", "ZeroInflatedPoisson"}
 _COUNTS = {"GeneralizedPoisson", "NegativeBinomial", "NegativeBinomialP", "Poisson", *_ZERO_INFLATED}
-_OF_CLASSES = {"MNLogit", "OrderedModel"}
+_MULTICLASS = {"MNLogit", "OrderedModel"}
 _LINKS: dict[str | None, Link] = {
     **dict.fromkeys(_LINEAR, IDENTITY),
     **dict.fromkeys(_COUNTS, Link("exp")),
@@ -43,7 +44,7 @@ def view(results: Any) -> Model:
     model = getattr(results, "model", None)
     if not isinstance(model, Unfitted):
         return opaque.view(results)
-    kind = opaque.stock_name(model, "statsmodels")
+    kind = stock_name(model, "statsmodels")
     _refuse_unless_row_wise(model, kind)
     found = _with_scales(results, kind)
     formula = _formula_of(model)
@@ -55,9 +56,7 @@ def view(results: Any) -> Model:
         design = model.data.orig_exog
         columns = opaque.labels(design.columns) if isinstance(design, pd.DataFrame) else None
         found = replace(found, columns=columns, n_columns=model.exog.shape[1])
-    if (found.margin is None and kind not in _OF_CLASSES) or opaque.stock_name(
-        results, "statsmodels"
-    ) is None:
+    if (found.margin is None and kind not in _MULTICLASS) or stock_name(results, "statsmodels") is None:
         return found
     try:
         return replace(found, structure=_read(results, kind, formula))
@@ -75,7 +74,7 @@ def coefficients_and_covariance(results: Any) -> tuple[np.ndarray, np.ndarray, f
 
 
 def with_coefficients(results: Any, parameters: np.ndarray) -> Any:
-    """A copy that predicts with other parameters, and shares all else."""
+    """A shallow copy that predicts with other parameters."""
     moved = copy(getattr(results, "_results", results))
     moved.params = parameters.reshape(np.shape(results.params), order="F")
     return moved
@@ -83,7 +82,7 @@ def with_coefficients(results: Any, parameters: np.ndarray) -> Any:
 
 def _refuse_unless_row_wise(model: Any, kind: str | None) -> None:
     name = type(model).__name__
-    if any(parent.__name__ == "TimeSeriesModel" for parent in type(model).__mro__):
+    if "TimeSeriesModel" in class_names(model):
         raise ValueError(
             f"model is a {name}, which forecasts from dates and its own past, not from a row of X. For the "
             "effect of its exogenous columns, pass a function of a row, such as "
@@ -109,7 +108,7 @@ def _with_scales(results: Any, kind: str | None) -> Model:
         precision=1e-5 if np.asarray(results.params).dtype == np.float32 else 1e-9,
         trained_with_offset=any(np.any(getattr(model, name, None)) for name in ("offset", "exposure")),
     )
-    if kind in _OF_CLASSES:
+    if kind in _MULTICLASS:
         classes = _multinomial_classes(model) if kind == "MNLogit" else opaque.labels(model.labels)
         outputs = opaque.outputs_of(classes)
         response = Checked(predict, positive=True)
@@ -117,11 +116,11 @@ def _with_scales(results: Any, kind: str | None) -> Model:
     link = _LINKS.get(kind)
     if kind in ("GLM", "GEE", "BetaModel"):
         own = model.link if kind == "BetaModel" else model.family.link
-        link = LINKS.get(type(own).__name__.lower()) or Link("custom", function=own.inverse)
+        link = named_link(own) or Link("custom", function=own.inverse)
     if kind in _LINEAR:
         found = replace(found, margin=found.response)
     elif kind in _ZERO_INFLATED:  # its own linear predictor leaves out the inflation
-        found = replace(found, margin=Checked(partial(_logarithm, predict)), link=link)
+        found = replace(found, margin=Checked(pipe(predict, np.log)), link=link)
     elif link is not None:
         found = replace(found, margin=Checked(partial(predict, which="linear")), link=link)
     if kind in ("Logit", "Probit") or type(getattr(model, "family", None)).__name__ == "Binomial":
@@ -139,7 +138,7 @@ def _read(results: Any, kind: str | None, formula: Formula | None) -> Terms:
     if kind in _ZERO_INFLATED:
         inflation, coefficients = parameters[: model.k_inflate], parameters[model.k_inflate :][:width, None]
         intercept = np.log1p(-model.model_infl.predict(inflation, np.asarray(model.exog_infl)[:1]))
-    elif kind in _OF_CLASSES:
+    elif kind in _MULTICLASS:
         coefficients, head = _class_sums(model, kind, parameters, width)
         intercept = np.zeros(coefficients.shape[1])
     if formula is None:
@@ -165,13 +164,13 @@ def _class_sums(model: Any, kind: str | None, parameters: np.ndarray, width: int
     """The coefficients (design columns, sums), and the function from their sums to the probabilities."""
     if kind == "OrderedModel":
         thresholds = model.transform_threshold_params(parameters)
-        return parameters[:width, None], partial(_between, model.distr, thresholds)
+        return parameters[:width, None], partial(_ordinal_probabilities, model.distr, thresholds)
     if parameters.shape[1] == 1:
         return parameters, Link("sigmoid")
     return np.column_stack([np.zeros(width), parameters]), Link("softmax")
 
 
-def _between(distribution: Any, thresholds: np.ndarray, sums: np.ndarray) -> np.ndarray:
+def _ordinal_probabilities(distribution: Any, thresholds: np.ndarray, sums: np.ndarray) -> np.ndarray:
     chances = np.diff(distribution.cdf(thresholds[:, None] - sums), axis=0)
     return chances[1:] if len(chances) == 2 else chances
 
@@ -226,10 +225,6 @@ def _spec_of(model: Any) -> Any:
         getattr(owner, name, None) for name in ("model_spec", "design_info") for owner in (model, model.data)
     )
     return next((spec for spec in found if spec is not None), None)
-
-
-def _logarithm(predict: Any, table: Any) -> Any:
-    return np.log(predict(table))
 
 
 def _predict_inflated(predict: Any, constants: np.ndarray, table: Any) -> Any:

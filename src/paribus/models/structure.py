@@ -13,8 +13,7 @@ import numpy as np
 from paribus.data.columns import Column
 from paribus.models.dependencies import Dependencies
 from paribus.models.forest import Forest
-from paribus.models.kernel import Kernel
-from paribus.models.terms import Terms
+from paribus.models.terms import Head, Terms
 
 if TYPE_CHECKING:
     from paribus.models.model import Model
@@ -31,11 +30,22 @@ class Trees:
         return self.read()
 
 
+@dataclass(frozen=True, eq=False)
+class Kernel:
+    """``margins = head(intercept + weights @ exp(-sum over columns of gamma * (row - centre) ** 2))``."""
+
+    centres: np.ndarray  # float64 (columns, centres)
+    gammas: np.ndarray  # float64 (columns, centres)
+    weights: np.ndarray  # float64 (sums, centres)
+    intercept: np.ndarray  # float64 (sums,)
+    head: Head | None = None
+
+
 @dataclass(frozen=True)
 class Opaque:
     """Known only through its own predictions."""
 
-    reason: str | None = None  # why, where there is more to say than that its class is not known
+    reason: str | None = None  # shown to the user; None if its class is simply not known
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +66,14 @@ class Step:
     # Whether any of it is the user's own code, which may read a frame's index or write to its input.
     foreign: bool = False
     branches: tuple[Branch, ...] = ()  # if any, they make all its outputs
-    # In place of running it again: from its input, and columns to put in, to the outputs that those change.
+    # An optional shortcut: from its input and some replaced columns to just the outputs that depend on them.
     changes: Callable[[Any, Mapping[int, Column]], Mapping[int, Column]] | None = None
     transformers: tuple[Any, ...] = ()  # the fitted steps of a pipeline that it runs
 
 
 @dataclass(frozen=True, eq=False)
 class Prepared:
-    """A step in front of a model, which has the whole model's outputs and link."""
+    """A step in front of a model. That inner model has the same outputs and link as the whole."""
 
     step: Step
     dependencies: Dependencies | None  # None where they must be observed
@@ -75,16 +85,16 @@ class Combined:
     """A row-wise function of the responses of some models, which all take the same table."""
 
     members: tuple["Model", ...]
-    # From an array (outputs, rows) for each member to margins; or a model whose columns are those outputs.
+    # From an array (outputs, rows) for each member to margins; or a final model that takes those as columns.
     function: "Callable[..., np.ndarray] | Model"
-    affine: bool = False  # the function is linear but for a constant, so it passes through means, H and SHAP
-    jumps: bool = False  # it may, as a vote or a threshold does, so the last bits of its inputs can matter
+    affine: bool = False  # linear plus a constant, so it can be applied to means, H and SHAP
+    jumps: bool = False  # it may be discontinuous, like a vote, so the rounding of its inputs can matter
     foreign: bool = False  # it is the user's own
     passthrough: Literal["before", "after"] | None = None  # where the table's own columns join the members
-    first_passed: int = 0  # the position that the first of them then has
+    first_passed: int = 0  # the position of the first of those columns in the function's input
 
     def passed(self, positions: Sequence[int]) -> tuple[int, ...]:
-        """Where these of the table's columns are, once they are passed through."""
+        """The positions in the function's input of some of the table's columns."""
         return tuple(self.first_passed + position for position in positions)
 
 
@@ -97,10 +107,10 @@ class Averaged:
 
 @dataclass(frozen=True, eq=False)
 class TwoScales:
-    """A model whose response is reached more simply, or only, without going through its margins."""
+    """A structure for each scale, where the response is not best computed as a link of the margins."""
 
     response: "Model"
-    margin: "Structure"
+    margin: "Structure"  # for the link scale, and for offsets
 
 
 Structure: TypeAlias = Trees | Terms | Kernel | Opaque | Prepared | Combined | Averaged | TwoScales
@@ -137,7 +147,7 @@ def reached_columns(model: "Model", n_columns: int) -> set[int]:
 
 
 def keeps_order(model: "Model", positions: Sequence[int]) -> bool:
-    """Whether each step is known to be monotone in these columns, so that no step of a tree can recur."""
+    """Whether every transformation of these columns is known to be monotone."""
     structure = model.structure
     if isinstance(structure, Combined):
         reached = [(member, positions) for member in structure.members]
@@ -149,6 +159,5 @@ def keeps_order(model: "Model", positions: Sequence[int]) -> bool:
     if structure.dependencies is None:
         return False
     outputs, _ = structure.dependencies.derived(positions)
-    return not structure.dependencies.may_turn[outputs].any() and keeps_order(
-        structure.inner, outputs.tolist()
-    )
+    is_monotone = not structure.dependencies.may_turn[outputs].any()
+    return is_monotone and keeps_order(structure.inner, outputs.tolist())

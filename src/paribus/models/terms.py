@@ -8,19 +8,20 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.columns import Column
-from paribus.models.network import Layers
+from paribus.models.links import Link
 
 # A row-wise function from (inputs, rows) to (outputs, rows). It may overwrite its input.
 Head = Callable[[np.ndarray], np.ndarray]
+# From some columns to what a `Factor` is worth in each row.
 Encode = Callable[[Sequence[Column]], np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
 class Factor:
-    """A row-wise function of a few columns: `width` numbers, or which one of `width` cases a row is.
+    """A row-wise function of a few columns, such as a spline basis or a categorical variable.
 
-    `encode` gives float64 (width, rows) for "numbers", and otherwise int (rows,). A row that the model cannot
-    predict has NaN or -1. "bins" are "levels" of one column, each of which is an unbroken range of it.
+    For "numbers", `encode` gives float64 (width, rows). For "levels" it gives codes below `width`, as int
+    (rows,). "bins" are levels that are intervals of one column. A row that the model refuses has NaN or -1.
     """
 
     columns: tuple[int, ...]
@@ -35,7 +36,7 @@ class Factor:
 
 @dataclass(frozen=True, eq=False)
 class Term:
-    """The sum, over every choice of one number from each factor, of their product times a coefficient."""
+    """An interaction: the outer product of its factors, times the coefficients, summed."""
 
     factors: tuple[Factor, ...]  # the coded ones first
     coefficients: np.ndarray  # float64 (*their widths, sums)
@@ -53,6 +54,16 @@ class Term:
 
 
 @dataclass(frozen=True, eq=False)
+class Layers:
+    """The layers of a dense network after its first. Each takes the activation of the sums before it."""
+
+    activation: Literal["identity", "relu", "logistic", "tanh"]
+    weights: tuple[np.ndarray, ...]  # float64 (inputs, outputs)
+    biases: tuple[np.ndarray, ...]  # float64 (outputs,)
+    output: Link  # of the last layer's sums
+
+
+@dataclass(frozen=True, eq=False)
 class Terms:
     """``margins = head(intercept + coefficients @ row + the sum of the terms)``.
 
@@ -64,10 +75,6 @@ class Terms:
     terms: tuple[Term, ...] = ()
     head: Head | Layers | None = None
 
-    @classmethod
-    def linear(cls, coefficients: np.ndarray, intercept: np.ndarray) -> "Terms":
-        return cls(intercept, coefficients)
-
     def as_linear(self) -> tuple[np.ndarray, np.ndarray] | None:
         """The coefficients and the intercept, if the margins are linear in the columns."""
         if self.coefficients is None or self.terms or self.head is not None:
@@ -77,7 +84,7 @@ class Terms:
 
 @dataclass(frozen=True, eq=False)
 class OnDistinct:
-    """A costly `Encode`, run once for each value of its column that occurs."""
+    """Runs a costly `Encode` once for each distinct value of its column."""
 
     encode: Encode
 
@@ -90,7 +97,7 @@ class OnDistinct:
 
 @dataclass(frozen=True, eq=False)
 class LevelCodes:
-    """The `Encode` of a column's place among some levels."""
+    """An `Encode` that gives the index of each value among some levels."""
 
     levels: Sequence[Hashable]
     missing: int = -1
@@ -112,7 +119,7 @@ def as_numbers(column: Column) -> np.ndarray:
 
 
 def powers(highest: int, columns: Sequence[Column]) -> np.ndarray:
-    """With `highest` bound, the `Encode` of a column's first powers."""
+    """An `Encode`, once `highest` is bound: the powers of a column from 1 to that."""
     found = np.empty((highest, len(columns[0])))
     found[0] = as_numbers(columns[0])
     for power in range(1, highest):

@@ -14,6 +14,7 @@ from scipy import sparse
 from scipy.special import logit
 
 from paribus.models import encoding, opaque, ubjson
+from paribus.models.ancestry import stock_name
 from paribus.models.boosters import as_csr, taking_text, with_classes
 from paribus.models.forest import Forest, Unreadable, bits_without, expect, numbered, parsing, starts
 from paribus.models.links import IDENTITY, Link
@@ -66,7 +67,7 @@ def view(model: Any) -> Model:
     except ValueError as error:  # both NotFittedError and XGBoostError
         raise opaque.not_fitted(model) from error
     found = replace(
-        _outputs(model, booster) if opaque.stock_name(model, "xgboost") else opaque.view(model),
+        _outputs(model, booster) if stock_name(model, "xgboost") else opaque.view(model),
         columns=None if booster.feature_names is None else tuple(booster.feature_names),
         n_columns=n_columns,
         spell=_spell,

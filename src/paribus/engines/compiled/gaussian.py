@@ -5,7 +5,7 @@ import numpy as np
 from paribus.engines.compiled.exponential import exp
 from paribus.runtime.jit import helper, kernel
 
-# One column this far off makes a kernel zero. Capped at it, an outlier can be taken out of a sum again.
+# A squared distance this large makes a kernel zero. Capped, it can be subtracted without losing digits.
 _FAR = 750.0
 
 

@@ -1,4 +1,4 @@
-"""What factors are worth at some rows, and their products with a term's coefficients."""
+"""The values of factors at some rows, and their products with a term's coefficients."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from paribus.models.terms import Factor, Term
 
 @dataclass(frozen=True, eq=False)
 class Basis:
-    """Columns of a design matrix that is never made: for each row, some numbers at one of several levels."""
+    """Columns of a design matrix in sparse form: each row has `numbers` in the columns of its level."""
 
     n_levels: int = 1
     codes: np.ndarray | None = None  # int (rows,); None for a single level
@@ -23,7 +23,7 @@ class Basis:
         return Basis(self.n_levels, codes, None if self.numbers is None else self.numbers[:, rows])
 
     def __mul__(self, other: "Basis") -> "Basis":
-        """Every product of a column of each, with the other's levels and numbers varying fastest."""
+        """Their interaction, with the other's levels and numbers varying fastest."""
         if self.codes is None or other.codes is None:
             codes = other.codes if self.codes is None else self.codes
         else:
@@ -66,7 +66,7 @@ def shape_for(factors: Sequence[Factor]) -> tuple[int, int]:
     return prod(f.width for f in factors if f.coded), prod(f.width for f in factors if not f.coded)
 
 
-def arranged(term: Term, leading: Sequence[Factor]) -> np.ndarray:
+def coefficients_by(term: Term, leading: Sequence[Factor]) -> np.ndarray:
     """The coefficients as (levels, width, the rest) for some of the term's factors, given in its order."""
     coefficients = term.coefficients
     if len(leading) < len(term.factors):

@@ -13,13 +13,13 @@ from paribus.data.columns import Column
 from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import RowIndexer, holds
 from paribus.engines.base import WORKING_CELLS, Swap
-from paribus.engines.terms.bases import Basis, arranged
+from paribus.engines.terms.bases import Basis, coefficients_by
 from paribus.models.model import Model
 from paribus.models.terms import Factor, Term, Terms, as_numbers
 
 ALL = slice(None)
-# Taking a term out of a sum this many times the usual size would cost the other terms four digits.
-_OUTLYING = 1e4
+# Subtracting a term from a sum that is this many times the usual size would cost the others four digits.
+_OUTLIER_RATIO = 1e4
 _FEWEST_ROWS, _ROWS_FOR_USUAL_SIZE = 4, 32
 
 
@@ -81,7 +81,7 @@ class Design:
         return column[rows, None] * coefficients[:, position]
 
     def linear_at(self, swap: Swap) -> np.ndarray | float:
-        """(points, sums): the same at the swap's points."""
+        """(points, sums): what the swap's columns add through their coefficients, at its points."""
         coefficients, total = self.structure.coefficients, 0.0
         if coefficients is None:
             return total
@@ -95,7 +95,7 @@ class Design:
 
     def value(self, term: Term, swap: Swap = (), rows: RowIndexer = ALL) -> np.ndarray:
         """(rows, sums). The swap has a point for each of these rows."""
-        return self.basis(term.factors, swap, rows).dot(arranged(term, term.factors))
+        return self.basis(term.factors, swap, rows).dot(coefficients_by(term, term.factors))
 
     def basis(self, factors: Sequence[Factor], swap: Swap = (), rows: RowIndexer = ALL) -> Basis:
         """The product of some factors."""
@@ -130,13 +130,12 @@ class Design:
         if not valid.all():
             first = np.flatnonzero(~valid)[:1]
             self._refuse(0, {position: column.take(first) for position, column in columns.items()})
-        return (
-            Basis(factor.width, encoded.astype(np.intp, copy=False))
-            if factor.coded
-            else Basis(numbers=encoded)
-        )
+        if factor.coded:
+            return Basis(factor.width, encoded.astype(np.intp, copy=False))
+        return Basis(numbers=encoded)
 
     def _add_up(self, rows: RowIndexer, without: Sequence[int]) -> np.ndarray:
+        """(rows, sums) from scratch, leaving out whatever depends on the columns `without`."""
         coefficients = self.structure.coefficients
         if coefficients is None:
             total = np.zeros((len(self.table), len(self.structure.intercept)))[rows]
@@ -158,12 +157,12 @@ class Design:
 
     @cached_property
     def outliers(self) -> np.ndarray:
-        """The rows whose sums are too large to take a term out of; all, if they are too few to tell."""
+        """The rows whose sums are too large to subtract a term from; all, if they are too few to tell."""
         if len(self.sums) < _FEWEST_ROWS:
             return np.arange(len(self.sums))
         sizes = np.abs(self.sums[:: max(len(self.sums) // _ROWS_FOR_USUAL_SIZE, 1)]).max(axis=1)
         sizes = np.sort(sizes[sizes > 0])
-        limit = _OUTLYING * sizes[len(sizes) // 4] if len(sizes) else 0.0
+        limit = _OUTLIER_RATIO * sizes[len(sizes) // 4] if len(sizes) else 0.0
         if -limit <= self.sums.min() and self.sums.max() <= limit:
             return np.arange(0)
         return np.flatnonzero(np.abs(self.sums).max(axis=1) > limit)

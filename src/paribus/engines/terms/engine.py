@@ -1,4 +1,4 @@
-"""Replacing a feature changes only the terms that hold it."""
+"""The engine for `Terms`. Replacing a feature changes only the terms that hold it."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
@@ -27,10 +27,10 @@ from paribus.engines.linking import MARGINS_TO_COMPILE, link_in_place
 from paribus.engines.terms import parts
 from paribus.engines.terms.bases import shape_for
 from paribus.engines.terms.design import ALL, Design, positions_of
-from paribus.engines.terms.sweeps import Expander, Expansion, Totals, in_grid_shapes, points_of
+from paribus.engines.terms.sweeps import RowTotals, SweptSums, SweptTerms, in_grid_shapes, points_of
+from paribus.models.links import IDENTITY
 from paribus.models.model import Model
-from paribus.models.network import Layers
-from paribus.models.terms import Term, Terms
+from paribus.models.terms import Layers, Term, Terms
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import calling_from_threads, run
 
@@ -52,10 +52,9 @@ class TermsEngine(Additive):
             for position in term.columns:
                 self._terms_of.setdefault(position, []).append(term)
         factors = {factor for term in structure.terms for factor in term.factors}
-        # Whether the predictions are the sums themselves.
-        self._plain = structure.head is None and self.link.kind == "identity" and self.link.factor == 1
+        self._predicts_sums = structure.head is None and self.link == IDENTITY
         self.additive = (
-            self._plain
+            self._predicts_sums
             and all(len(factor.columns) == 1 for factor in factors)
             and all(len(term.factors) <= _MOST_FACTORS for term in structure.terms)
         )
@@ -80,34 +79,34 @@ class TermsEngine(Additive):
     def _n_outputs(self) -> int:
         zeros = np.zeros((1, len(self.structure.intercept)))
         with np.errstate(all="ignore"):  # a link may have no value at zero
-            return len(self._respond(Expansion(zeros), ALL, None, many=False))
+            return len(self._predictions(SweptSums(zeros), ALL, None, compiled=False))
 
-    def _respond(
-        self, expansion: Expansion, rows: slice, offset: np.ndarray | None, many: bool
+    def _predictions(
+        self, swept_sums: SweptSums, rows: slice, offset: np.ndarray | None, compiled: bool
     ) -> np.ndarray:
-        """(outputs, rows, points), for some of the expansion's rows. `many` says that the job is large."""
+        """(outputs, rows, points), for some of the rows. A large job uses `compiled` links."""
         head = self.structure.head
         if isinstance(head, Layers):
             from paribus.engines.terms.network import forward  # loads numba
 
-            margins = link_in_place(head.output, forward(head, expansion, rows))
+            margins = link_in_place(head.output, forward(head, swept_sums, rows))
         else:
-            margins = expansion.tile(rows)
+            margins = swept_sums.tile(rows)
             if head is not None:
                 margins = head(margins.reshape(len(margins), -1)).reshape(-1, *margins.shape[1:])
         if offset is not None:
             margins += offset[rows, None]
-        return link_in_place(self.link, margins) if many else self.link(margins)
+        return link_in_place(self.link, margins) if compiled else self.link(margins)
 
     def swapped(self, block: Block, swaps: Sequence[Swap]) -> np.ndarray:
         found, done = np.empty((len(swaps), self._n_outputs, len(block))), 0
-        many = found.size >= MARGINS_TO_COMPILE
+        compiled = found.size >= MARGINS_TO_COMPILE
         for chunk, own in progress(list(swap_chunks(block, swaps, self._most_rows(block)))):
-            self._swap_into(found[..., done : done + len(chunk)], chunk, own, many)
+            self._swap_into(found[..., done : done + len(chunk)], chunk, own, compiled)
             done += len(chunk)
         return found
 
-    def _swap_into(self, found: np.ndarray, block: Block, swaps: Sequence[Swap], many: bool) -> None:
+    def _swap_into(self, found: np.ndarray, block: Block, swaps: Sequence[Swap], compiled: bool) -> None:
         design = self._design(block.table)
 
         def work(task: tuple[int, slice]) -> None:
@@ -116,17 +115,17 @@ class TermsEngine(Additive):
             sums = design.rest(positions_of(swap), rows)
             sums += design.placed(swap, rows)
             offset = None if block.offset is None else block.offset[rows]
-            found[number, :, rows] = self._respond(Expansion(sums), ALL, offset, many)[..., 0]
+            found[number, :, rows] = self._predictions(SweptSums(sums), ALL, offset, compiled)[..., 0]
 
         pieces = even_slices(len(block), max(_CACHED_CELLS // len(self.structure.intercept), 512))
         list(self._run(work, list(product(range(len(swaps)), pieces)), len(block) * len(swaps)))
 
     def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         found = [np.empty((self._n_outputs, len(block), size_of(sweep))) for sweep in sweeps]
-        many = sum(values.size for values in found) >= MARGINS_TO_COMPILE
+        compiled = sum(values.size for values in found) >= MARGINS_TO_COMPILE
 
-        def work(start: int, chunk: Block, number: int, expander: Expander, rows: slice) -> None:
-            for some, tile in self._tiles(chunk, expander, rows, many):
+        def work(start: int, chunk: Block, number: int, swept_terms: SweptTerms, rows: slice) -> None:
+            for some, tile in self._tiles(chunk, swept_terms, rows, compiled):
                 found[number][:, start + some.start : start + some.stop] = tile
 
         done = 0
@@ -136,22 +135,22 @@ class TermsEngine(Additive):
         return in_grid_shapes(found, sweeps)
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-        many = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
+        compiled = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
         chunks = progress(list(block.chunks(self._most_rows(block, block.n_groups))))
-        return in_grid_shapes(fold(add, (self._sums(chunk, sweeps, many) for chunk in chunks)), sweeps)
+        return in_grid_shapes(fold(add, (self._sums(chunk, sweeps, compiled) for chunk in chunks)), sweeps)
 
-    def _sums(self, block: Block, sweeps: Sequence[Sweep], many: bool) -> list[np.ndarray]:
+    def _sums(self, block: Block, sweeps: Sequence[Sweep], compiled: bool) -> list[np.ndarray]:
         design = self._design(block.table)
         shares = shares_by_group(block.weights_or_ones(), block.groups, block.n_groups)
-        totals = Totals(design, shares, block.offset) if self._plain else None
+        totals = RowTotals(design, shares, block.offset) if self._predicts_sums else None
 
-        def work(_: int, expander: Expander, rows: slice) -> np.ndarray:
-            if not self._has_closed_form(expander):
-                tiles = self._tiles(block, expander, rows, many)
+        def work(_: int, swept_terms: SweptTerms, rows: slice) -> np.ndarray:
+            if not self._has_closed_form(swept_terms):
+                tiles = self._tiles(block, swept_terms, rows, compiled)
                 return fold(add, (shares[:, some] @ tile for some, tile in tiles)).swapaxes(0, 1)
-            return (
-                self._exponential_sums(block, expander, shares) if totals is None else totals.along(expander)
-            )
+            if totals is None:
+                return self._exponential_sums(block, swept_terms, shares)
+            return totals.along(swept_terms)
 
         return [fold(add, pieces) for pieces in self._sweep(design, sweeps, work, self._has_closed_form)]
 
@@ -159,49 +158,49 @@ class TermsEngine(Additive):
         self,
         design: Design,
         sweeps: Sequence[Sweep],
-        work: Callable[[int, Expander, slice], Any],
-        at_once: Callable[[Expander], bool],
+        work: Callable[[int, SweptTerms, slice], Any],
+        at_once: Callable[[SweptTerms], bool],
     ) -> list[list[Any]]:
-        """For each sweep, the work's outcomes on pieces of the rows: one, if it takes them `at_once`."""
+        """For each sweep, the results of `work` on pieces of the rows, or on all of them `at_once`."""
         n_rows, width = design.sums.shape
         found: list[list[Any]] = [[] for _ in sweeps]
         # Few enough sweeps at a time that their points' sums fit in memory.
         for some in even_slices(len(sweeps), WORKING_CELLS // (max(map(size_of, sweeps), default=1) * width)):
             tasks, cells = [], 0
             for number in range(some.start, some.stop):
-                expander, most = Expander(design, sweeps[number]), n_rows
-                if not at_once(expander):
-                    most = max(_TASK_CELLS // (expander.size * min(width, _COSTLIEST_CELL)), 16)
-                    cells += n_rows * expander.size
-                tasks += [(number, expander, rows) for rows in even_slices(n_rows, most)]
+                swept_terms, most = SweptTerms(design, sweeps[number]), n_rows
+                if not at_once(swept_terms):
+                    most = max(_TASK_CELLS // (swept_terms.size * min(width, _COSTLIEST_CELL)), 16)
+                    cells += n_rows * swept_terms.size
+                tasks += [(number, swept_terms, rows) for rows in even_slices(n_rows, most)]
             for task, outcome in zip(tasks, self._run(lambda task: work(*task), tasks, cells), strict=True):
                 found[task[0]].append(outcome)
         return found
 
     def _tiles(
-        self, block: Block, expander: Expander, rows: slice, many: bool
+        self, block: Block, swept_terms: SweptTerms, rows: slice, compiled: bool
     ) -> Iterator[tuple[slice, np.ndarray]]:
-        """Some of these rows at a time, with their predictions (outputs, rows, points)."""
-        expansion = expander.expand(rows)
+        """A few of these rows at a time, to stay in the cache, with predictions (outputs, rows, points)."""
+        swept_sums = swept_terms.at_rows(rows)
         offset = None if block.offset is None else block.offset[rows]
         width = self._n_outputs if isinstance(self.structure.head, Layers) else len(self.structure.intercept)
-        for some in even_slices(rows.stop - rows.start, _CACHED_CELLS // (expander.size * width)):
+        for some in even_slices(rows.stop - rows.start, _CACHED_CELLS // (swept_terms.size * width)):
             in_block = slice(rows.start + some.start, rows.start + some.stop)
-            yield in_block, self._respond(expansion, some, offset, many)
+            yield in_block, self._predictions(swept_sums, some, offset, compiled)
 
-    def _has_closed_form(self, expander: Expander) -> bool:
+    def _has_closed_form(self, swept_terms: SweptTerms) -> bool:
         """Whether the sums over rows can be had without visiting each row at each point."""
-        if self._plain:
-            return not expander.entangled
-        return self.structure.head is None and self.link.kind == "exp" and expander.separable
+        if self._predicts_sums:
+            return not swept_terms.inseparable
+        return self.structure.head is None and self.link.kind == "exp" and swept_terms.separable
 
-    def _exponential_sums(self, block: Block, expander: Expander, shares: np.ndarray) -> np.ndarray:
-        """The exponential of a sum is a product. Shifted, neither factor overflows before the product."""
-        rest = expander.design.rest(expander.positions, slice(0, len(block)))
+    def _exponential_sums(self, block: Block, swept_terms: SweptTerms, shares: np.ndarray) -> np.ndarray:
+        """exp(row + point) is a product. The shift keeps either factor from overflowing on its own."""
+        rest = swept_terms.design.rest(swept_terms.positions, slice(0, len(block)))
         if block.offset is not None:
             rest += block.offset[:, None]
         shift = rest.max(axis=0) if self.link.factor > 0 else rest.min(axis=0)
-        return (shares @ self.link(rest - shift))[..., None] * self.link(expander.by_point + shift).T
+        return (shares @ self.link(rest - shift))[..., None] * self.link(swept_terms.by_point + shift).T
 
     def has_steps(self, positions: Sequence[int]) -> bool:
         factors = (

@@ -4,15 +4,15 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.compiled import network as compiled
-from paribus.engines.terms.sweeps import Expansion, Line
-from paribus.models.network import Layers
+from paribus.engines.terms.sweeps import Line, SweptSums
+from paribus.models.terms import Layers
 
 _CACHED_CELLS = 49_152
 _FEWEST_ROWS = 256  # in a product of matrices
 _POINTS_FOR_RAMPS = 6
 
 
-def forward(layers: Layers, first: Expansion, rows: slice) -> np.ndarray:
+def forward(layers: Layers, first: SweptSums, rows: slice) -> np.ndarray:
     """From the first layer's sums to the last layer's, (outputs, rows, points)."""
     by_row, line = np.ascontiguousarray(first.by_row[rows]), first.line
     if layers.activation == "relu" and line is not None and len(line.points) >= _POINTS_FOR_RAMPS:
@@ -36,7 +36,7 @@ def _at_each_point(layers: Layers, by_row: np.ndarray, by_point: np.ndarray) -> 
 
 
 def _along_line(layers: Layers, by_row: np.ndarray, line: Line) -> np.ndarray:
-    """The second layer's sums cost one update for each unit of the first, however many points there are."""
+    """For relu: the second layer's sums are piecewise linear in the feature, with a kink for each unit."""
     order = np.argsort(line.points, kind="stable")
     points, weights, is_last = line.points[order], layers.weights[0], len(layers.weights) == 1
     starts = by_row

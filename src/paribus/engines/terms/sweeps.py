@@ -7,10 +7,9 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.base import Swap, Sweep, shape_of, size_of
-from paribus.engines.terms.bases import Basis, arranged, shape_for
+from paribus.engines.terms.bases import Basis, coefficients_by, shape_for
 from paribus.engines.terms.design import Design, positions_of
-from paribus.models.network import Layers
-from paribus.models.terms import Factor, Term, as_numbers
+from paribus.models.terms import Factor, Layers, Term, as_numbers
 
 Product = tuple[Basis, np.ndarray]  # with coefficients (levels, width, points * sums)
 
@@ -27,7 +26,9 @@ class Line:
 
 
 @dataclass(frozen=True, eq=False)
-class Expansion:
+class SweptSums:
+    """``sums[row, point] = by_row[row] + by_point[point] + the products``."""
+
     by_row: np.ndarray  # (rows, sums)
     by_point: np.ndarray | None = None  # (points, sums); None for one point that adds nothing
     products: Sequence[Product] = ()
@@ -44,8 +45,8 @@ class Expansion:
         return tile
 
 
-class Expander:
-    """Holds what is the same for all rows: the terms, with their swept factors put at the points."""
+class SweptTerms:
+    """The terms that hold a sweep's columns, with the swept factors evaluated once at its points."""
 
     def __init__(self, design: Design, sweep: Sweep) -> None:
         self.design, self.size = design, size_of(sweep)
@@ -54,8 +55,8 @@ class Expander:
         self.by_point = np.zeros((self.size, len(design.structure.intercept))) + design.linear_at(self.points)
         # By the factors that stay with the rows: (levels, width, points * sums).
         self.coefficients: dict[tuple[Factor, ...], np.ndarray] = {}
-        # Those with a factor of both swept and other columns, such as a ratio.
-        self.entangled: list[Term] = []
+        # Terms with a factor of both swept and other columns, such as a ratio.
+        self.inseparable: list[Term] = []
         for term in design.terms_of(self.positions):
             self._add(term)
         self._line = _as_line(design, sweep) if isinstance(design.structure.head, Layers) else None
@@ -63,9 +64,9 @@ class Expander:
     def _add(self, term: Term) -> None:
         swept = [factor for factor in term.factors if not set(factor.columns).isdisjoint(self.positions)]
         if not all(set(factor.columns).issubset(self.positions) for factor in swept):
-            self.entangled.append(term)
+            self.inseparable.append(term)
             return
-        at_points = self.design.basis(swept, self.points).dot(arranged(term, swept))
+        at_points = self.design.basis(swept, self.points).dot(coefficients_by(term, swept))
         others = tuple(factor for factor in term.factors if factor not in swept)
         if not others:
             self.by_point += at_points
@@ -76,17 +77,17 @@ class Expander:
 
     @property
     def separable(self) -> bool:
-        """Whether there are no products."""
-        return not self.coefficients and not self.entangled
+        """Whether a part for each row and a part for each point are all there is."""
+        return not self.coefficients and not self.inseparable
 
-    def expand(self, rows: slice) -> Expansion:
+    def at_rows(self, rows: slice) -> SweptSums:
         products = [
             (self.design.basis(factors, rows=rows), coefficients)
             for factors, coefficients in self.coefficients.items()
         ]
-        products += [self._tabulate(term, rows) for term in self.entangled]
+        products += [self._tabulate(term, rows) for term in self.inseparable]
         by_row = self.design.rest(self.positions, rows)
-        return Expansion(by_row, self.by_point, _with_numbers_joined(products), self._line)
+        return SweptSums(by_row, self.by_point, _with_numbers_joined(products), self._line)
 
     def _tabulate(self, term: Term, rows: slice) -> Product:
         """The term at each point, for each distinct set of values that the rows give its other columns."""
@@ -100,7 +101,7 @@ class Expander:
         return Basis(len(first), which), np.concatenate(values).reshape(len(first), 1, -1)
 
 
-class Totals:
+class RowTotals:
     """Weighted sums over rows, from which those along any sweep follow without another pass over them."""
 
     def __init__(self, design: Design, shares: np.ndarray, offset: np.ndarray | None) -> None:
@@ -111,11 +112,11 @@ class Totals:
         self._columns = None if design.structure.coefficients is None else shares @ design.matrix
         self._bases: dict[tuple[Factor, ...], np.ndarray] = {}
 
-    def along(self, expander: Expander) -> np.ndarray:
+    def along(self, swept_terms: SweptTerms) -> np.ndarray:
         """(groups, sums, points)."""
-        rest = self._rest(expander.positions) + self._offset
-        total = rest[:, None] + self._weights[:, None, None] * expander.by_point
-        for factors, coefficients in expander.coefficients.items():
+        rest = self._rest(swept_terms.positions) + self._offset
+        total = rest[:, None] + self._weights[:, None, None] * swept_terms.by_point
+        for factors, coefficients in swept_terms.coefficients.items():
             total += self._times(factors, coefficients).reshape(total.shape)
         return total.swapaxes(1, 2)
 
@@ -126,7 +127,7 @@ class Totals:
         if self._columns is not None and (coefficients := design.structure.coefficients) is not None:
             rest = rest - self._columns[:, positions] @ coefficients[:, positions].T
         for term in design.terms_of(positions):
-            rest = rest - self._times(term.factors, arranged(term, term.factors))
+            rest = rest - self._times(term.factors, coefficients_by(term, term.factors))
         return rest
 
     def _times(self, factors: tuple[Factor, ...], coefficients: np.ndarray) -> np.ndarray:

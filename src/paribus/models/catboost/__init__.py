@@ -9,6 +9,7 @@ import catboost
 import numpy as np
 
 from paribus.models import encoding, opaque
+from paribus.models.ancestry import stock_name
 from paribus.models.boosters import as_csr, with_classes
 from paribus.models.catboost import trees
 from paribus.models.catboost.levels import Encoder
@@ -43,7 +44,7 @@ def view(model: Any) -> Model:
         return opaque.view(model)
     if not model.is_fitted():
         raise opaque.not_fitted(model)
-    if not opaque.stock_name(model, "catboost"):
+    if not stock_name(model, "catboost"):
         found = opaque.view(model)
     elif model.get_cat_feature_indices():
         found = _with_categories(model)

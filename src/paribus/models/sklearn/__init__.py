@@ -1,20 +1,19 @@
 """scikit-learn's estimators, and those of others that are built on its classes."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
 from paribus.models import opaque
+from paribus.models.ancestry import stock_name
 from paribus.models.model import Model
-from paribus.models.objectives import read_decision, read_objective
 from paribus.models.sklearn import calibration, ensembles, estimators, pipelines, trees, wrappers
 
 _SEARCHES = "BaseSearchCV GridSearchCV HalvingGridSearchCV HalvingRandomSearchCV RandomizedSearchCV"
-# These are as fitted as the estimator within them, whose own view knows how to tell.
-_TRANSPARENT: dict[str, Callable[[Any], Model]] = {
+# Whether these are fitted is left to the view of the estimator inside, which may be another library's.
+_UNCHECKED_WRAPPERS: dict[str, Callable[[Any], Model]] = {
     "FixedThresholdClassifier": wrappers.view_threshold,
     "FrozenEstimator": wrappers.view_frozen,
     "Pipeline": pipelines.view,
@@ -37,11 +36,11 @@ _WRAPPERS: dict[str, Callable[[Any], Model]] = {
 
 
 def view(model: Any) -> Model:
-    name = opaque.stock_name(model, "sklearn")
+    name = stock_name(model, "sklearn")
     if name is None or not hasattr(model, "fit"):
         return opaque.view(model)
-    if name in _TRANSPARENT:
-        return _TRANSPARENT[name](model)
+    if name in _UNCHECKED_WRAPPERS:
+        return _UNCHECKED_WRAPPERS[name](model)
     try:
         check_is_fitted(model)
     except NotFittedError as error:
@@ -52,14 +51,12 @@ def view(model: Any) -> Model:
         return ensembles.view_bagging(model)
     found = estimators.view(model, name)
     if name.startswith("GradientBoosting") and not _starts_from_constant(model):
-        found = replace(found, estimator=model)
-        found = replace(found, objective=read_objective(found), decide=read_decision(found))
         return ensembles.view_boosting_from_model(model, found)
     return found
 
 
 def _is_plain_tree(member: Any) -> bool:
-    return opaque.stock_name(member, "sklearn") in trees.TREES
+    return stock_name(member, "sklearn") in trees.TREES
 
 
 def _starts_from_constant(boosting: Any) -> bool:

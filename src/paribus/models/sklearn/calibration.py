@@ -10,13 +10,13 @@ import numpy as np
 from sklearn import calibration
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from paribus.models import compose, opaque, row_functions
+from paribus.models import combiners, compose, opaque
+from paribus.models.decisions import top_class
+from paribus.models.estimator_methods import view_method
+from paribus.models.forest import Forest, Unreadable
 from paribus.models.links import LINKS
-from paribus.models.methods import view_method
 from paribus.models.model import Model
-from paribus.models.objectives import top_class
-from paribus.models.sklearn.wrappers import around
-from paribus.models.structure import Combined, TwoScales
+from paribus.models.structure import Combined, Prepared, Trees, TwoScales
 
 # From 1.10, a probability is turned into log-odds before a sigmoid is applied to it.
 _SIGMOID_TAKES_LOG_ODDS = hasattr(calibration, "_ensure_logits")
@@ -32,11 +32,11 @@ def view(model: Any) -> Model:
     whole = replace(opaque.view(model), name=f"{type(model).__name__}({folds[0].name})", decide=top_class)
     if len(folds) == 1:
         whole = replace(whole, margin=folds[0].margin, link=folds[0].link)
-        return around(whole, folds[0].structure, folds)
-    whole = around(whole, compose.mean_of(folds), folds)
+        return compose.wrapper(whole, folds[0].structure, folds)
+    whole = compose.wrapper(whole, compose.mean_of(folds), folds)
     if folds[0].margin is None:
         return whole
-    log_odds = Combined(tuple(map(compose.on_link_scale, folds)), row_functions.log_odds_of_mean)
+    log_odds = Combined(tuple(map(compose.on_link_scale, folds)), combiners.log_odds_of_mean)
     margin = compose.combined(whole.name, log_odds).response
     return replace(whole, margin=margin, link=LINKS["logit"], structure=TwoScales(whole, log_odds))
 
@@ -47,11 +47,10 @@ def _view_fold(fold: Any) -> Model:
     dtype = np.float32 if scores.precision > 1e-9 else np.float64
     if len(fold.classes) == 2 and fold.method == "sigmoid":
         (sigmoid,) = fold.calibrators
-        line = partial(row_functions.affine, -np.array([[sigmoid.a_]], float), -np.array([sigmoid.b_], float))
         if method == "predict_proba" and _SIGMOID_TAKES_LOG_ODDS:
-            curve = partial(compose.in_turn, [partial(_clipped_log_odds, float(np.finfo(dtype).eps)), line])
-            return compose.combined(scores.name, Combined((scores,), curve), LINKS["logit"])
-        return compose.combined(scores.name, Combined((scores,), line, affine=True), LINKS["logit"])
+            scores = _log_odds(scores, float(np.finfo(dtype).eps))
+        line = compose.affine_of([scores], [[-sigmoid.a_]], -sigmoid.b_)
+        return compose.combined(scores.name, line, LINKS["logit"])
     if len(fold.classes) == 2 and fold.method == "isotonic":
         (isotonic,) = fold.calibrators
         function: Callable[..., Any] = _IsotonicCurve(
@@ -86,8 +85,39 @@ class _IsotonicCurve:
         return values
 
 
+def _log_odds(classifier: Model, least: float) -> Model:
+    """Of its probabilities, clipped to `least` from 0 and 1. They are its margins if the clip cannot bind."""
+    link, limit = classifier.link, np.log((1 - least) / least)
+    if link is not None and link.kind == "sigmoid" and abs(link.factor) * _margin_bound(classifier) < limit:
+        margins = compose.affine_of([compose.on_link_scale(classifier)], [[link.factor]])
+        return compose.combined(classifier.name, margins)
+    return compose.combined(classifier.name, Combined((classifier,), partial(_clipped_log_odds, least)))
+
+
+def _margin_bound(model: Model) -> float:
+    """No margin is larger in size, for any row. It is finite only for trees."""
+    structure = model.structure
+    if isinstance(structure, Prepared):
+        return _margin_bound(structure.inner)
+    try:
+        return _sum_of_largest_leaves(structure.forest) if isinstance(structure, Trees) else np.inf
+    except Unreadable:
+        return np.inf
+
+
+def _sum_of_largest_leaves(forest: Forest) -> float:
+    largest = np.zeros(len(forest.roots))
+    nodes, trees = forest.roots, np.arange(len(forest.roots))
+    while len(nodes):  # one depth at a time
+        is_leaf = forest.column[nodes] < 0
+        np.maximum.at(largest, trees[is_leaf], np.abs(forest.value[nodes[is_leaf]]).max(axis=1))
+        splits = nodes[~is_leaf]
+        nodes, trees = np.append(forest.left[splits], forest.right[splits]), np.tile(trees[~is_leaf], 2)
+    return float(np.abs(forest.base).max() + largest.sum())
+
+
 def _clipped_log_odds(least: float, probabilities: np.ndarray) -> np.ndarray:
-    return row_functions.margins_of(LINKS["logit"], probabilities.clip(least, 1 - least))
+    return combiners.margins_of(LINKS["logit"], probabilities.clip(least, 1 - least))
 
 
 class _GivenScores(ClassifierMixin, BaseEstimator):

@@ -4,32 +4,32 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from scipy import sparse
 
 from paribus import models
-from paribus.models import compose, opaque, row_functions
+from paribus.models import combiners, compose, opaque
+from paribus.models.decisions import top_class, top_score
 from paribus.models.dependencies import Dependencies
+from paribus.models.estimator_methods import shares_as_classes, view_method
 from paribus.models.links import IDENTITY
-from paribus.models.methods import view_method, view_predicted_values
 from paribus.models.model import Model
-from paribus.models.objectives import top_class, top_score
-from paribus.models.sklearn.wrappers import around
 from paribus.models.structure import Combined, Opaque, Step, Trees, TwoScales, parts
 from paribus.models.terms import Terms
 
-# Each tree model that takes another's predictions is asked three times over, to find the doubtful rows.
+# A tree model that takes another's predictions runs three times, to find rows within rounding of a split.
+# In a chain that cost multiplies.
 _MOST_CHAINED_TREES = 2
 
 
-def _whole(model: Any, structure: Combined, margins: Combined | None = None) -> Model:
-    """The wrapper's own methods, with the structures of its response and its decision function."""
+def _view_ensemble(model: Any, structure: Combined, margins: Combined | None = None) -> Model:
+    """`structure` gives its response, and `margins` its decision function if it has one besides."""
     members = structure.members
     names = ", ".join(dict.fromkeys(member.name for member in members))
     found = replace(opaque.view(model), name=f"{type(model).__name__}({names})")
-    found = around(found, structure, members)
+    found = compose.wrapper(found, structure, members)
     if found.classes is not None:
         found = replace(found, decide=top_score if found.quantity == "score" else top_class)
     if found.margin is None:
@@ -47,10 +47,10 @@ def view_voting(model: Any) -> Model:
     if getattr(model, "voting", None) != "hard":
         method = "predict_proba" if hasattr(model, "classes_") else "predict"
         members = [view_method(estimator, method) for estimator in model.estimators_]
-        return _with_shared_objective(_whole(model, compose.mean_of(members, weights)), members)
+        return _with_shared_objective(_view_ensemble(model, compose.mean_of(members, weights)), members)
     votes = [compose.with_every_class(view_method(estimator, "predict")) for estimator in model.estimators_]
     weights = np.ones(len(votes)) if weights is None else weights
-    return _whole(model, Combined(tuple(votes), partial(row_functions.majority, weights)))
+    return _view_ensemble(model, Combined(tuple(votes), partial(combiners.majority, weights)))
 
 
 def view_stacking(model: Any) -> Model:
@@ -60,15 +60,15 @@ def view_stacking(model: Any) -> Model:
     members = tuple(map(_view_output, model.estimators_, methods))
     final = models.view(model.final_estimator_)
     if final.margin is None or final.link is None:
-        margins = final.margin and _feeding(model, members, compose.on_link_scale(final))
-        found = _whole(model, _feeding(model, members, final), margins)
+        margins = final.margin and _stacked(model, members, compose.on_link_scale(final))
+        found = _view_ensemble(model, _stacked(model, members, final), margins)
     else:
-        margins = _feeding(model, members, compose.on_link_scale(final))
-        found = _whole(model, margins)
+        margins = _stacked(model, members, compose.on_link_scale(final))
+        found = _view_ensemble(model, margins)
         if found.margin is not None:
             found = replace(found, link=final.link, structure=margins)
-        elif not compose.is_identity(final.link):
-            found = replace(found, structure=_feeding(model, members, final))
+        elif final.link != IDENTITY:
+            found = replace(found, structure=_stacked(model, members, final))
     precision, foreign = max(found.precision, final.precision), found.foreign or final.foreign
     return replace(
         found, decide=final.decide, objective=final.objective, precision=precision, foreign=foreign
@@ -77,26 +77,24 @@ def view_stacking(model: Any) -> Model:
 
 def _view_output(estimator: Any, method: str) -> Model:
     """What a wrapper takes from a member as columns for another model."""
-    return view_predicted_values(estimator) if method == "predict" else view_method(estimator, method)
+    return shares_as_classes(view_method(estimator, method))
 
 
-def _feeding(stacking: Any, members: tuple[Model, ...], final: Model) -> Combined:
+def _stacked(stacking: Any, members: tuple[Model, ...], final: Model) -> Combined:
     """The response of a model whose columns are the members' outputs, and then perhaps the table's own."""
     linear = final.structure.as_linear() if isinstance(final.structure, Terms) else None
     n_stacked = sum(stacking._n_feature_outs)
-    if linear is None or not compose.is_identity(final.link):
-        stacked = Combined(members, final, jumps=_may_jump(final))
-        return (
-            replace(stacked, passthrough="after", first_passed=n_stacked) if stacking.passthrough else stacked
-        )
+    if linear is None or final.link != IDENTITY:
+        side: Literal["after"] | None = "after" if stacking.passthrough else None
+        return Combined(members, final, jumps=_may_jump(final), passthrough=side, first_passed=n_stacked)
     weights, intercept = linear
     if stacking.passthrough:  # the final model's terms in the table's own columns are one more member
         weights, direct = np.hsplit(weights, [n_stacked])
-        response = partial(compose.in_turn, [compose.own_columns, partial(np.matmul, direct)])
-        terms = Terms.linear(np.ascontiguousarray(direct), np.zeros(len(direct)))
+        response = compose.pipe(compose.passthrough_columns, partial(np.matmul, direct))
+        terms = Terms(np.zeros(len(direct)), np.ascontiguousarray(direct))
         members = (*members, Model(final.name, response, structure=terms, n_columns=direct.shape[1]))
         weights = np.hstack([weights, np.eye(len(direct))])
-    return Combined(members, partial(row_functions.affine, weights, intercept), affine=True)
+    return compose.affine_of(members, weights, intercept)
 
 
 def _may_jump(model: Model) -> bool:
@@ -106,49 +104,53 @@ def _may_jump(model: Model) -> bool:
 def view_multi_output(model: Any) -> Model:
     if not hasattr(model, "classes_"):
         members = [view_method(estimator, "predict") for estimator in model.estimators_]
-        return _with_shared_objective(_whole(model, compose.side_by_side(members)), members)
+        return _with_shared_objective(_view_ensemble(model, compose.side_by_side(members)), members)
     if hasattr(model, "predict_proba"):
         members = [compose.with_every_class(view_method(e, "predict_proba")) for e in model.estimators_]
     else:
-        members = [view_predicted_values(estimator) for estimator in model.estimators_]
-    return _whole(model, compose.side_by_side(members))
+        members = [_view_output(estimator, "predict") for estimator in model.estimators_]
+    return _view_ensemble(model, compose.side_by_side(members))
 
 
 def view_one_vs_rest(model: Any) -> Model:
     def members(method: str) -> list[Model]:
         return [view_method(estimator, method) for estimator in model.estimators_]
 
-    margins = (
-        compose.side_by_side(members("decision_function")) if hasattr(model, "decision_function") else None
-    )
+    margins = None
+    if hasattr(model, "decision_function"):
+        margins = compose.side_by_side(members("decision_function"))
     if not hasattr(model, "predict_proba"):
-        found = opaque.view(model) if margins is None else _whole(model, margins)
+        found = opaque.view(model) if margins is None else _view_ensemble(model, margins)
     elif model.multilabel_ or len(model.estimators_) == 1:
-        found = _whole(model, compose.side_by_side(members("predict_proba")), margins)
+        found = _view_ensemble(model, compose.side_by_side(members("predict_proba")), margins)
     else:
-        found = _whole(model, Combined(tuple(members("predict_proba")), row_functions.normalised), margins)
+        found = _view_ensemble(
+            model, Combined(tuple(members("predict_proba")), combiners.normalised), margins
+        )
     return replace(found, decide=None)  # it prefers margins, and breaks ties its own way
 
 
 def view_chain(model: Any) -> Model:
-    """Each link takes the table's columns and then what the links before it predicted."""
+    """Each member takes the table's columns and then what the members before it predicted."""
     shown = next(m for m in ("predict_proba", "decision_function", "predict") if hasattr(model, m))
     passed = getattr(model, "chain_method_", "predict")
     passes_labels = passed == "predict" and hasattr(model, "classes_")
-    links = [models.view(estimator) for estimator in model.estimators_]
-    if not passes_labels and sum(map(_may_jump, links[1:])) > _MOST_CHAINED_TREES:
+    members = [models.view(estimator) for estimator in model.estimators_]
+    if not passes_labels and sum(map(_may_jump, members[1:])) > _MOST_CHAINED_TREES:
         reason = f"more than {_MOST_CHAINED_TREES} of its tree models take other models' predictions"
         return replace(opaque.view(model), structure=Opaque(reason))
 
     outputs = [_view_output(estimator, shown) for estimator in model.estimators_]
-    rest = outputs[-1]  # the outputs from one link on, given that link's columns
-    for number in reversed(range(len(links) - 1)):
+    rest = outputs[-1]  # the outputs from one member on, given that member's columns
+    for number in reversed(range(len(members) - 1)):
         feed = _view_output(model.estimators_[number], passed)
-        jumps = not passes_labels and _may_jump(links[number + 1])
+        jumps = not passes_labels and _may_jump(members[number + 1])
         later = compose.combined(rest.name, Combined((feed,), rest, jumps=jumps, passthrough="before"))
         rest = compose.combined(outputs[number].name, compose.side_by_side([outputs[number], later]))
-    in_order = partial(row_functions.pick, np.argsort(model.order_))
-    return _whole(model, Combined((_on_array(rest, range(model.n_features_in_)),), in_order, affine=True))
+    in_order = partial(combiners.pick, np.argsort(model.order_))
+    return _view_ensemble(
+        model, Combined((_on_array(rest, range(model.n_features_in_)),), in_order, affine=True)
+    )
 
 
 def _on_array(member: Model, positions: Sequence[int], dtype: Any = None) -> Model:
@@ -171,27 +173,24 @@ def view_bagging(model: Any) -> Model:
 
     if not hasattr(model, "classes_"):
         structure = mean(partial(view_method, method="predict"))
-        return _with_shared_objective(_whole(model, structure), structure.members)
-    margins = (
-        mean(partial(view_method, method="decision_function"))
-        if hasattr(model, "decision_function")
-        else None
-    )
-    return _whole(model, mean(partial(_view_ballot, len(model.classes_))), margins)
+        return _with_shared_objective(_view_ensemble(model, structure), structure.members)
+    margins = None
+    if hasattr(model, "decision_function"):
+        margins = mean(partial(view_method, method="decision_function"))
+    return _view_ensemble(model, mean(partial(_view_bagged_classifier, len(model.classes_))), margins)
 
 
-def _view_ballot(n_classes: int, member: Any) -> Model:
+def _view_bagged_classifier(n_classes: int, member: Any) -> Model:
     """A bagged classifier's probabilities or vote. Its classes are numbers, of which it may lack some."""
     found = view_method(member, "predict_proba" if hasattr(member, "predict_proba") else "predict")
     if len(member.classes_) == n_classes:
         return found
     places = np.eye(n_classes)[n_classes == 2 :, member.classes_]
-    spread = partial(row_functions.affine, places, np.zeros(len(places)))
-    return compose.combined(found.name, Combined((compose.with_every_class(found),), spread, affine=True))
+    return compose.combined(found.name, compose.affine_of([compose.with_every_class(found)], places))
 
 
-def view_boosting_from_model(model: Any, whole: Model) -> Model:
-    """Boosting whose trees add to the margin of an `init` model. `whole` has its methods and link."""
+def view_boosting_from_model(model: Any, own: Model) -> Model:
+    """Boosting whose trees add to the margin of an `init` model. `own` has its methods and link."""
     from_zero = copy(model)
     from_zero.init = from_zero.init_ = "zero"
     trees = compose.on_link_scale(models.view(from_zero))
@@ -200,9 +199,9 @@ def view_boosting_from_model(model: Any, whole: Model) -> Model:
     start = _on_array(start, range(model.n_features_in_), np.float32)
     if classifies:
         start = compose.combined(start.name, Combined((start,), partial(_start_margins, model._loss.link)))
-    structure = Combined((trees, start), partial(row_functions.weighted_sum, (1.0, 1.0)), affine=True)
+    structure = Combined((trees, start), partial(combiners.weighted_sum, (1.0, 1.0)), affine=True)
     # The init model is given float32, in which its products differ from one batch to another.
-    return compose.with_parts(replace(whole, precision=1e-5), structure, [trees, start])
+    return compose.with_members(replace(own, precision=1e-5), structure, [trees, start])
 
 
 def _start_margins(link: Any, probabilities: np.ndarray) -> np.ndarray:

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 
 from paribus.models import opaque
+from paribus.models.ancestry import library_of
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
 from paribus.models.sklearn import kernels, linear, networks, trees
-from paribus.models.sklearn.precision import precision_of
 from paribus.models.structure import Trees
 
 _LOSS_LINKS = {
@@ -54,6 +54,15 @@ def view(model: Any, name: str) -> Model:
     return replace(found, thread_safe=_is_thread_safe(model))
 
 
+def precision_of(estimator: Any) -> float:
+    """As `Model.precision`. A product of float32 matrices is rounded differently in each size of batch."""
+    for name, fitted in getattr(estimator, "__dict__", {}).items():
+        first = fitted[0] if isinstance(fitted, list) and fitted else fitted
+        if name.endswith("_") and name != "classes_" and getattr(first, "dtype", None) == np.float32:
+            return 1e-5
+    return 1e-9
+
+
 def _with_margin(found: Model, model: Any, name: str) -> Model:
     if name.startswith(("GradientBoosting", "HistGradientBoosting")):
         link = _LOSS_LINKS.get(type(model._loss.link).__name__)
@@ -86,10 +95,10 @@ def _isolation_score(offset: float, lengths: np.ndarray) -> np.ndarray:
 
 
 def _is_thread_safe(model: Any) -> bool:
-    if opaque.library_of(type(model)) != "sklearn" or type(model).__name__ not in _THREAD_SAFE:
+    if library_of(type(model)) != "sklearn" or type(model).__name__ not in _THREAD_SAFE:
         return False
     kernel = getattr(model, "kernel", None)
-    if callable(kernel) and opaque.library_of(type(kernel)) != "sklearn":
+    if callable(kernel) and library_of(type(kernel)) != "sklearn":
         return False
     if type(model).__name__.startswith("AdaBoost"):
         return _is_thread_safe(model.estimators_[0])

@@ -10,12 +10,11 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from paribus.models.decisions import Decision, Threshold, top_score
 from paribus.models.forest import Unreadable
-from paribus.models.kernel import Kernel
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
-from paribus.models.objectives import Decision, Threshold, top_score
-from paribus.models.structure import Opaque, TwoScales
+from paribus.models.structure import Kernel, Opaque, TwoScales
 from paribus.models.terms import Terms
 
 _CLASSIFIERS = {"NuSVC", "SVC"}
@@ -30,7 +29,7 @@ def view(found: Model, model: Any, name: str) -> Model:
             return _view_process(found, model)
         if name == "KernelRidge":
             return replace(found, structure=_read_ridge(model))
-        return _view_machine(found, model, name)
+        return _view_svm(found, model, name)
     except Unreadable as refusal:
         return replace(found, structure=Opaque(str(refusal)))
 
@@ -43,11 +42,11 @@ def _expansion(kernel: Any, gamma: Any, centres: Any, weights: np.ndarray, inter
     """A sum of kernels with weights (sums, centres), around centres (centres, columns)."""
     intercept = np.zeros(len(weights)) + intercept
     if kernel == "linear":
-        return Terms.linear(_dense(centres.T @ weights.T).T, intercept)
+        return Terms(intercept, _dense(centres.T @ weights.T).T)
     if kernel != "rbf":
         raise Unreadable(f"its kernel is {kernel!r}, and only 'rbf' and 'linear' are read")
     if not centres.shape[0]:
-        return Terms.linear(np.zeros((len(weights), centres.shape[1])), intercept)
+        return Terms(intercept, np.zeros((len(weights), centres.shape[1])))
     if sparse.issparse(centres) and np.prod(centres.shape) > max(20 * centres.nnz, 4_000_000):
         raise Unreadable("its support vectors are sparse, and too wide to make dense")
     by_column = np.ascontiguousarray(_dense(centres).T)
@@ -75,23 +74,23 @@ def _read_process(model: Any) -> Kernel | Terms:
     centres = np.asarray(model.X_train_)
     weights = (np.reshape(model.alpha_, (len(centres), -1)) * model._y_train_std).T
     summands = list(_summands(model.kernel_))
-    flat = sum(height for height, gamma in summands if not np.any(gamma))
-    peaked = [(height, gamma) for height, gamma in summands if np.any(gamma)]
-    intercept = np.ravel(model._y_train_mean) + flat * weights.sum(axis=1)
-    if not peaked:
-        return Terms.linear(np.zeros((len(weights), centres.shape[1])), intercept)
+    constant = sum(height for height, gamma in summands if not np.any(gamma))
+    gaussians = [(height, gamma) for height, gamma in summands if np.any(gamma)]
+    intercept = np.ravel(model._y_train_mean) + constant * weights.sum(axis=1)
+    if not gaussians:
+        return Terms(intercept, np.zeros((len(weights), centres.shape[1])))
     return _expansion(
         "rbf",
-        np.vstack([np.broadcast_to(gamma, centres.shape) for _, gamma in peaked]),
-        np.tile(centres, (len(peaked), 1)),
-        np.hstack([height * weights for height, _ in peaked]),
+        np.vstack([np.broadcast_to(gamma, centres.shape) for _, gamma in gaussians]),
+        np.tile(centres, (len(gaussians), 1)),
+        np.hstack([height * weights for height, _ in gaussians]),
         intercept,
     )
 
 
 def _summands(kernel: Any) -> Iterator[tuple[float, Any]]:
     """A process's kernel between new rows and training rows, as a sum of Gaussians: heights and gammas."""
-    from sklearn.gaussian_process import kernels
+    from sklearn.gaussian_process import kernels  # slow to import, and already loaded for such a model
 
     kind = type(kernel)  # not isinstance: Matern is a subclass of RBF
     if kind is kernels.RBF:
@@ -108,7 +107,7 @@ def _summands(kernel: Any) -> Iterator[tuple[float, Any]]:
         raise Unreadable(f"its kernel has a {kind.__name__}, and only sums and products of RBF are read")
 
 
-def _view_machine(found: Model, model: Any, name: str) -> Model:
+def _view_svm(found: Model, model: Any, name: str) -> Model:
     weights, n_classes = _dense(model.dual_coef_), len(getattr(model, "classes_", ()))
     if n_classes > 2:
         weights = _by_pair(weights, model.n_support_)
@@ -176,7 +175,7 @@ def _probabilities(
     n_classes: int, slopes: np.ndarray, shifts: np.ndarray, decisions: np.ndarray
 ) -> np.ndarray:
     """Platt's chance for each pair of classes, coupled."""
-    from paribus.models.sklearn.coupling import couple  # loads numba
+    from paribus.models.sklearn.pairwise_coupling import couple  # loads numba
 
     chances = np.clip(expit(-(decisions * slopes + shifts)), _LEAST_CHANCE, 1 - _LEAST_CHANCE)
     return couple(chances, n_classes)

@@ -26,13 +26,13 @@ LINEAR = {*GLMS, *_REGRESSORS.split(), *_CLASSIFIERS.split()}
 def read(model: Any) -> Terms:
     stored = model.coef_.toarray() if sparse.issparse(model.coef_) else model.coef_
     coefficients = np.array(stored, np.float64, ndmin=2)
-    return Terms.linear(coefficients, np.zeros(len(coefficients)) + np.ravel(model.intercept_))
+    return Terms(np.zeros(len(coefficients)) + np.ravel(model.intercept_), coefficients)
 
 
 def read_centred(model: Any) -> Terms:
     """Partial least squares takes the training mean from each row first."""
     coefficients = np.array(model.coef_, np.float64, ndmin=2)
-    return Terms.linear(coefficients, model.intercept_ - coefficients @ model._x_mean)
+    return Terms(model.intercept_ - coefficients @ model._x_mean, coefficients)
 
 
 def probability_link(model: Any, name: str) -> Link | None:

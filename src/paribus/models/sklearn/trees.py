@@ -9,8 +9,8 @@ from scipy import sparse
 from sklearn.utils import assert_all_finite
 
 from paribus.models import encoding
+from paribus.models.ancestry import stock_name
 from paribus.models.forest import Forest, Unreadable, numbered, parsing, starts
-from paribus.models.opaque import stock_name
 
 TREES = {"DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"}
 FORESTS = {"ExtraTreesClassifier", "ExtraTreesRegressor", "RandomForestClassifier", "RandomForestRegressor"}

@@ -1,6 +1,5 @@
 """Views of the wrappers around one estimator: searches, thresholds and transformed targets."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -13,28 +12,8 @@ from paribus.models.boosters import taking_text
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model
 from paribus.models.predictions import Checked
-from paribus.models.sklearn.steps import exact_name, read_step
-from paribus.models.structure import Opaque, Prepared, Structure, Trees, children
-
-
-def around(wrapper: Model, structure: Structure, members: Sequence[Model]) -> Model:
-    """Complete the view of a wrapper's own methods, which hand its table on to the members."""
-    # A wrapper copies a member's column names, as that member's library spells them.
-    named = [member for member in members if member.columns is not None]
-    if named and (wrapper.columns is None or any(member.columns == wrapper.columns for member in named)):
-        source = next((member for member in named if member.columns == wrapper.columns), named[0])
-        wrapper = replace(wrapper, columns=source.columns, n_columns=source.n_columns, spell=source.spell)
-    found = compose.with_parts(wrapper, structure, members)
-    return taking_text(found) if any(map(_splits_on_levels, members)) else found
-
-
-def _splits_on_levels(model: Model) -> bool:
-    """Whether the table's own categories reach trees, with no step between."""
-    if isinstance(model.structure, Trees):
-        return bool(model.categorical)
-    return not isinstance(model.structure, Prepared) and any(
-        map(_splits_on_levels, children(model.structure))
-    )
+from paribus.models.sklearn.pipelines.sklearn_steps import exact_name, read_step
+from paribus.models.structure import Opaque
 
 
 def view_frozen(frozen: Any) -> Model:
@@ -55,15 +34,15 @@ def _wrapping(wrapper: Any, estimator: Any) -> Model:
 
 
 @dataclass(frozen=True)
-class _AtLeast:
+class _TunedThreshold:
     """The decision of a threshold classifier, whose positive class may be either."""
 
     threshold: float
     positive: int
-    reflection: float  # the first class's score is this, less the second's
+    total: float  # of the two classes' scores: 1 for probabilities, 0 for a decision function
 
     def __call__(self, response: np.ndarray) -> np.ndarray:
-        scores = response[0] if self.positive else self.reflection - response[0]
+        scores = response[0] if self.positive else self.total - response[0]
         return np.where(scores >= self.threshold, self.positive, 1 - self.positive)
 
 
@@ -81,7 +60,7 @@ def view_threshold(wrapper: Any) -> Model:
     if threshold == "auto":
         threshold = 0.5 if by_probability else 0.0
     positive = 1 if label is None else found.classes.index(label)
-    return replace(found, decide=_AtLeast(float(threshold), positive, reflection=float(by_probability)))
+    return replace(found, decide=_TunedThreshold(float(threshold), positive, total=float(by_probability)))
 
 
 def view_transformed_target(model: Any) -> Model:
@@ -97,9 +76,9 @@ def view_transformed_target(model: Any) -> Model:
         link = Link("custom", function=partial(_invert, link, transformer))
     is_pure = isinstance(getattr(transformer, "inverse_func", None), np.ufunc | None)
     thread_safe = inner.thread_safe and is_pure and not read_step(transformer, 1).foreign
-    found = compose.at_core(compose.relinked(inner, link), partial(replace, thread_safe=thread_safe))
-    own = replace(found, response=Checked(model.predict), structure=Opaque())
-    own = taking_text(own) if _splits_on_levels(inner) else own
+    found = compose.through_steps(compose.relinked(inner, link), partial(replace, thread_safe=thread_safe))
+    own = replace(found, response=Checked(model.predict), structure=Opaque())  # for the check to compare with
+    own = taking_text(own) if compose.splits_on_levels(inner) else own
     return replace(found, name=name, response=own.response, objective=None)
 
 

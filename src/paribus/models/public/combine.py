@@ -9,12 +9,14 @@ import numpy as np
 
 from paribus.data.tables import as_table
 from paribus.models import compose, view
-from paribus.models.composed import ComposedModel, columns_for
-from paribus.models.methods import as_values
+from paribus.models.dependencies import Dependencies
+from paribus.models.estimator_methods import shares_as_classes
 from paribus.models.model import Model, ModelLike, Replicates
 from paribus.models.predictions import as_response
+from paribus.models.public.base import ComposedModel
 from paribus.models.structure import Averaged, Combined, Step
 
+_SELECTION = "column selection"
 _AFFINE = (np.add, np.subtract, np.negative)
 _CONTINUOUS = (*_AFFINE, np.multiply, np.divide, np.maximum, np.minimum, np.exp, np.expm1, np.log, np.log1p)
 
@@ -76,23 +78,23 @@ class Combination(ComposedModel):
 
     def as_model(self) -> Model:
         members = [view(model) for model in self.models]
-        return replace(self._of(members), replicates=_zipped(self._of, members))
+        return replace(self._view(members), replicates=_joined_replicates(self._view, members))
 
-    def _of(self, members: Sequence[Model]) -> Model:
+    def _view(self, members: Sequence[Model]) -> Model:
         function = self.function
         structure = Combined(
-            _on_one_table(list(map(as_values, members))),
-            partial(_by_row, function),
+            _on_one_table(list(map(shares_as_classes, members))),
+            partial(_call_users_function, function),
             affine=function in _AFFINE,
             jumps=function not in _CONTINUOUS,
             foreign=not isinstance(function, np.ufunc),
         )
         name = getattr(function, "__name__", type(function).__name__)
         found = compose.combined(f"{name}({', '.join(member.name for member in members)})", structure)
-        return replace(found, base_score=_undeclared_starts(members))
+        return replace(found, base_score=_base_scores(members))
 
 
-def _by_row(function: Callable[..., Any], *responses: np.ndarray) -> np.ndarray:
+def _call_users_function(function: Callable[..., Any], *responses: np.ndarray) -> np.ndarray:
     # Copies, since the function may work in place.
     arguments = [np.array(response[0] if len(response) == 1 else response.T) for response in responses]
     return as_response(function(*arguments), responses[0].shape[1])
@@ -111,7 +113,9 @@ def average(models: Sequence[Model]) -> Model:
             )
     mean = _mean(models)
     assert isinstance(mean.structure, Averaged)
-    return replace(mean, replicates=_zipped(_mean, models) or Replicates("folds", mean.structure.members))
+    return replace(
+        mean, replicates=_joined_replicates(_mean, models) or Replicates("folds", mean.structure.members)
+    )
 
 
 def _subject(model: Model) -> str:
@@ -122,7 +126,7 @@ def _mean(models: Sequence[Model]) -> Model:
     members, first = _on_one_table(models), models[0]
     name = f"mean of {len(models)} {compose.shared([model.name for model in models]) or 'models'}"
     found = compose.combined(name, compose.mean_of(members))
-    if all(member.margin for member in members) and len({_link_name(member) for member in members}) == 1:
+    if all(member.margin for member in members) and len({_link_key(member) for member in members}) == 1:
         margins = compose.combined(name, compose.mean_of([compose.on_link_scale(m) for m in members]))
         found = replace(found, margin=margins.response, link=first.link)
     return replace(
@@ -134,26 +138,28 @@ def _mean(models: Sequence[Model]) -> Model:
         structure=Averaged(members),
         objective=compose.shared([member.objective for member in members]),
         decide=compose.shared([member.decide for member in members]),
-        base_score=_undeclared_starts(members),
+        base_score=_base_scores(members),
     )
 
 
-def _link_name(model: Model) -> Hashable:
+def _link_key(model: Model) -> Hashable:
     return model.link and (model.link.kind, model.link.factor)
 
 
-def _undeclared_starts(members: Sequence[Model]) -> Callable[[], np.ndarray] | None:
+def _base_scores(members: Sequence[Model]) -> Callable[[], np.ndarray] | None:
     """An offset stays ambiguous while it is so for any member."""
-    starts = [member.base_score for member in members if member.base_score]
-    return partial(_all_starts, starts) if starts else None
+    readers = [member.base_score for member in members if member.base_score]
+    return partial(_read_all, readers) if readers else None
 
 
-def _all_starts(starts: Sequence[Callable[[], np.ndarray]]) -> np.ndarray:
-    return np.concatenate([start() for start in starts])
+def _read_all(readers: Sequence[Callable[[], np.ndarray]]) -> np.ndarray:
+    return np.concatenate([read() for read in readers])
 
 
-def _zipped(join: Callable[[Sequence[Model]], Model], members: Sequence[Model]) -> Replicates | None:
-    """Replicates of a function of models, from theirs. Those without any are held fixed."""
+def _joined_replicates(
+    join: Callable[[Sequence[Model]], Model], members: Sequence[Model]
+) -> Replicates | None:
+    """Replicates of `join(members)`, from those of the members. Members without any are held fixed."""
     given = [member.replicates for member in members if member.replicates is not None]
     # The range of folds says nothing of a function of them, unless they pair off.
     if all(replicates.kind == "folds" for replicates in given):
@@ -184,30 +190,36 @@ def _on_one_table(members: Sequence[Model]) -> tuple[Model, ...]:
     if len({(member.columns, member.spell) for member in members}) == 1:
         return tuple(members)
     if any(member.columns is None for member in members):
-        return _by_name_when_called(members)
+        # That member takes whatever it is given, so the others' positions are known only with the table.
+        return tuple(
+            replace(member, n_columns=None)
+            if member.columns is None
+            else compose.prefixed(Step(_SELECTION, partial(compose.columns_for, member)), None, member)
+            for member in members
+        )
     spells = tuple(dict.fromkeys(member.spell for member in members if member.spell))
-    spell = partial(compose.in_turn, spells) if spells else None
-    names = [[compose.in_turn(spells, name) for name in member.columns or ()] for member in members]
+    spell = compose.pipe(*spells)
+    names = [list(map(spell, member.columns or ())) for member in members]
     union = tuple(dict.fromkeys(name for own in names for name in own))
     if any(tuple(own) != union for own in names):
         members = [
-            compose.on_columns(member, [union.index(name) for name in own], partial(_by_name, member))
+            _on_columns(member, [union.index(name) for name in own])
             for member, own in zip(members, names, strict=True)
         ]
-    return tuple(replace(member, columns=union, n_columns=len(union), spell=spell) for member in members)
+    return tuple(
+        replace(member, columns=union, n_columns=len(union), spell=spell if spells else None)
+        for member in members
+    )
+
+
+def _on_columns(member: Model, positions: Sequence[int]) -> Model:
+    step = Step(_SELECTION, partial(_by_name, member))
+    found = compose.prefixed(step, Dependencies.one_each(positions), member)
+    found = replace(found, missing_code=member.missing_code)
+    return compose.inherit_levels(found, member, dict(enumerate(positions)))
 
 
 def _by_name(member: Model, table: Any) -> Any:
     if isinstance(as_table(table).names, range):
         raise TypeError("X has no column names, and the models take different columns. Pass a frame.")
-    return columns_for(member, table)
-
-
-def _by_name_when_called(members: Sequence[Model]) -> tuple[Model, ...]:
-    """Where some member takes whatever it is given, the others' positions are known only with the table."""
-    return tuple(
-        replace(member, n_columns=None)
-        if member.columns is None
-        else compose.prefixed(Step("column selection", partial(columns_for, member)), None, member)
-        for member in members
-    )
+    return compose.columns_for(member, table)

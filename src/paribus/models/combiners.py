@@ -1,12 +1,12 @@
-"""Functions for `Combined`. Each takes an array (outputs, rows) for each member, and gives one."""
+"""The functions of `Combined` parts: from an array (outputs, rows) for each member to one such array."""
 
 from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import log_expit, logit, logsumexp
 
+from paribus.models.decisions import Decision
 from paribus.models.links import Link
-from paribus.models.objectives import Decision
 
 
 def stack(*responses: np.ndarray) -> np.ndarray:
@@ -49,7 +49,7 @@ def indicators(decide: Decision, shown: np.ndarray, response: np.ndarray) -> np.
 
 
 def majority(weights: np.ndarray, *votes: np.ndarray) -> np.ndarray:
-    """From a vote for each class to 1 for the winner, the first of any that tie. Of two, the second alone."""
+    """1 for the class with most votes, the first of any that tie. Of two classes, the second alone."""
     counts = weighted_sum(weights, *votes)
     shown = np.arange(len(counts)) if len(counts) > 2 else np.array([1])
     return (counts.argmax(axis=0) == shown[:, None]).astype(np.float64)
@@ -71,7 +71,8 @@ def margins_of(link: Link, response: np.ndarray) -> np.ndarray:
         )
     with np.errstate(divide="ignore", invalid="ignore"):
         if link.kind == "softmax":  # centred, as the margins of a multinomial model are
-            return np.log(response) - np.log(response).mean(axis=0)
+            logarithms = np.log(response)
+            return logarithms - logarithms.mean(axis=0)
         if link.kind == "sigmoid":
             return logit(response)
         return np.log(response) if link.kind == "exp" else response

@@ -3,25 +3,26 @@
 Only listed classes are trusted, and none of these libraries is imported. Any other step is observed.
 """
 
-from collections.abc import Collection, Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Hashable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from paribus.models.ancestry import library_of
 from paribus.models.dependencies import Dependencies
-from paribus.models.opaque import library_of
+from paribus.models.sklearn.pipelines.step_info import StepInfo
 
 _CATEGORY_ENCODERS = """
     BackwardDifferenceEncoder BaseNEncoder BinaryEncoder CatBoostEncoder CountEncoder GLMMEncoder GrayEncoder
     HelmertEncoder JamesSteinEncoder LeaveOneOutEncoder MEstimateEncoder OneHotEncoder OrdinalEncoder
     PolynomialEncoder QuantileEncoder RankHotEncoder SumEncoder SummaryEncoder TargetEncoder WOEEncoder
 """.split()  # noqa: SIM905
-_ENGINE_ENCODERS = """
+_FEATURE_ENGINE_ENCODERS = """
     CountFrequencyEncoder DecisionTreeEncoder MeanEncoder OneHotEncoder OrdinalEncoder RareLabelEncoder
     StringSimilarityEncoder WoEEncoder
 """.split()  # noqa: SIM905
-_ENGINE_REWRITERS = """
+_FEATURE_ENGINE_OTHERS = """
     AddMissingIndicator ArbitraryDiscretiser ArbitraryNumberImputer ArbitraryOutlierCapper ArcSinhTransformer
     ArcsinTransformer BoxCoxTransformer CategoricalImputer CyclicalFeatures DatetimeFeatures
     DecisionTreeDiscretiser EndTailImputer EqualFrequencyDiscretiser EqualWidthDiscretiser
@@ -30,15 +31,7 @@ _ENGINE_REWRITERS = """
 """.split()  # noqa: SIM905
 
 
-@dataclass(frozen=True, eq=False)
-class FrameStep:
-    dependencies: Dependencies
-    intact: Mapping[int, int]
-    encoded: Sequence[int] = ()  # the inputs that it takes as levels
-    foreign: bool = False
-
-
-def read(step: Any) -> FrameStep | None:
+def read_third_party(step: Any) -> StepInfo | None:
     library, name = library_of(type(step)), type(step).__name__
     if library == "skrub":
         return _read_skrub(step, name)
@@ -50,9 +43,10 @@ def read(step: Any) -> FrameStep | None:
         return None
     if type(step).__module__.startswith("feature_engine.selection"):
         return _by_name(step.feature_names_in_, step.get_feature_names_out(), ())
-    if name in (*_ENGINE_ENCODERS, *_ENGINE_REWRITERS) and step.variables_ is not None:  # None is the index
+    is_listed = name in _FEATURE_ENGINE_ENCODERS or name in _FEATURE_ENGINE_OTHERS
+    if is_listed and step.variables_ is not None:  # with None, it reads the index
         inputs, outputs = step.feature_names_in_, step.get_feature_names_out()
-        return _by_name(inputs, outputs, step.variables_, encodes=name in _ENGINE_ENCODERS)
+        return _by_name(inputs, outputs, step.variables_, encodes=name in _FEATURE_ENGINE_ENCODERS)
     return None
 
 
@@ -61,7 +55,7 @@ def _by_name(
     outputs: Sequence[Hashable],
     rewritten: Collection[Hashable],
     encodes: bool = False,
-) -> FrameStep:
+) -> StepInfo:
     """A new column's name begins with that of its source. Where several names fit, all count as sources."""
     place = {name: j for j, name in enumerate(inputs)}
     changed = [place[name] for name in rewritten if name in place]
@@ -76,12 +70,13 @@ def _by_name(
             fitting = [j for j in changed if name == inputs[j] or str(name).startswith(f"{inputs[j]}_")]
             sources.append(fitting or changed)
     may_turn = [output not in intact for output in range(len(sources))]
-    return FrameStep(Dependencies.of_sets(sources, may_turn=may_turn), intact, changed if encodes else ())
+    encoded = dict.fromkeys(changed if encodes else ())
+    return StepInfo(Dependencies.of_sets(sources, may_turn=may_turn), intact, encoded=encoded)
 
 
-def _read_skrub(step: Any, name: str) -> FrameStep | None:
+def _read_skrub(step: Any, name: str) -> StepInfo | None:
     if name == "SquashingScaler":
-        return FrameStep(Dependencies.one_each(range(step.n_features_in_)), {})
+        return StepInfo.per_column(step.n_features_in_, may_turn=False)
     if name not in ("TableVectorizer", "ApplyToCols") or not hasattr(step, "input_to_outputs_"):
         return None
     place = {column: j for j, column in enumerate(step.feature_names_in_)}
@@ -94,7 +89,7 @@ def _read_skrub(step: Any, name: str) -> FrameStep | None:
     passed = [place[column] for column, part in step.transformers_.items() if _keeps_order(part)]
     dependencies = Dependencies.one_each(sources, may_turn=~np.isin(sources, passed))
     dependencies = replace(dependencies, sees_index=np.isin(sources, own_code))
-    return FrameStep(dependencies, {}, foreign=bool(own_code))
+    return StepInfo(dependencies, foreign=bool(own_code))
 
 
 def _keeps_order(transformer: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Folding a pipeline's last steps into the linear model, or the network's first layer, behind them."""
+"""Folding a pipeline's last steps into the coefficients of the linear model or network behind them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,11 +10,10 @@ from scipy import sparse
 
 from paribus.models import compose, opaque
 from paribus.models.model import Model
-from paribus.models.network import Layers
-from paribus.models.sklearn.precision import precision_of
-from paribus.models.sklearn.steps import exact_name
+from paribus.models.sklearn.estimators import precision_of
+from paribus.models.sklearn.pipelines.sklearn_steps import SELECTORS, exact_name
 from paribus.models.structure import Step
-from paribus.models.terms import Factor, Term, Terms, powers
+from paribus.models.terms import Factor, Layers, Term, Terms, powers
 
 _PROJECTIONS = {
     "FastICA",
@@ -25,7 +24,6 @@ _PROJECTIONS = {
     "TruncatedSVD",
 }
 _SCALERS = {"MaxAbsScaler", "MinMaxScaler", "RobustScaler", "StandardScaler"}
-_SELECTORS = {"RFE", "RFECV", "SelectFromModel", "SelectKBest", "SelectPercentile", "VarianceThreshold"}
 # A centre this many scales from zero costs four digits once it is part of the intercept.
 _FARTHEST_CENTRE = 1e4
 
@@ -43,9 +41,8 @@ def fold_steps(steps: Sequence[Any], inner: Model) -> tuple[list[Any], Model]:
         inner = folded
         name = exact_name(steps[number])
         is_network = isinstance(folded.structure, Terms) and isinstance(folded.structure.head, Layers)
-        if name not in _SCALERS | _SELECTORS or (
-            name in _SCALERS and is_network and folded.precision <= 1e-9
-        ):
+        mixes_columns = name not in _SCALERS | SELECTORS
+        if mixes_columns or (name in _SCALERS and is_network and folded.precision <= 1e-9):
             kept, best = list(steps[:number]), folded
     return kept, best
 
@@ -57,7 +54,7 @@ def fold(step: Any, inner: Model) -> Model | None:
         return None
     if name == "PolynomialFeatures" and after.head is None:
         structure = _monomials(step.powers_, after.coefficients, after.intercept)
-    elif (affine := _before(step, name, after.coefficients)) is not None:
+    elif (affine := _input_coefficients(step, name, after.coefficients)) is not None:
         structure = replace(after, coefficients=affine[0], intercept=after.intercept + affine[1])
     else:
         return None
@@ -66,7 +63,9 @@ def fold(step: Any, inner: Model) -> Model | None:
     return opaque.with_columns(folded, step)
 
 
-def _before(step: Any, name: str | None, coefficients: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
+def _input_coefficients(
+    step: Any, name: str | None, coefficients: np.ndarray
+) -> tuple[np.ndarray, np.ndarray] | None:
     """From coefficients of an affine step's outputs to those of its inputs, and what the intercept gains."""
     centre = np.zeros(getattr(step, "n_features_in_", 0))
     if name in _PROJECTIONS:
@@ -84,7 +83,7 @@ def _before(step: Any, name: str | None, coefficients: np.ndarray) -> tuple[np.n
         if not np.all(np.abs(centre) <= _FARTHEST_CENTRE * scale):
             return None
         coefficients = coefficients / scale
-    elif name in _SELECTORS:
+    elif name in SELECTORS:
         selected, coefficients = coefficients, np.zeros((len(coefficients), len(centre)))
         coefficients[:, step.get_support()] = selected
     else:

@@ -1,4 +1,4 @@
-"""What `declare` and `combine` return, and how a model is matched to a wider table when it is called."""
+"""The base of what `declare`, `combine` and `refits` return."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -7,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from paribus.data.roles import Roles
-from paribus.data.tables import as_table
 from paribus.models import view
+from paribus.models.combiners import both_classes
+from paribus.models.compose import columns_for
+from paribus.models.decisions import top_class, top_score
 from paribus.models.model import Model
-from paribus.models.objectives import top_class, top_score
 from paribus.models.opaque import labels
 from paribus.models.predictions import label_indicators
-from paribus.models.row_functions import both_classes
 
 
 class ComposedModel(ABC):
@@ -35,17 +34,18 @@ class ComposedModel(ABC):
     def predict(self, X: Any) -> np.ndarray:
         """The prediction for each row, (rows,) or (rows, outputs); for a classifier, the class."""
         model = self.as_model()
-        if model.classes is not None and model.decide is None and (own := self._own_classes(X)) is not None:
-            return np.array(model.classes)[own]
+        inner = getattr(self, "model", None)  # a combination has several, and no rule of its own
+        if model.classes is not None and model.decide is None and _is_classifier(inner):
+            return np.array(model.classes)[_predicted_classes(inner, self._prepared(X))]
         response = model.response(columns_for(model, X))
         if model.classes is not None:
             decide = model.decide or (top_score if model.quantity == "score" else top_class)
             return np.array(model.classes)[decide(response)]
         return response[0] if len(response) == 1 else response.T
 
-    def _own_classes(self, X: Any) -> np.ndarray | None:
-        """As `own_classes`, of its `model` if it has just one."""
-        return own_classes(getattr(self, "model", None), X)
+    def _prepared(self, X: Any) -> Any:
+        """The table that the model inside takes."""
+        return X
 
     @property
     def predict_proba(self) -> Callable[[Any], np.ndarray]:
@@ -71,20 +71,12 @@ def _probabilities(model: Model, X: Any) -> np.ndarray:
     return (both_classes(response) if len(response) == 1 else response).T
 
 
-def own_classes(estimator: Any, X: Any) -> np.ndarray | None:
-    """Each row's place among a classifier's classes, by its own `predict`; None for any other model."""
-    if not (hasattr(estimator, "classes_") and hasattr(estimator, "predict")):
-        return None
-    classes = labels(estimator.classes_)
-    return label_indicators(estimator.predict(columns_for(view(estimator), X)), classes, classes).argmax(
-        axis=1
-    )
+def _is_classifier(estimator: Any) -> bool:
+    return hasattr(estimator, "classes_") and hasattr(estimator, "predict")
 
 
-def columns_for(model: Model, X: Any) -> Any:
-    """The model's own columns of a table, in its order."""
-    if model.columns is None:
-        return X
-    table = as_table(X, absent_is_missing=model.absent_is_missing)
-    positions = list(Roles.of(table.names, {}, model.columns, model.spell).given)
-    return X if positions == list(range(len(table.names))) else table.select(positions).native
+def _predicted_classes(classifier: Any, X: Any) -> np.ndarray:
+    """By its own `predict`, as indices into its classes, which a declaration may have renamed."""
+    classes = labels(classifier.classes_)
+    predicted = classifier.predict(columns_for(view(classifier), X))
+    return label_indicators(predicted, classes, classes).argmax(axis=1)

@@ -8,14 +8,14 @@ from typing import Any, Literal
 
 import numpy as np
 
-from paribus.models import compose, opaque, row_functions, view
-from paribus.models.combination import average
-from paribus.models.composed import ComposedModel, columns_for, own_classes
+from paribus.models import combiners, compose, opaque, view
+from paribus.models.decisions import top_class
 from paribus.models.forest import Forest
 from paribus.models.links import IDENTITY, LINKS, Link
-from paribus.models.model import Model, ModelLike, Predict, Quantity
-from paribus.models.objectives import top_class
-from paribus.models.predictions import Checked, as_response, holds_text, label_indicators
+from paribus.models.model import Model, ModelLike, Quantity
+from paribus.models.predictions import Checked, as_response, label_indicators
+from paribus.models.public.base import ComposedModel
+from paribus.models.public.combine import average
 from paribus.models.structure import Averaged, Combined, Opaque, Prepared, Step, Trees, TwoScales
 from paribus.runtime.checks import check_choice
 
@@ -79,13 +79,13 @@ def declare(
     if prepare is not None and not callable(prepare):
         raise TypeError(f"prepare is a {type(prepare).__name__}; pass a function from a table to a table.")
     declared = Declared(
-        model,
-        link,
-        returns,
-        _labels("classes", classes, 2),
-        _labels("outputs", outputs, 1),
-        base_margin,
-        prepare,
+        model=model,
+        link=link,
+        returns=returns,
+        classes=_labels("classes", classes, fewest=2),
+        outputs=_labels("outputs", outputs, fewest=1),
+        base_margin=base_margin,
+        prepare=prepare,
     )
     declared.as_model()  # refuses now what it would refuse later
     return declared
@@ -121,10 +121,11 @@ class Declared(ComposedModel):
     def as_model(self) -> Model:
         return self._applied(view(self.model))
 
-    def _own_classes(self, X: Any) -> np.ndarray | None:
-        return own_classes(self.model, X if self.prepare is None else self.prepare(deepcopy(X)))
+    def _prepared(self, X: Any) -> Any:
+        return X if self.prepare is None else self.prepare(deepcopy(X))
 
     def _applied(self, model: Model) -> Model:
+        """To a view, to each member if it is a list, and to its replicates."""
         replicates = model.replicates
         if isinstance(model.structure, Averaged):
             # In a list of several libraries' models, base_margin speaks of XGBoost's.
@@ -134,12 +135,12 @@ class Declared(ComposedModel):
             if replicates is None or replicates.kind == "folds":
                 return found
         else:
-            found = self._of_one(model)
+            found = self._applied_to_one(model)
         if replicates is not None:
             replicates = replace(replicates, models=tuple(map(self._applied, replicates.models)))
         return replace(found, replicates=replicates)
 
-    def _of_one(self, model: Model) -> Model:
+    def _applied_to_one(self, model: Model) -> Model:
         if self.base_margin is not None:
             model = _with_base_margin(model, self.base_margin)
         if self.link is not None and self.returns == "margin":
@@ -147,24 +148,22 @@ class Declared(ComposedModel):
         if self.classes is not None:
             model = _with_classes(model, self.classes)
         if self.link is not None and self.returns == "response":
-            is_binary = self.link in ("logit", "softmax") and len(model.classes or ()) == 2
-            model = (
-                _with_link(_second_class(model), LINKS["logit"])
-                if is_binary
-                else _with_link(model, LINKS[self.link])
-            )
+            if self.link in ("logit", "softmax") and len(model.classes or ()) == 2:
+                model = _with_link(_second_class(model), LINKS["logit"])
+            else:
+                model = _with_link(model, LINKS[self.link])
         if self.outputs is not None:
             model = _with_outputs(model, self.outputs)
         if self.prepare is not None:
             name = getattr(self.prepare, "__name__", "prepare")
-            transform = partial(compose.in_turn, [self.prepare, partial(_prepared_for, name, model)])
+            transform = compose.pipe(self.prepare, partial(_prepared_for, name, model))
             model = compose.prefixed(Step(name, transform, foreign=True), None, model)
         return model
 
 
 def _prepared_for(name: str, model: Model, prepared: Any) -> Any:
     try:
-        return columns_for(model, prepared)
+        return compose.columns_for(model, prepared)
     except ValueError as error:
         raise ValueError(
             f"prepare: {name} must give all the model's columns for any rows, even where a column holds one "
@@ -172,7 +171,9 @@ def _prepared_for(name: str, model: Model, prepared: Any) -> Any:
         ) from None
 
 
-def _then(model: Model, function: Callable[[np.ndarray], np.ndarray], link: Link | None = None) -> Model:
+def _followed_by(
+    model: Model, function: Callable[[np.ndarray], np.ndarray], link: Link | None = None
+) -> Model:
     """A model followed by a function that only checks, picks or subtracts its outputs."""
     found = compose.combined(model.name, Combined((model,), function, affine=True), link)
     return replace(
@@ -187,9 +188,9 @@ def _with_base_margin(model: Model, trained_with_one: bool) -> Model:
         )
     if not trained_with_one:
         return replace(model, base_score=None)
-    start, link = model.base_score(), model.link or IDENTITY
+    base_score, link = model.base_score(), model.link or IDENTITY
 
-    def without_start(part: Model) -> Model:
+    def without_base_score(part: Model) -> Model:
         structure = part.structure
         if isinstance(structure, Trees):
             structure = Trees(partial(_without_base, structure.read))
@@ -198,9 +199,10 @@ def _with_base_margin(model: Model, trained_with_one: bool) -> Model:
                 f"base_margin=True: {model.name} is a function of other models. Declare it on the XGBoost "
                 "model itself, and make this of what that returns."
             )
-        return replace(part, margin=partial(_less, start, part.margin or part.response), structure=structure)
+        margin = compose.pipe(part.margin or part.response, partial(np.add, -base_score[:, None]))
+        return replace(part, margin=margin, structure=structure)
 
-    return replace(compose.relinked(compose.at_core(model, without_start), link), base_score=None)
+    return replace(compose.relinked(compose.through_steps(model, without_base_score), link), base_score=None)
 
 
 def _without_base(read: Callable[[], Forest]) -> Forest:
@@ -208,24 +210,20 @@ def _without_base(read: Callable[[], Forest]) -> Forest:
     return replace(forest, base=np.zeros_like(forest.base))
 
 
-def _less(start: np.ndarray, margin: Predict, table: Any) -> np.ndarray:
-    return margin(table) - start[:, None]
-
-
 def _from_margins(model: Model, link: Link, classes: Labels | None) -> Model:
-    if model.margin is not None and model.link is not None and not compose.is_identity(model.link):
+    if model.margin is not None and model.link not in (None, IDENTITY):
         raise ValueError(
             f"returns='margin': {model.name} applies a link, so it returns its response. Leave it out."
         )
     quantity: Quantity = "probability" if link.kind in ("sigmoid", "softmax") else "prediction"
     if link.kind == "softmax" and len(classes or model.classes or ()) == 2:
-        found = replace(_then(model, _log_odds_of_second, LINKS["logit"]), name_outputs=None)
+        found = replace(_followed_by(model, _log_odds_of_second, LINKS["logit"]), name_outputs=None)
     elif link.kind == "softmax":
-        found = _then(model, _several_margins, link)
-    elif compose.is_identity(model.link):
+        found = _followed_by(model, _several_margins, link)
+    elif model.link == IDENTITY:
         found = compose.relinked(model, link)
     else:
-        found = _then(model, row_functions.stack, link)
+        found = _followed_by(model, combiners.stack, link)
     return replace(found, quantity=quantity, objective=None, decide=top_class if model.classes else None)
 
 
@@ -236,27 +234,27 @@ def _several_margins(margins: np.ndarray) -> np.ndarray:
 
 
 def _log_odds_of_second(margins: np.ndarray) -> np.ndarray:
-    return np.diff(_counted(2, "classes", _several_margins(margins)), axis=0)
+    return np.diff(_check_count(2, "classes", _several_margins(margins)), axis=0)
 
 
 def _second_class(model: Model) -> Model:
-    """Two classes have one margin between them: an offset added to both would cancel, or break their sum."""
+    """Keep one output of two: an offset added to both classes would cancel, or spoil their sum."""
     if model.outputs is None or len(model.outputs) == 1:
         return model
-    return replace(_then(model, partial(_of_classes, 1)), outputs=model.outputs[1:])
+    return replace(_followed_by(model, partial(_class_outputs, 1)), outputs=model.outputs[1:])
 
 
 def _with_link(model: Model, link: Link) -> Model:
     if model.margin is not None and model.link == link:
         return model
-    margins = Combined((model,), partial(row_functions.margins_of, link), affine=link == IDENTITY)
+    margins = Combined((model,), partial(combiners.margins_of, link), affine=link == IDENTITY)
     return replace(
         model,
         margin=compose.combined(model.name, margins).response,
         link=link,
         quantity="probability" if link.kind in ("sigmoid", "softmax") else model.quantity,
         structure=TwoScales(model, margins),
-        base_score=model.base_score if model.margin is None else None,  # which lies on the scale given up
+        base_score=model.base_score if model.margin is None else None,  # which is on the old link's scale
     )
 
 
@@ -268,43 +266,44 @@ def _with_classes(model: Model, classes: Labels) -> Model:
         if set(model.classes) == set(classes) and model.classes != classes:
             raise ValueError(f"classes is {list(classes)}, and {model.name} has {list(model.classes)}.")
         return replace(model, classes=classes, outputs=classes[-len(model.outputs or outputs) :])
-    if model.margin is not None and not compose.is_identity(model.link):
-        fitted = partial(_counted, len(outputs), "classes")
-        found = replace(model, response=partial(compose.in_turn, [model.response, fitted]))
+    if model.margin is not None and model.link != IDENTITY:
+        check = partial(_check_count, len(outputs), "classes")
+        found = replace(model, response=compose.pipe(model.response, check))
     else:
-        found = _then(model, partial(_of_classes, len(outputs)))
-        raw = model.response
-        if compose.is_opaque(model) and isinstance(raw, Checked):
-            response = partial(_labels_or_probabilities, raw.function, classes, outputs)
-            found = replace(found, structure=model.structure)
+        found = _followed_by(model, partial(_class_outputs, len(outputs)))
+        if isinstance(model.structure, Opaque) and isinstance(model.response, Checked):
+            response = partial(_labels_or_probabilities, model.response.function, classes, outputs)
+            found = replace(found, response=response, structure=model.structure)
         else:
-            response = partial(compose.in_turn, [found.response, _probabilities])
-        found = replace(found, response=response)
+            found = replace(found, response=compose.pipe(found.response, _check_probabilities))
     return replace(found, quantity="probability", classes=classes, outputs=outputs, decide=top_class)
 
 
-def _of_classes(width: int, response: np.ndarray) -> np.ndarray:
-    return response[1:] if (len(response), width) == (2, 1) else _counted(width, "classes", response)
+def _class_outputs(width: int, response: np.ndarray) -> np.ndarray:
+    return response[1:] if (len(response), width) == (2, 1) else _check_count(width, "classes", response)
 
 
 def _labels_or_probabilities(
     function: Callable[[Any], Any], classes: Labels, outputs: Labels, table: Any
 ) -> np.ndarray:
     result = function(table)
-    if holds_text(result) or _holds_class_numbers(result, classes):
+    if _holds_labels(result, classes):
         result = label_indicators(result, classes, outputs)
-    return _probabilities(_of_classes(len(outputs), as_response(result, table.shape[0])))
+    return _check_probabilities(_class_outputs(len(outputs), as_response(result, table.shape[0])))
 
 
-def _holds_class_numbers(result: Any, classes: Labels) -> bool:
-    """One column cannot be the probabilities of more than two classes, and integers are none."""
+def _holds_labels(result: Any, classes: Labels) -> bool:
+    """Text and integers are no probabilities, and one column cannot be those of more than two classes."""
+    values = np.zeros(0) if hasattr(result, "detach") else np.asarray(result)  # a tensor holds floats
+    if values.size and isinstance(values.flat[0], str | bytes):
+        return True
     if len(shape := np.shape(result)) > 1 and shape[1] > 1:
         return False
-    is_whole = not hasattr(result, "detach") and np.asarray(result).dtype.kind in "iu"
-    return all(isinstance(label, int | float) for label in classes) and (len(classes) > 2 or is_whole)
+    are_numbers = all(isinstance(label, int | float) for label in classes)
+    return are_numbers and (len(classes) > 2 or values.dtype.kind in "iu")
 
 
-def _probabilities(response: np.ndarray) -> np.ndarray:
+def _check_probabilities(response: np.ndarray) -> np.ndarray:
     if (outside := (response < -1e-6) | (response > 1 + 1e-6)).any():
         raise ValueError(
             f"model is declared a classifier, and returned {response[outside][0]:.4g}, which is no "
@@ -316,14 +315,12 @@ def _probabilities(response: np.ndarray) -> np.ndarray:
 def _with_outputs(model: Model, outputs: Labels) -> Model:
     if model.classes is not None and model.outputs != outputs:
         raise ValueError("outputs: a classifier's outputs are named by its classes; declare those instead.")
-    counted = partial(_counted, len(outputs), "outputs")
-    response, margin = (
-        own and partial(compose.in_turn, [own, counted]) for own in (model.response, model.margin)
-    )
-    return replace(model, response=response or model.response, margin=margin, outputs=outputs)
+    check = partial(_check_count, len(outputs), "outputs")
+    margin = model.margin and compose.pipe(model.margin, check)
+    return replace(model, response=compose.pipe(model.response, check), margin=margin, outputs=outputs)
 
 
-def _counted(count: int, argument: str, response: np.ndarray) -> np.ndarray:
+def _check_count(count: int, argument: str, response: np.ndarray) -> np.ndarray:
     if len(response) != count:
         raise ValueError(
             f"model returned {len(response)} values a row, and its declared {argument} call for {count}."

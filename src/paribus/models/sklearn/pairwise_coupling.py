@@ -28,17 +28,17 @@ def _couple(
     found: np.ndarray,
 ) -> None:
     n_classes, n_rows = found.shape
-    value, going, step, shrink = scratch[0], scratch[1], scratch[2], scratch[3]
+    value, active, step, shrink = scratch[0], scratch[1], scratch[2], scratch[3]
     for start in range(0, n_rows, _BATCH):
         count = min(_BATCH, n_rows - start)
         _quadratic_form(chances, start, count, form)
         shares[:] = 1 / n_classes
         for _ in range(max(100, n_classes)):
-            if not _measure(form, shares, count, gradient, value, going):
+            if not _measure(form, shares, count, gradient, value, active):
                 break
             for k in range(n_classes):
                 for row in range(count):  # a row that has stopped takes steps of zero
-                    step[row] = going[row] * (value[row] - gradient[k, row]) / form[k, k, row]
+                    step[row] = active[row] * (value[row] - gradient[k, row]) / form[k, k, row]
                     shrink[row] = 1 / (1 + step[row])
                 for row in range(count):
                     shares[k, row] += step[row]
@@ -55,7 +55,7 @@ def _couple(
 
 @helper
 def _quadratic_form(chances: np.ndarray, start: int, count: int, form: np.ndarray) -> None:
-    """The one that the probabilities minimise."""
+    """Fill in the matrix Q of the form p @ Q @ p, which the probabilities p minimise."""
     form[:] = 0.0
     pair = 0
     for first in range(len(form)):
@@ -75,10 +75,10 @@ def _measure(
     count: int,
     gradient: np.ndarray,
     value: np.ndarray,
-    going: np.ndarray,
+    active: np.ndarray,
 ) -> bool:
-    """Fill in the form's gradient and value, and 1 for each row that must go on. Whether any must."""
-    gradient[:], value[:], going[:] = 0.0, 0.0, 0.0
+    """Fill in the form's gradient and value, and 1 for each row that has not converged. Is there any?"""
+    gradient[:], value[:], active[:] = 0.0, 0.0, 0.0
     for k in range(len(form)):
         for j in range(len(form)):
             for row in range(count):
@@ -87,8 +87,8 @@ def _measure(
             value[row] += shares[k, row] * gradient[k, row]
     for k in range(len(form)):
         for row in range(count):
-            going[row] = 1.0 if abs(gradient[k, row] - value[row]) >= 0.005 / len(form) else going[row]
+            active[row] = 1.0 if abs(gradient[k, row] - value[row]) >= 0.005 / len(form) else active[row]
     for row in range(count):  # noqa: SIM110 (numba has no `any` of a generator)
-        if going[row]:
+        if active[row]:
             return True
     return False
