@@ -27,7 +27,7 @@ def test_the_link_is_the_default_and_another_table_can_be_the_background():
 
 def test_a_deep_forest_samples_its_background_and_says_so(monkeypatch):
     monkeypatch.setattr(tree_engine, "_BITSET_LEAVES", 0)
-    monkeypatch.setattr(tree_shap, "_PAIR_WALKS", 1)
+    monkeypatch.setattr(tree_shap, "_PAIRS_BY_TREES", 1)
     model = RandomForestRegressor(3, random_state=0).fit(X, Y)
     found = pb.shap_dependence(model, X, sample=5)
     assert "background sampled to 64 rows" in repr(found)

@@ -1,9 +1,9 @@
 """Blocks of rows, and the one way to work through all of them: summarise each block, then add."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
-from functools import cached_property
+from functools import cached_property, reduce
 from typing import Any, TypeVar
 
 import numpy as np
@@ -120,6 +120,10 @@ def add(first: Any, second: Any) -> Any:
     if isinstance(first, list | tuple):
         return type(first)(add(a, b) for a, b in zip(first, second, strict=True))
     return None if first is None else first + second
+
+
+def add_all(summaries: Iterable[Summary]) -> Summary:
+    return reduce(add, summaries)
 
 
 class Dataset(ABC):

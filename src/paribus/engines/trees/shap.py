@@ -1,6 +1,8 @@
 """Interventional SHAP for a sum of trees: by pattern where leaves have few features, else row against row."""
 
 from collections.abc import Callable, Sequence
+from functools import reduce
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -12,19 +14,20 @@ from paribus.engines.trees.kernels import shap as kernels
 from paribus.engines.trees.kernels.bitsets import Leaves
 from paribus.engines.trees.kernels.nodes import walk
 from paribus.engines.trees.kernels.shap import Patterns
-from paribus.engines.trees.kernels.vectors import ROWS
+from paribus.engines.trees.kernels.shap_pairs import LeafWork, Path, Side, explain_pairs
+from paribus.engines.trees.kernels.vectors import ROWS, WORDS
 from paribus.engines.trees.lists import RowLists, by_column
 from paribus.engines.trees.masks import aligned, row_sets
 from paribus.engines.trees.traversal import EncodedRows, Scratch
 from paribus.runtime.progress import progress
-from paribus.runtime.workers import run_with_scratch
+from paribus.runtime.workers import run, run_with_scratch
 
 Explain = Callable[[EncodedRows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
 
 _PATTERNS = 3 * WORKING_CELLS  # in all leaves' tables together
 _COUNTED_PATTERNS = 256
 _TASK_LEAVES = 4_096
-_PAIR_WALKS = 12_000_000  # rows explained x background rows x trees that are affordable: some seconds
+_PAIRS_BY_TREES = 12_000_000  # rows explained x background rows x trees that are affordable: some seconds
 
 
 def _coalition_weights(most: int) -> np.ndarray:
@@ -109,7 +112,7 @@ class _Background:
 
 
 class ByPair:
-    """Exact for trees of any depth, in time proportional to rows explained times background rows."""
+    """Exact for trees of any depth, in time up to proportional to rows explained times background rows."""
 
     def __init__(self, lists: RowLists, features: Sequence[np.ndarray]) -> None:
         self.lists, self.n_features = lists, len(features)
@@ -118,7 +121,7 @@ class ByPair:
             self.feature_of[columns] = number
 
     def background_limit(self, explained: int) -> int:
-        return 64 * max(_PAIR_WALKS // (64 * explained * len(self.lists.forest.roots)), 1)
+        return 64 * max(_PAIRS_BY_TREES // (64 * explained * len(self.lists.forest.roots)), 1)
 
     def summarise(self, rows: EncodedRows, threads: int) -> _Background:
         return _Background(rows.matrix, rows.shares(slice(0, len(rows)))[0])
@@ -130,40 +133,53 @@ class ByPair:
         walk(nodes, by_column(background.matrix), margins)
         coalition = _coalition_weights(min(depth, self.n_features))
 
-        def explain(rows: EncodedRows, threads: int) -> np.ndarray:
-            def work(task: tuple[slice, slice, int], scratch: Scratch) -> np.ndarray:
-                block, others, tree = task
-                if not scratch:
-                    scratch["left"], scratch["stack"] = (
-                        np.empty(len(forest.column), np.int64),
-                        np.empty((2 * depth, 5), np.int64),
-                    )
-                kernels.route_background(
-                    nodes,
-                    int(forest.roots[tree]),
-                    by_column(background.matrix[others]),
-                    scratch["stack"],
-                    scratch["left"],
+        def explain_block(matrix: np.ndarray, others: slice, threads: int) -> np.ndarray:
+            explained, against = _side(matrix, depth), _side(background.matrix[others], depth)
+            weights = shares[others] if np.ptp(shares[others]) else shares[others][:1]
+
+            def of_tree(tree: int) -> np.ndarray:
+                values = np.zeros((len(forest.base), len(matrix), self.n_features))
+                buffers = _path(depth, self.n_features), _leaf_work(depth)
+                explain_pairs(
+                    nodes, tree, self.feature_of, explained(), against(), weights, coalition, values, *buffers
                 )
-                matrix = np.array(rows.matrix[block], order="C")
-                values = np.zeros((len(matrix), len(forest.base), self.n_features))
-                buffers = (scratch["stack"], np.empty(depth, np.int64), np.zeros(self.n_features, np.int64))
-                given = (self.feature_of, matrix, scratch["left"], shares[others], coalition, values)
-                kernels.explain_pairs(nodes, tree, *given, *buffers)
                 return values
 
-            tasks = [
-                (block, others, tree)
-                for block in even_slices(len(rows), 1_024)
-                for others in even_slices(len(shares), 64)
-                for tree in range(len(forest.roots))
-            ]
-            values = np.zeros((len(rows), len(forest.base), self.n_features))
-            for task, part in zip(tasks, run_with_scratch(work, tasks, threads), strict=True):
-                values[task[0]] += part
-            return values.swapaxes(0, 1)
+            return reduce(np.add, run(of_tree, range(len(forest.roots)), threads))
+
+        def explain(rows: EncodedRows, threads: int) -> np.ndarray:
+            values = np.zeros((len(forest.base), len(rows), self.n_features))
+            pairs = product(even_slices(len(rows), ROWS), even_slices(len(shares), ROWS))
+            for block, others in progress(list(pairs)):
+                values[:, block] += explain_block(rows.matrix[block], others, threads)
+            return values
 
         return explain, forest.base + margins @ shares
+
+
+def _side(matrix: np.ndarray, levels: int) -> Callable[[], Side]:
+    """What makes a `Side` of these rows for each thread, which needs sets of its own."""
+    columns = np.zeros((matrix.shape[1], ROWS))  # float64, as the thresholds are
+    columns[:, : len(matrix)] = matrix.T
+    passing = np.zeros((levels, WORDS), np.int64)
+    passing[0] = np.packbits(np.arange(ROWS) < len(matrix), bitorder="little").view(np.int64)
+    return lambda: Side(columns.ravel(), len(matrix), passing.copy(), waiting=row_sets(levels))
+
+
+def _path(levels: int, n_features: int) -> Path:
+    node, feature, previous = np.zeros((3, levels), np.int64)
+    return Path(node, feature, previous, last=np.zeros(n_features, np.int64))
+
+
+def _leaf_work(levels: int) -> LeafWork:
+    return LeafWork(
+        levels=np.empty(levels, np.int64),
+        stack=np.empty((levels, 2), np.int64),
+        failed=np.empty(levels, np.int64),
+        n_failed=np.empty(ROWS, np.int16),
+        losses=np.zeros(ROWS),
+        sets=row_sets(2),
+    )
 
 
 def _twins(leaves: Leaves) -> np.ndarray:

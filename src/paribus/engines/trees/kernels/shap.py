@@ -1,11 +1,10 @@
-"""Kernels for interventional SHAP on trees."""
+"""Interventional SHAP on shallow trees, from a table of patterns for each leaf."""
 
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from paribus.engines.trees.kernels.bitsets import Leaves, passing
-from paribus.engines.trees.kernels.nodes import Nodes, goes_left
 from paribus.engines.trees.kernels.vectors import (
     add_where,
     at,
@@ -14,7 +13,6 @@ from paribus.engines.trees.kernels.vectors import (
     count_bits,
     flipped,
     load,
-    lowest_bit,
     store,
 )
 from paribus.runtime.jit import helper, kernel
@@ -178,93 +176,3 @@ def explain_patterns(
 @helper
 def _worth(gains: np.ndarray, losses: np.ndarray, start: int, pattern: int, without: int) -> float:
     return gains[at(start + pattern)] - losses[at(start + (pattern & without))]
-
-
-@kernel
-def route_background(
-    nodes: Nodes, root: int, background: np.ndarray, pending: np.ndarray, going_left: np.ndarray
-) -> None:
-    """For each split of a tree, which of up to 64 rows (columns, rows) go left."""
-    pending[0, 0], top = root, 1
-    while top:
-        top -= 1
-        node = pending[top, 0]
-        while nodes.column[at(node)] >= 0:
-            word = np.int64(0)
-            for row in range(background.shape[1]):
-                word |= (
-                    np.int64(goes_left(nodes, node, background[at(nodes.column[at(node)]), at(row)])) << row
-                )
-            going_left[at(node)], pending[top, 0] = word, nodes.right[at(node)]
-            node, top = nodes.left[at(node)], top + 1
-
-
-@kernel
-def explain_pairs(
-    nodes: Nodes,
-    tree: int,
-    feature_of: np.ndarray,
-    matrix: np.ndarray,
-    going_left: np.ndarray,
-    weights: np.ndarray,
-    coalition: np.ndarray,
-    values: np.ndarray,
-    stack: np.ndarray,
-    decided: np.ndarray,
-    source: np.ndarray,
-) -> None:
-    """Add one tree's values against up to 64 background rows to (rows, margins, features).
-
-    Where the row and some background rows part ways, the split's feature is taken once from the row and
-    once from them. `decided` lists the features so taken, and `source` is 1 for the row and -1 for them.
-    """
-    everyone = -1 if len(weights) == 64 else (1 << len(weights)) - 1
-    for row in range(len(matrix)):
-        stack[0, 0], stack[0, 1], stack[0, 2], stack[0, 4] = nodes.roots[tree], everyone, 0, 0
-        top, n_decided, ours = 1, 0, 0
-        while top:
-            top -= 1
-            node, others = stack[at(top), 0], stack[at(top), 1]
-            while n_decided > stack[at(top), 2]:
-                n_decided -= 1
-                ours -= source[at(decided[at(n_decided)])] > 0
-                source[at(decided[at(n_decided)])] = 0
-            if stack[at(top), 4]:
-                decided[at(n_decided)], source[at(stack[at(top), 3])] = stack[at(top), 3], stack[at(top), 4]
-                n_decided, ours = n_decided + 1, ours + (stack[at(top), 4] > 0)
-            while others and nodes.column[at(node)] >= 0:
-                column = at(nodes.column[at(node)])
-                feature, left = feature_of[column], goes_left(nodes, node, matrix[at(row), column])
-                near = nodes.left[at(node)] if left else nodes.right[at(node)]
-                far = nodes.right[at(node)] if left else nodes.left[at(node)]
-                parting = others & (going_left[at(node)] ^ -np.int64(left))
-                if parting and source[at(feature)] <= 0:
-                    undecided = source[at(feature)] == 0
-                    for way in range(1 + undecided):
-                        stack[at(top), 0], stack[at(top), 1] = near if way else far, parting
-                        stack[at(top), 2], stack[at(top), 3] = n_decided, feature
-                        stack[at(top), 4] = (2 * way - 1) * undecided
-                        top += 1
-                    others ^= parting
-                node = near
-            if others == 0:
-                continue
-            weight = 0.0
-            while others:
-                weight += weights[at(lowest_bit(others))]
-                others &= others - 1
-            theirs = n_decided - ours
-            gain, loss = (
-                coalition[at(max(ours - 1, 0)), at(theirs)],
-                coalition[at(ours), at(max(theirs - 1, 0))],
-            )
-            for k in range(nodes.value.shape[1]):
-                value, target = (
-                    weight * nodes.value[at(node), at(k)],
-                    values[row, nodes.first_margin[tree] + k],
-                )
-                for place in range(n_decided):
-                    feature = at(decided[at(place)])
-                    target[feature] += value * (gain if source[feature] > 0 else -loss)
-        for place in range(n_decided):
-            source[decided[place]] = 0
