@@ -1,10 +1,12 @@
 """The commands, their options and what they write."""
 
 import os
+import re
 import signal
 import subprocess
 import sys
-import time
+from inspect import signature
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -12,6 +14,10 @@ import pytest
 from sklearn.linear_model import Ridge
 
 import paribus as pb
+from paribus.cli.options import OF_LIBRARY
+from paribus.engines import EngineName
+from paribus.engines.base import Scale
+from tests.cli.functions import stall
 from tests.cli.running import numbers, run, run_on, save_frame, save_model
 from tests.cli.samples import DATA, SIGNAL, X, fitted
 
@@ -130,6 +136,10 @@ def test_the_report_is_the_librarys(attempt, tmp_path):
         ("plot -f age --relative age=old", 1, "--relative age"),
         ("plot --kind ice --rows 1,x", 2, "--rows"),
         ("plot --kind ice --rows 150", 1, "--rows"),
+        ("plot --kind ice --rows -1", 1, "--rows"),
+        ("plot --kind ice --curves some", 1, "--curves is 'some'"),
+        ("plot --sample 0", 1, "--sample is 0"),
+        ("importance --target late --n-repeats 0", 1, "--n-repeats is 0"),
         ("check", 2, "--increasing"),
         ("check --increasing age --decreasing age", 1, "both"),
         ("importance", 2, "--target"),
@@ -167,15 +177,23 @@ def test_demo(tmp_path):
     assert all(str(path) in outcome.out for path in written)
 
 
+def test_the_help_has_the_librarys_defaults_and_choices():
+    functions = [pb.ice, pb.regions, pb.permutation_importance, pb.report]
+    defaults = {name: own.default for f in functions for name, own in signature(f).parameters.items()}
+    stated = {name: re.search(r"Default: (\d+)", option.help) for name, option in OF_LIBRARY.items()}
+    stated = {name: int(found[1]) for name, found in stated.items() if found}
+    assert stated and stated.items() <= defaults.items()
+    declared = signature(pb.declare).parameters
+    link = get_args(declared["link"].annotation)[0]  # or None
+    kinds = {"engine": EngineName, "scale": Scale, "link": link, "returns": declared["returns"].annotation}
+    for name, kind in kinds.items():
+        assert OF_LIBRARY[name].type.choices == get_args(kind)
+
+
 def test_help_imports_nothing_heavy():
     command = [sys.executable, "-X", "importtime", "-m", "paribus", "plot", "--help"]
     done = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--kind" in done.stdout and "numpy" not in done.stderr
-
-
-def stall(rows):
-    print("predicting", flush=True)
-    time.sleep(600)
 
 
 @pytest.mark.skipif(os.name == "nt", reason="Windows cannot send SIGINT to one process")

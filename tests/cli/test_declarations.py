@@ -6,7 +6,7 @@ import pytest
 from sklearn.linear_model import LogisticRegression
 
 import paribus as pb
-from paribus.cli.messages import in_flags
+from paribus.cli.messages import with_flags
 from tests.cli.running import numbers, run_on
 from tests.cli.samples import unfitted
 
@@ -77,7 +77,7 @@ def test_outputs_are_named(tmp_path):
     ],
 )
 def test_refusals_name_the_options(library, command):
-    assert in_flags(library) == command
+    assert with_flags(library) == command
 
 
 def importance(model, rows, folder, *options):

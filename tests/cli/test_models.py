@@ -1,6 +1,5 @@
 """Every kind of model file gives the numbers of the model that was saved, or one line that says why not."""
 
-import os
 import pickle
 import struct
 import subprocess
@@ -20,6 +19,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 
 import paribus as pb
+from tests.cli.functions import chatter
 from tests.cli.running import check_dependence, numbers, read_result, run, run_on, save_frame, save_model
 from tests.cli.samples import DATA, LATE, SIGNAL, X, fitted, unfitted
 
@@ -94,6 +94,19 @@ def test_codes_stay_text_where_the_model_does_not_say(suffix, codes, tmp_path):
     rows = pd.DataFrame({"zip": np.array(codes)[LATE]})
     model = make_pipeline(FunctionTransformer(fill), OneHotEncoder(), Ridge()).fit(rows, SIGNAL)
     check_dependence(numbers("plot", model, rows, tmp_path, data_suffix=suffix), model, rows)
+
+
+@pytest.mark.parametrize("values", [[False, True], [True, False, None]])
+def test_a_parquet_column_of_booleans_as_levels(values, tmp_path):
+    rows = pd.DataFrame({"member": pd.Series(np.resize(values, len(X)), dtype=object)})
+    model = make_pipeline(OneHotEncoder(handle_unknown="ignore"), Ridge()).fit(rows, SIGNAL)
+    table = numbers("plot", model, rows, tmp_path, data_suffix=".parquet")
+    expected = model.predict(pd.DataFrame({"member": table["grid"]}))
+    assert len(table) == len(values) and table["value"].tolist() == pytest.approx(expected)
+    known = rows["member"] != values[1]
+    model.fit(rows[known], SIGNAL[known])
+    said = run_on("plot", model, rows.iloc[[0, 0, 0, 1]], tmp_path, data_suffix=".parquet").err
+    assert f"'member' has {values[1]} in 1 row" in said
 
 
 def test_columns_names_them_where_there_are_others(tmp_path):
@@ -172,12 +185,6 @@ def test_xgboosts_old_format_is_named(mark, tmp_path):
     names = b"".join(struct.pack("<Q", len(name)) + name for name in (b"binary:logistic", b"gbtree"))
     (tmp_path / "old.model").write_bytes(mark + struct.pack("<fI128x", 0.5, 5) + names + bytes(200))
     assert "old binary format" in run("plot", tmp_path / "old.model", save_frame(DATA, tmp_path)).refusal()
-
-
-def chatter(rows):
-    print("from Python")
-    os.write(1, b"from native code\n")
-    return rows["age"]
 
 
 def test_only_the_table_is_on_stdout(tmp_path, pytestconfig):

@@ -4,7 +4,7 @@ import socket
 
 import pytest
 
-from paribus.cli import partitions
+from paribus.cli import jobs
 from tests.cli.running import check_dependence, read_result, run, save_frame, save_model
 from tests.cli.samples import DATA, X, fitted
 
@@ -50,6 +50,7 @@ def test_commands_with_a_target(command, folder, tmp_path, monkeypatch):
 
 def test_a_scheduler_does_the_work(folder, tmp_path):
     options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    options |= {"processes": False, "protocol": "tcp://"}  # what crosses a socket is still pickled
     with distributed.LocalCluster(n_workers=1, threads_per_worker=1, **options) as cluster:
         check("lightgbm", [folder], tmp_path, "--scheduler", cluster.scheduler_address)
         assert cluster.scheduler.n_tasks > 4
@@ -64,7 +65,7 @@ def test_mistakes(folder, tmp_path, monkeypatch):
     (tmp_path / "empty").mkdir()
     assert "no Parquet files" in refusal(tmp_path / "empty")
     assert "not Parquet" in refusal(folder / "0.parquet", save_frame(DATA, tmp_path))
-    monkeypatch.setattr(partitions, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(jobs, "_CONNECT_SECONDS", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"

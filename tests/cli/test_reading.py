@@ -124,12 +124,23 @@ def test_another_code_page_is_asked_for(plot, check):
     assert "is not utf-8" in plot(data, "--encoding", "utf-8", model=model).refusal()
 
 
-def test_commas_in_a_name_do_not_separate_for_a_model_without_names(plot, tmp_path):
-    rows = X[["income", "age"]]
-    model = Ridge().fit(rows.to_numpy(), SIGNAL)
-    named = rows.set_axis(["w, kg, net", "age"], axis=1)
+@pytest.mark.parametrize("other", ["age", "hours"])
+def test_commas_in_a_name_do_not_separate_for_a_model_without_names(other, plot, tmp_path):
+    rows = X[["income", other]].dropna()
+    model = Ridge().fit(rows.to_numpy(), SIGNAL[rows.index])
+    named = rows.set_axis(["w, kg, net", other], axis=1)
     assert plot(named.to_csv(index=False, sep=";", decimal=","), model=model).code == 0
     check_dependence(read_result(tmp_path / "out.json"), lambda t: model.predict(t.to_numpy()), named)
+
+
+def first_two(rows):
+    return rows.iloc[:, 0] * rows.iloc[:, 1]
+
+
+@pytest.mark.parametrize("mark", ";|")
+def test_another_separator_in_every_line_of_a_file_with_commas(mark, check):
+    rows = X[["age", "income"]].assign(**{f"town{mark}county": f"Ely{mark}Cambs"})
+    check(rows.to_csv(index=False), rows=rows, model=first_two)
 
 
 @pytest.mark.parametrize("column", ["income", "job type"])

@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 
 import paribus
-from paribus.cli.cells import CellParser
-from paribus.cli.inputs import TypedData
-from paribus.cli.messages import InputError, flag, some
+from paribus.cli.matching.inputs import TypedData
+from paribus.cli.messages import InputError, abridged
+from paribus.cli.options import flag
+from paribus.cli.reading.cells import CellParser
 from paribus.cli.spelling import Names, match_labels, require_name, split_list
 
-_PLACE = "the model's columns"
 _GRID_WORDS = ("exact", "quantile")
 _FORMS = {
     "--grid": "one number of points, 'exact', 'quantile', a result's .json file, or values as in age=20,40",
@@ -29,7 +29,7 @@ def result_file(texts: Sequence[str]) -> Path | None:
     return path if "=" not in texts[0] or path.exists() else None
 
 
-class Arguments:
+class OptionConverter:
     def __init__(self, data: TypedData, sets: Sequence[str], *, any_column: bool) -> None:
         """`sets` are the ``NAME=A,B`` options, each of which defines a feature.
 
@@ -44,7 +44,7 @@ class Arguments:
             names += [*data.dtypes, "prediction"]
         self._features = list(dict.fromkeys(names))
         self._names = Names(self._features, "The model")
-        self._place = "the data" if any_column else _PLACE
+        self._place = "the data" if any_column else "the model's columns"
 
     def convert(self, options: Mapping[str, Any]) -> dict[str, Any]:
         return {name: self._convert(name, value) for name, value in options.items()}
@@ -55,7 +55,9 @@ class Arguments:
             case "y" | "sample_weight" | "offset" | "by":
                 return require_name(value, list(self._data.dtypes), option, "the data")
             case "color_by":
-                return require_name(value, list({*self._features, *self._data.dtypes}), option, "the data")
+                return require_name(
+                    value, list(dict.fromkeys([*self._features, *self._data.dtypes])), option, "the data"
+                )
             case "categorical":
                 return [self._name(text, option) for text in value]
             case "features":
@@ -63,7 +65,7 @@ class Arguments:
             case "groups" if value == ("auto",):
                 return "auto"
             case "one_hot" | "groups":
-                return dict(self._set(text, option) for text in value)
+                return dict(self._column_set(text, option) for text in value)
             case "grid" | "bins":
                 return self._points(value, option)
             case "rows":
@@ -76,12 +78,13 @@ class Arguments:
                 return output_label(value, outputs)
         return value
 
-    def directions(self, increasing: Sequence[str], decreasing: Sequence[str]) -> dict[Hashable, int]:
+    def directions(self, options: Mapping[str, Any]) -> dict[Hashable, int]:
+        """Those of --increasing and --decreasing, which each take a name or a list of names."""
         found: dict[Hashable, int] = {}
-        for option, direction, texts in ("--increasing", 1, increasing), ("--decreasing", -1, decreasing):
-            for text in texts:
+        for name, direction in ("increasing", 1), ("decreasing", -1):
+            for text in options.get(name, ()):
                 for listed in [text] if self._names.find(text) else split_list(text) or [text]:
-                    if found.setdefault(self._name(listed, option), direction) != direction:
+                    if found.setdefault(self._name(listed, flag(name)), direction) != direction:
                         raise InputError(f"{listed!r} is both --increasing and --decreasing. Choose one.")
         return found
 
@@ -100,6 +103,7 @@ class Arguments:
         return self._name(next((part for part in text.split(":") if not self._split(part)), text), "-f")
 
     def _split(self, text: str) -> tuple[str, ...]:
+        """The features that are joined by colons in this text; none if it does not consist of features."""
         if (whole := self._names.find(text)) is not None:
             return (whole,)
         for cut in (cut for cut, mark in enumerate(text) if mark == ":"):
@@ -108,7 +112,7 @@ class Arguments:
                 return (head, *rest)
         return ()
 
-    def _set(self, text: str, option: str) -> tuple[str, list[str]]:
+    def _column_set(self, text: str, option: str) -> tuple[str, list[str]]:
         name, _, listed = text.partition("=")
         if not name or not listed:
             alone = ", or 'auto' alone" if option == "--groups" else ""
@@ -141,12 +145,13 @@ class Arguments:
         if name in self._data.levels:
             return _labels(texts, self._data.levels[name], f"{option} {name}")
         dtype = self._data.dtypes.get(name)
-        if dtype.kind not in "biuf" if dtype is not None else name != "prediction":
+        holds_numbers = name == "prediction" if dtype is None else dtype.kind in "biuf"
+        if not holds_numbers:
             return texts
         try:
             return CellParser().numbers(pd.Series(texts, name=name, dtype=object)).tolist()
         except InputError:
-            raise InputError(f"{option} {name}: it holds numbers, and these are {some(texts)}.") from None
+            raise InputError(f"{option} {name}: it holds numbers, and these are {abridged(texts)}.") from None
 
 
 def output_label(text: str, outputs: Sequence[Hashable] | None) -> Hashable:
@@ -171,5 +176,5 @@ def figure_labels(texts: Sequence[str], known: Sequence[Hashable]) -> dict[Hasha
 def _labels(texts: Sequence[str], known: Sequence[Hashable], option: str) -> list[Hashable]:
     places = match_labels(texts, known)
     if unknown := [text for text in texts if text not in places]:
-        raise InputError(f"{option}: {unknown[0]!r} is not one of {some(known, 12)}.")
+        raise InputError(f"{option}: {unknown[0]!r} is not one of {abridged(known, 12)}.")
     return [known[places[text]] for text in texts]

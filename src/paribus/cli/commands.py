@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from paribus import __version__
-from paribus.cli.options import DIRECTIONS, DRAWING, STYLE, taking, taking_files
+from paribus.cli.options import DRAWING, STYLE, named, with_files
 
 VIOLATED = 3
 _KINDS = {
@@ -38,11 +38,13 @@ def paribus() -> None:
     """
 
 
-@paribus.command(epilog=_FILES)
-@click.option("-o", "--output", "out", default="report.html", metavar="FILE", help="Default: report.html.")
-@taking_files(
-    f"y features title {DIRECTIONS} time_budget include_rows sample_weight offset by scale grid "
-    "percentiles categorical one_hot"
+@paribus.command(
+    epilog=_FILES,
+    params=with_files(
+        click.Option(["-o", "--output", "out"], default="report.html", metavar="FILE", show_default=True),
+        *named("y features title increasing decreasing time_budget include_rows sample_weight offset by"),
+        *named("scale grid percentiles categorical one_hot"),
+    ),
 )
 def report(**options: Any) -> None:
     """Write a review of the model as one HTML file.
@@ -59,11 +61,14 @@ def report(**options: Any) -> None:
     write_report(_passed(options))
 
 
-@paribus.command(epilog=_FILES)
-@click.option("--kind", type=click.Choice(list(_KINDS)), default="pdp", help="Default: pdp.")
-@taking_files(
-    f"features out y sample_weight offset by scale grid percentiles categorical one_hot tolerance "
-    f"curves rows relative bins background permutations max_splits {DRAWING}"
+@paribus.command(
+    epilog=_FILES,
+    params=with_files(
+        click.Option(["--kind"], type=click.Choice(list(_KINDS)), default="pdp", show_default=True),
+        *named("features out y sample_weight offset by scale grid percentiles categorical one_hot"),
+        *named("tolerance curves rows relative bins background permutations max_splits"),
+        *DRAWING.values(),
+    ),
 )
 def plot(kind: str, **options: Any) -> None:
     """Draw features' effects, or write their numbers.
@@ -79,8 +84,12 @@ def plot(kind: str, **options: Any) -> None:
     _run(_KINDS[kind], f"--kind {kind}", options)
 
 
-@paribus.command(epilog=_FILES)
-@taking_files(f"features out top threeway y sample_weight scale categorical one_hot output {STYLE}")
+@paribus.command(
+    epilog=_FILES,
+    params=with_files(
+        *named("features out top threeway y sample_weight scale categorical one_hot output"), *STYLE.values()
+    ),
+)
 def interactions(**options: Any) -> None:
     """Rank interactions by Friedman's H².
 
@@ -90,8 +99,13 @@ def interactions(**options: Any) -> None:
     _run("h_statistic", "paribus interactions", options)
 
 
-@paribus.command(epilog=_FILES)
-@taking_files(f"y features out scoring n_repeats groups conditional sample_weight offset one_hot {STYLE}")
+@paribus.command(
+    epilog=_FILES,
+    params=with_files(
+        *named("y features out scoring n_repeats groups conditional sample_weight offset one_hot"),
+        *STYLE.values(),
+    ),
+)
 def importance(**options: Any) -> None:
     """Rank features by permutation importance.
 
@@ -103,13 +117,17 @@ def importance(**options: Any) -> None:
     _run("permutation_importance", "paribus importance", options)
 
 
-@paribus.command(epilog=_FILES)
-@taking_files(f"{DIRECTIONS} out y output grid categorical scale sample_weight offset {STYLE}")
+@paribus.command(
+    epilog=_FILES,
+    params=with_files(
+        *named("increasing decreasing out y output grid categorical scale sample_weight offset"),
+        *STYLE.values(),
+    ),
+)
 def check(**options: Any) -> int:
     """Test that the prediction moves one way for every row.
 
-    The exit code is 3 if any row goes the wrong way, so that a release can stop on it. Repeat --increasing
-    and --decreasing for more features.
+    The exit code is 3 if any row goes the wrong way, so that a release can stop on it.
 
     \b
       paribus check model.txt data.csv --increasing debt --decreasing income
@@ -121,12 +139,12 @@ def check(**options: Any) -> int:
     return 0 if check_monotonicity(_passed(options)) else VIOLATED
 
 
-@paribus.command()
+@paribus.command(params=[*named("out features centered ratio output"), *STYLE.values()])
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(exists=True, dir_okay=False, path_type=Path)
 )
-@taking(f"out difference features centered ratio output {STYLE}")
-def compare(files: tuple[Path, ...], **options: Any) -> None:
+@click.option("--difference", is_flag=True, help="Draw the first result less the second, instead of both.")
+def compare(files: tuple[Path, ...], difference: bool, **options: Any) -> None:
     """Compare results that were saved as JSON.
 
     A figure shows them together. A table of two results' curves holds the first less the second, for which
@@ -140,13 +158,11 @@ def compare(files: tuple[Path, ...], **options: Any) -> None:
         raise click.UsageError("paribus compare needs at least two files.")
     from paribus.cli.comparison import compare_files
 
-    compare_files(files, _passed(options))
+    compare_files(files, _passed(options), difference=difference)
 
 
 @paribus.command()
-@click.option(
-    "-o", "--output", "folder", default="demo-output", metavar="FOLDER", help="Default: demo-output."
-)
+@click.option("-o", "--output", "folder", default="demo-output", metavar="FOLDER", show_default=True)
 def demo(folder: str) -> None:
     """Fit a small model, and write its plots and report.
 

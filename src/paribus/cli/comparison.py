@@ -15,20 +15,20 @@ from paribus.cli.spelling import short_names
 from paribus.results.base import Result
 
 
-def compare_files(paths: Sequence[Path], options: Mapping[str, Any]) -> None:
+def compare_files(paths: Sequence[Path], options: Mapping[str, Any], *, difference: bool) -> None:
     out = outputs.check_path(options["out"], outputs.RESULT_SUFFIXES, paths) if "out" in options else None
-    drawing = {name: value for name, value in options.items() if name not in ("out", "difference")}
+    drawing = {name: value for name, value in options.items() if name != "out"}
     outputs.check_drawing(drawing, out)
     results = dict(zip(short_names(paths), map(paribus.load, paths), strict=True))
     first, second, *others = results.values()
     drawing = _as_arguments(drawing, first)
-    if out is not None and outputs.is_figure(out) and "difference" not in options:
+    if out is not None and outputs.is_figure(out) and not difference:
         storage.save_figure(paribus.compare(results, **drawing), out)
         outputs.announce(out)
     elif not others and _has_curves(first) and _has_curves(second):
         origin = {"method": "difference", "result_files": [path.name for path in paths]}
         outputs.deliver(paribus.difference(first, second), out, drawing, origin)  # type: ignore[arg-type]
-    elif out is None and "difference" not in options:
+    elif out is None and not difference:
         for name, result in results.items():
             click.echo(printable(f"{name}:"))
             outputs.show(result)

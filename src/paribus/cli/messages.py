@@ -6,21 +6,14 @@ from typing import Any
 
 import click
 
-_ARGUMENTS = (
-    "sample_weight|offset|by|scale|grid|percentiles|categorical|one_hot|sample|tolerance|curves|bins|engine"
-    "|random_state|n_jobs|scoring|n_repeats|groups|top|threeway|background|permutations|max_splits|color_by"
-    "|time_budget|features|y|link|returns|classes|outputs|base_margin|rows|conditional|include_rows|output"
-    "|centered|derivative|interaction|ratio|log|logx|labels|color|figsize|directions|monotonic|base"
-)
-_FLAGS = {
-    "y": "--target",
-    "features": "--feature",
-    "output": "--class",
-    "labels": "--label",
+from paribus.cli.options import OF_LIBRARY, flag
+
+_FLAGS = {name: flag(name) for name in OF_LIBRARY} | {
     "base": "--relative",
     "directions": "--increasing/--decreasing",
     "monotonic": "--increasing/--decreasing",
 }
+_ARGUMENTS = "|".join(_FLAGS)
 # The library's messages begin with the argument at fault, or advise `argument=value`, perhaps in `declare`.
 _AT_FAULT = re.compile(rf"^({_ARGUMENTS})(?=[ :])")
 _ADVISED = re.compile(rf"""(?<![^ ])({_ARGUMENTS})=(True|False|\[\.\.\.\]|'\w+'|"\w+"|(?=[\s,.;]|$))?""")
@@ -32,16 +25,11 @@ class InputError(Exception):
     """Something wrong with the user's files or options. The message names the cause and the remedy."""
 
 
-def flag(argument: str) -> str:
-    """The option that stands for one of the library's arguments."""
-    return _FLAGS.get(argument, "--" + argument.replace("_", "-"))
-
-
-def in_flags(message: str) -> str:
+def with_flags(message: str) -> str:
     """One of the library's messages, with the command's options in place of its arguments."""
 
     def as_option(found: re.Match[str]) -> str:
-        option, value = flag(found[1]), found[2]
+        option, value = _FLAGS[found[1]], found[2]
         if value is None:  # it follows, in a form that needs no change
             return f"{option} "
         if value == "False":
@@ -52,7 +40,7 @@ def in_flags(message: str) -> str:
 
     message = _DECLARATION.sub(lambda found: found[1].replace(", ", " "), message)
     message = re.sub(r"\bdeclare (?=\w+=)", "pass ", message)
-    return _AT_FAULT.sub(lambda found: flag(found[1]), _ADVISED.sub(as_option, message))
+    return _AT_FAULT.sub(lambda found: _FLAGS[found[1]], _ADVISED.sub(as_option, message))
 
 
 def printable(text: str) -> str:
@@ -88,13 +76,13 @@ def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
-def some(values: Sequence[Any], most: int = 5) -> str:
+def abridged(values: Sequence[Any], most: int = 5) -> str:
     shown = ", ".join(f"{value!r:.60}" for value in values[:most])
     return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
 
 
 def describe(error: BaseException) -> str:
-    text = str(error).partition("Stack trace:")[0].strip()[:600]
+    text = str(error).partition("Stack trace:")[0].strip()[:600]  # XGBoost appends its own
     if isinstance(error, InputError):
         return str(error)
     if isinstance(error, OSError) and error.filename:
@@ -102,5 +90,5 @@ def describe(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "There is not enough memory. Pass --sample, or give the data as a folder of Parquet files."
     if isinstance(error, ValueError | TypeError | OSError):
-        return in_flags(text)
+        return with_flags(text)
     return f"{type(error).__name__}: {text}"

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from paribus.cli import native_files
-from paribus.cli.messages import InputError, describe, some
+from paribus.cli.messages import InputError, abridged, describe
 from paribus.models import ubjson, view
 from paribus.models.forest import Unreadable
 from paribus.models.structure import Trees, parts
@@ -167,7 +167,7 @@ def _load_skops(path: Path, data: bytes, trusted_types: Sequence[str]) -> Any:
     unknown = [name for name in found if name not in trusted_types and not _PLAIN_TYPES.fullmatch(name)]
     if unknown:
         raise InputError(
-            f"{path} holds types that could run code: {some(unknown, 20)}. "
+            f"{path} holds types that could run code: {abridged(unknown, 20)}. "
             "Pass --trust-type NAME for each one that you trust."
         )
     model = skops.io.loads(data, trusted=found)

@@ -1,211 +1,164 @@
-"""Every option, defined once. One that is not passed is None, so that the library's default applies."""
+"""Every option, defined once, under the name of the library's argument.
 
-from collections.abc import Callable
+One that is not passed is None, so that the library's default applies, and the library checks the values. The
+help repeats some defaults and choices, since reading them would load NumPy; a test holds them equal.
+"""
+
 from pathlib import Path
 from typing import Any
 
 import click
 
-Decorator = Callable[[Any], Any]
-COUNT = click.IntRange(min=1)
+
+def _option(declaration: str, metavar: str | None, help: str, **settings: Any) -> click.Option:
+    """`declaration` is the flags and then, if it is another word, the argument's name."""
+    return click.Option(declaration.split(), metavar=metavar, help=help, default=None, **settings)
 
 
-class CountOr(click.ParamType):
-    """A whole number, or one word."""
-
-    def __init__(self, word: str) -> None:
-        self.word, self.name = word, f"N|{word}"
-
-    def get_metavar(self, *_: Any, **__: Any) -> str:
-        return self.name
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> Any:
-        return value if value == self.word else COUNT.convert(value, param, ctx)
+def _repeated(declaration: str, metavar: str, help: str, **settings: Any) -> click.Option:
+    return _option(declaration, metavar, f"{help} Repeat for more.", multiple=True, **settings)
 
 
-class Positions(click.ParamType):
-    """Whole numbers from 0, between commas."""
-
-    name = "N,N,..."
-
-    def convert(self, value: Any, param: Any, ctx: Any) -> list[int]:
-        return [click.IntRange(min=0).convert(text, param, ctx) for text in value.split(",")]
+def _switch(declaration: str, help: str) -> click.Option:
+    return _option(declaration, None, help, is_flag=True)
 
 
-def _option(*names: str, help: str, **settings: Any) -> Decorator:
-    if settings.get("type") is COUNT:
-        settings["metavar"] = "N"
-    return click.option(*names, help=help, default=None, **settings)
+def _count(declaration: str, help: str) -> click.Option:
+    return _option(declaration, "N", help, type=int)
 
 
-def _switch(name: str, help: str) -> Decorator:
-    return _option(name, help=help, is_flag=True)
+def _choice(declaration: str, choices: str, help: str) -> click.Option:
+    return _option(declaration, None, help, type=click.Choice(choices.split()))
 
 
-def _column(*names: str, help: str, **settings: Any) -> Decorator:
-    return _option(*names, help=help, metavar="COLUMN", **settings)
+def _positions(text: str) -> list[int]:
+    return [click.INT(item) for item in text.split(",")]
 
 
-def _sets(name: str, help: str) -> Decorator:
-    return _option(name, help=help, metavar="NAME=A,B,...", multiple=True)
+def _count_or_word(text: str) -> int | str:
+    return int(text) if text.isdecimal() else text
 
 
-_OPTIONS = {
-    "model": click.argument("model", type=click.Path(exists=True, dir_okay=False, path_type=Path)),
-    "data": click.argument("data", nargs=-1, required=True, metavar="DATA"),
-    "out": _option(
-        "-o", "--output", "out", metavar="FILE",
-        help="Write a .png, .svg, .pdf, .csv, .parquet, .xlsx or .json file instead of printing a table.",
-    ),
-    "features": _option(
-        "-f", "--feature", "--features", "features", metavar="NAME[:NAME]", multiple=True,
-        help="A feature, or a pair as age:hours. Repeat for more. Default: all.",
-    ),
-    "y": _column("--target", "y", help="The observed values or classes."),
-    "classes": _option(
-        "--classes", metavar="A,B,...",
-        help="The model's classes in its order: labels for those that it knows as 0, 1, ..., or to say "
-        "that it is a classifier.",
-    ),
-    "link": _option(
-        "--link", type=click.Choice(["identity", "log", "logit", "softmax"]),
-        help="The model's link, where it does not record one. --offset and --scale link need it.",
-    ),
-    "returns": _option(
-        "--returns", type=click.Choice(["response", "margin"]),
-        help="What the model returns: predictions (the default), or margins such as logits, with --link.",
-    ),
-    "outputs": _option("--outputs", metavar="A,B,...", help="A name for each of the model's outputs."),
-    "base_margin": _option(
-        "--base-margin/--no-base-margin",
-        help="Whether XGBoost was trained with a base_margin: --offset replaces base_score, or is added.",
-    ),
-    "increasing": _column("--increasing", multiple=True, help="The prediction must never fall as it rises."),
-    "decreasing": _column("--decreasing", multiple=True, help="The prediction must never rise as it rises."),
-    "rows": _option(
-        "--rows", type=Positions(), multiple=True,
-        help="For ICE and SHAP, these rows of data, counted from 0. SHAP draws one row as a waterfall.",
-    ),
-    "relative": _option(
-        "--relative", metavar="[NAME=BASE]", multiple=True, is_flag=False, flag_value="",
-        help="Divide each curve by its value at a base: by default the heaviest level, or the median. "
-        "For ALE and --scale link, subtract that value. Repeat for more bases.",
-    ),
-    "sample_weight": _column("--sample-weight", help="Weights; 2 equals a repeated row."),
-    "offset": _column("--offset", help="An offset, added on the link scale."),
-    "by": _column("--by", help="One result a group. Numbers are cut into quartiles."),
-    "scale": _option(
-        "--scale", type=click.Choice(["response", "link"]),
-        help="The prediction, or the margin. Default: response, but link for SHAP and interactions.",
-    ),
-    "grid": _option(
-        "--grid", metavar="N|exact|quantile|FILE|NAME=V,V,...", multiple=True,
-        help="A number of points (100 a curve, 30 an axis of a pair), every step of a tree model's curve, "
-        "quantiles, the grid of an earlier result's .json file, or one feature's values, repeated for more.",
-    ),
-    "percentiles": _option(
-        "--percentiles", type=float, nargs=2, metavar="LOW HIGH", help="The grid's range. Default: 0.01 0.99."
-    ),
-    "categorical": _column("--categorical", multiple=True, help="Treat as levels. Repeat for more."),
-    "one_hot": _sets("--one-hot", "Dummy columns to sweep as one feature. Repeat for more."),
-    "sample": _option("--sample", type=COUNT, help="Use this many rows, drawn at random."),
-    "tolerance": _option(
-        "--tolerance", type=float, metavar="SHARE",
-        help="Draw rows until the standard error is this share of the curve's range.",
-    ),
-    "curves": _option("--curves", type=CountOr("all"), help="ICE curves to keep. Default: 200."),
-    "bins": _option(
-        "--bins", metavar="N|FILE|NAME=E,E,...", multiple=True,
-        help="A number of bins (40 for ALE, 20 for observed values), those of an earlier result's .json "
-        "file, or one feature's edges, repeated for more.",
-    ),
-    "background": _option("--background", type=COUNT, help="SHAP's background rows. Default: all."),
-    "permutations": _option("--permutations", type=COUNT, help="Orders of features for a SHAP estimate."),
-    "max_splits": _option("--max-splits", type=COUNT, help="Splits into regions. Default: 3."),
-    "top": _option("--top", type=COUNT, help="Pair up this many of the features that interact most."),
-    "threeway": _switch("--threeway", "Also measure triples."),
-    "scoring": _option(
-        "--scoring", metavar="NAME", multiple=True,
-        help="A scikit-learn scorer. Repeat for more. Default: the score that suits the model's objective.",
-    ),
-    "n_repeats": _option("--n-repeats", type=COUNT, help="Shuffles of each feature. Default: 5."),
-    "groups": _option(
-        "--groups", metavar="auto|NAME=A,B,...", multiple=True,
-        help="Columns to shuffle together, repeated for more; or auto, for strongly dependent ones.",
-    ),
-    "conditional": _switch("--conditional", "Shuffle only what the other features leave open."),
-    "centered": _switch("--centered", "Draw each curve from zero."),
-    "derivative": _switch("--derivative", "Draw the curves' slopes."),
-    "color_by": _column("--color-by", help="Colour ICE curves or SHAP points by this column."),
-    "interaction": _switch("--interaction", "Draw a surface without its features' own effects."),
-    "output": _option("--class", "output", metavar="LABEL", help="Only this class or output."),
-    "ratio": _switch("--ratio", "Draw observed values over predicted ones."),
-    "labels": _option(
-        "--label", "labels", metavar="NAME=TEXT", multiple=True,
-        help="What the figure calls a feature, output or level. Repeat for more.",
-    ),
-    "ylabel": _option("--ylabel", metavar="TEXT", help="What the figure calls the values."),
-    "notes": _option("--notes/--no-notes", help="Whether the figure has remarks."),
-    "legend": _option("--legend/--no-legend", help="Whether the figure has a legend."),
-    "color": _option("--color", metavar="COLOUR", help="One colour for the figure, or a colour map."),
-    "logx": _switch("--logx", "Put the feature on a log axis."),
-    "log": _switch("--log", "Put the values on a log axis."),
-    "figsize": _option("--figsize", type=float, nargs=2, metavar="WIDTH HEIGHT", help="In inches."),
-    "difference": _switch("--difference", "Draw the first result less the second, instead of both."),
-    "title": _option("--title", metavar="TEXT", help="The title of the report or figure."),
-    "time_budget": _option(
-        "--time-budget", type=float, metavar="SECONDS",
-        help="Sample rows so that a slow model takes about this long. Default: 60.",
-    ),
-    "include_rows": _option(
-        "--include-rows/--no-include-rows",
-        help="Whether the report may show single rows, such as ICE curves and SHAP points. Default: no.",
-    ),
-    "engine": _option(
-        "--engine", type=click.Choice(["auto", "trees", "linear", "terms", "kernel", "predict"]),
-        help="All agree on the same rows, but with predict, H, SHAP and the report use samples.",
-    ),
-    "random_state": _option("--random-state", type=int, metavar="SEED", help="For sampling. Default: 0."),
-    "n_jobs": _option("--n-jobs", type=int, metavar="N", help="Threads. Default: all cores."),
-    "trust_pickle": _switch("--trust-pickle", "Open a pickle or joblib model, which runs any code in it."),
-    "trust_type": _option(
-        "--trust-type", metavar="NAME", multiple=True, help="Allow this type in a skops file. Repeatable."
-    ),
-    "columns": _option(
-        "--columns", metavar="A,B,...", help="In training order, the columns of a model that has no names."
-    ),
-    "missing": _option(
-        "--missing", metavar="TEXT", multiple=True, help="Read this text as a missing value. Repeat for more."
-    ),
-    "decimal": _option(
-        "--decimal", type=click.Choice([".", ","]), help="The decimal mark, where the data leave it in doubt."
-    ),
-    "encoding": _option(
-        "--encoding", metavar="NAME", help="Of a CSV or TSV file that is not UTF-8, UTF-16 or cp1252."
-    ),
-    "sheet": _option("--sheet", metavar="NAME", help="Of a workbook. Default: the one that fits."),
-    "scheduler": _option("--scheduler", metavar="ADDRESS", help="Read Parquet on this Dask cluster."),
-}  # fmt: skip
-
-_RUNNING = "sample engine random_state n_jobs"
-DECLARING = "link returns classes outputs base_margin"
-READING = "trust_pickle trust_type columns missing decimal encoding sheet scheduler"
-DIRECTIONS = "increasing decreasing"
-STYLE = "title labels ylabel notes legend color logx log figsize"  # of every figure
-DRAWING = f"centered derivative color_by interaction ratio output {STYLE}"
+# fmt: off
+_WHAT_TO_COMPUTE = [
+    _repeated("-f --feature --features features", "NAME[:NAME]",
+              "A feature, or a pair as age:hours; by default all."),
+    _option("--target y", "COLUMN", "The observed values or classes."),
+    _option("--sample-weight", "COLUMN", "Weights; 2 equals a repeated row."),
+    _option("--offset", "COLUMN", "An offset, added on the link scale."),
+    _option("--by", "COLUMN", "One result a group. Numbers are cut into quartiles."),
+    _choice("--scale", "response link",
+            "The prediction, or the margin. By default response, but link for SHAP and interactions."),
+    _repeated("--grid", "N|exact|quantile|FILE|NAME=V,V,...",
+              "A number of points, every step of a tree model's curve, quantiles, the grid of an earlier "
+              "result's .json file, or one feature's values."),
+    _option("--percentiles", "LOW HIGH", "The grid's range, as in 0.05 0.95.", type=float, nargs=2),
+    _repeated("--bins", "N|FILE|NAME=E,E,...",
+              "A number of bins, those of an earlier result's .json file, or one feature's edges."),
+    _repeated("--categorical", "COLUMN", "Treat as levels."),
+    _repeated("--one-hot", "NAME=A,B,...", "Dummy columns to sweep as one feature."),
+    _option("--tolerance", "SHARE", "Draw rows until the standard error is this share of the curve's range.",
+            type=float),
+    _option("--curves", "N|all", "ICE curves to keep. Default: 200.", type=_count_or_word),
+    _repeated("--rows", "N,N,...",
+              "For ICE and SHAP, these rows of data, counted from 0. SHAP draws one row as a waterfall.",
+              type=_positions),
+    _repeated("--relative", "[NAME=BASE]",
+              "Divide each curve by its value at a base: by default the heaviest level, or the median. "
+              "For ALE and --scale link, subtract that value.", is_flag=False, flag_value=""),
+    _repeated("--increasing", "COLUMN", "The prediction must never fall as it rises."),
+    _repeated("--decreasing", "COLUMN", "The prediction must never rise as it rises."),
+    _count("--background", "SHAP's background rows; by default all."),
+    _count("--permutations", "Orders of features for a SHAP estimate."),
+    _count("--max-splits", "Splits into regions. Default: 3."),
+    _count("--top", "Pair up this many of the features that interact most."),
+    _switch("--threeway", "Also measure triples."),
+    _repeated("--scoring", "NAME", "A scikit-learn scorer; by default one that suits the model's objective."),
+    _count("--n-repeats", "Shuffles of each feature. Default: 5."),
+    _repeated("--groups", "auto|NAME=A,B,...",
+              "Columns to shuffle together, or auto for those that depend strongly on each other."),
+    _switch("--conditional", "Shuffle only what the other features leave open."),
+    _option("--time-budget", "SECONDS",
+            "Sample rows so that a slow model takes about this long. Default: 60.", type=float),
+    _switch("--include-rows/--no-include-rows",
+            "Whether the report may show single rows, such as ICE curves and SHAP points; by default not."),
+]
+_RUNNING = [
+    _count("--sample", "Use this many rows, drawn at random."),
+    _choice("--engine", "auto trees linear terms kernel predict",
+            "All agree on the same rows, but with predict, H, SHAP and the report use samples."),
+    _option("--random-state", "SEED", "For sampling. Default: 0.", type=int),
+    _count("--n-jobs", "Threads; by default all cores."),
+]
+_DECLARING = [
+    _choice("--link", "identity log logit softmax",
+            "The model's link, where it does not record one. --offset and --scale link need it."),
+    _choice("--returns", "response margin",
+            "What the model returns: predictions (the default), or margins such as logits, with --link."),
+    _option("--classes", "A,B,...",
+            "The model's classes in its order: labels for those that it knows as 0, 1, ..., or to say that "
+            "it is a classifier."),
+    _option("--outputs", "A,B,...", "A name for each of the model's outputs."),
+    _switch("--base-margin/--no-base-margin",
+            "Whether XGBoost was trained with a base_margin: --offset replaces base_score, or is added."),
+]
+_READING = [
+    _switch("--trust-pickle", "Open a pickle or joblib model, which runs any code in it."),
+    _repeated("--trust-type", "NAME", "Allow this type in a skops file."),
+    _option("--columns", "A,B,...", "In training order, the columns of a model that has no names."),
+    _repeated("--missing", "TEXT", "Read this text as a missing value."),
+    _choice("--decimal", ". ,", "The decimal mark, where the data leave it in doubt."),
+    _option("--encoding", "NAME", "Of a CSV or TSV file that is not UTF-8, UTF-16 or cp1252."),
+    _option("--sheet", "NAME", "Of a workbook; by default the one with the model's columns."),
+    _option("--scheduler", "ADDRESS", "Read Parquet on this Dask cluster."),
+]
+_STYLE = [  # of every figure
+    _option("--title", "TEXT", "The title of the report or figure."),
+    _repeated("--label labels", "NAME=TEXT", "What the figure calls a feature, output or level."),
+    _option("--ylabel", "TEXT", "What the figure calls the values."),
+    _switch("--notes/--no-notes", "Whether the figure has remarks."),
+    _switch("--legend/--no-legend", "Whether the figure has a legend."),
+    _option("--color", "COLOUR", "One colour for the figure, or a colour map."),
+    _switch("--logx", "Put the feature on a log axis."),
+    _switch("--log", "Put the values on a log axis."),
+    _option("--figsize", "WIDTH HEIGHT", "In inches.", type=float, nargs=2),
+]
+_DRAWING = [
+    _switch("--centered", "Draw each curve from zero."),
+    _switch("--derivative", "Draw the curves' slopes."),
+    _option("--color-by", "COLUMN", "Colour ICE curves or SHAP points by this column."),
+    _switch("--interaction", "Draw a surface without its features' own effects."),
+    _switch("--ratio", "Draw observed values over predicted ones."),
+    _option("--class output", "LABEL", "Only this class or output."),
+    *_STYLE,
+]
+_FILES = [
+    click.Argument(["model"], type=click.Path(exists=True, dir_okay=False, path_type=Path)),
+    click.Argument(["data"], nargs=-1, required=True, metavar="DATA"),
+    _option("-o --output out", "FILE",
+            "Write a .png, .svg, .pdf, .csv, .parquet, .xlsx or .json file instead of printing a table."),
+]
+# fmt: on
 
 
-def taking(names: str) -> Decorator:
-    """Give a command these options."""
-
-    def decorate(command: Any) -> Any:
-        for name in reversed(names.split()):
-            command = _OPTIONS[name](command)
-        return command
-
-    return decorate
+def _by_name(*parameters: click.Parameter) -> dict[str, click.Parameter]:
+    return {str(parameter.name): parameter for parameter in parameters}
 
 
-def taking_files(names: str) -> Decorator:
-    """Give a command the model, the data, these options, and those that go with any model and data."""
-    return taking(f"model data {names} {DECLARING} {_RUNNING} {READING}")
+DECLARING, DRAWING, STYLE = _by_name(*_DECLARING), _by_name(*_DRAWING), _by_name(*_STYLE)
+OF_LIBRARY = _by_name(*_WHAT_TO_COMPUTE, *_RUNNING, *_DECLARING, *_DRAWING)
+OF_COMMAND = _by_name(*_FILES, *_READING)
+
+
+def named(names: str) -> list[click.Parameter]:
+    return [OF_LIBRARY.get(name) or OF_COMMAND[name] for name in names.split()]
+
+
+def with_files(*options: click.Parameter) -> list[click.Parameter]:
+    """The model, the data, these options, and those that go with any model and data."""
+    return [*named("model data"), *options, *_DECLARING, *_RUNNING, *_READING]
+
+
+def flag(argument: str) -> str:
+    """The option that stands for one of the library's arguments."""
+    return next(spelling for spelling in OF_LIBRARY[argument].opts if spelling.startswith("--"))

@@ -10,7 +10,8 @@ import click
 
 import paribus
 from paribus import storage
-from paribus.cli.messages import InputError, flag, in_flags, kept_notes, note, printable, say, say_notes
+from paribus.cli.messages import InputError, kept_notes, note, printable, say, say_notes, with_flags
+from paribus.cli.options import flag
 from paribus.results.base import Result
 
 RESULT_SUFFIXES = (*storage.FIGURES, *storage.TABLES)
@@ -42,7 +43,7 @@ def is_figure(path: Path | None) -> bool:
 def check_drawing(drawing: Mapping[str, Any], path: Path | None) -> None:
     if drawing and not is_figure(path):
         name, value = next(iter(drawing.items()))
-        option = flag(f"no_{name}" if value is False else name)
+        option = flag(name).replace("--", "--no-") if value is False else flag(name)
         raise click.UsageError(f"{option} needs a figure: pass -o with a .png, .svg or .pdf.")
 
 
@@ -56,7 +57,7 @@ def deliver(result: Result, path: Path | None, drawing: Mapping[str, Any], origi
     else:
         result.with_provenance(replace(result.provenance.noting(*kept_notes()), origin=origin)).save(path)
     if result.fallback:  # a printed result has it in its heading
-        note(f"brute force served, which is slow: {in_flags(result.fallback)}")
+        note(f"brute force served, which is slow: {with_flags(result.fallback)}")
     announce(path)
 
 

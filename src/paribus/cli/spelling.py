@@ -8,13 +8,13 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from paribus.cli.messages import InputError, some
+from paribus.cli.messages import InputError, abridged
 from paribus.data.features import unknown_name
 
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)(e[+-]?[0-9]{1,3})?")
 
 
-def loose(name: Any) -> str:
+def normalise(name: Any) -> str:
     """What is left of a name once case, spacing, underscores and Unicode's forms are set aside."""
     text = unicodedata.normalize("NFKC", str(name)).casefold()
     return re.sub(r"[\s_\ufeff\u200b]+", " ", text).strip()
@@ -32,13 +32,13 @@ class Names:
 
     @staticmethod
     def _forms(name: str) -> Iterable[tuple[int, str]]:
-        return enumerate([name, name.strip().replace(" ", "_"), loose(name)])
+        return enumerate([name, name.strip().replace(" ", "_"), normalise(name)])
 
     def find(self, name: Any) -> str | None:
         found = next(filter(None, map(self._spelled.get, self._forms(str(name)))), [])
         if len(found) > 1:
             raise InputError(
-                f"{self._place} has several columns that match {name!r}: {some(found)}. Keep one."
+                f"{self._place} has several columns that match {name!r}: {abridged(found)}. Keep one."
             )
         return found[0] if found else None
 
@@ -61,13 +61,13 @@ def match_labels(
     """The place in `known` of each value that stands for exactly one of them, the closest spelling first."""
 
     def meaning(value: Any) -> Any:
-        text = loose(value)
+        text = normalise(value)
         digits = {"true": "1", "false": "0"}.get(text, text.replace(decimal, "."))
         return Decimal(digits) if _NUMBER.fullmatch(digits) else text
 
     places: dict[Hashable, int] = {}
     pending = list(values)
-    for form in (str, lambda value: str(value).strip(), loose, meaning):
+    for form in (str, lambda value: str(value).strip(), normalise, meaning):
         if not pending:
             break
         spelled: dict[Any, list[int]] = {}
@@ -83,4 +83,4 @@ def short_names(paths: Sequence[Path]) -> list[str]:
     for names in ([path.stem for path in paths], [path.name for path in paths], list(map(str, paths))):
         if len(set(names)) == len(paths):
             return names
-    raise InputError(f"One file is named twice in {some(names)}.")
+    raise InputError(f"One file is named twice in {abridged(names)}.")

@@ -3,6 +3,7 @@
 import glob
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -22,27 +23,19 @@ class Source:
     sheet: str | None
     decimal: str | None
 
-    @property
-    def is_parquet(self) -> bool:
-        return bool(self.parts) or _is_parquet(self.paths[0])
-
     @classmethod
     def of(cls, data: Sequence[str], options: Mapping[str, Any]) -> "Source":
         """`data` are files, folders or globs, as they were typed."""
-        paths: list[Path] = []
-        partitioned = "scheduler" in options or len(data) > 1
-        for text in data:
-            path = Path(text).expanduser()
-            found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
-            if not found:
-                raise InputError(f"The data file {text} does not exist.")
-            partitioned |= found != [path] or path.is_dir()
-            paths += [path for path in found if path not in paths]
+        typed = [Path(text).expanduser() for text in data]
+        paths = list(dict.fromkeys(match for path in typed for match in _matches(path)))
+        partitioned = "scheduler" in options or len(data) > 1 or paths != typed or paths[0].is_dir()
         for path in paths if partitioned else ():
-            if not (_is_parquet(path) or (path.is_dir() and len(paths) == 1)):
+            if not (is_parquet(path) or (path.is_dir() and len(paths) == 1)):
                 raise InputError(
                     f"{path} is not Parquet. Several files, and --scheduler, need Parquet files."
                 )
+        if partitioned and not find_spec("distributed" if "scheduler" in options else "dask"):
+            raise InputError("Several Parquet files, and --scheduler, need Dask: pip install 'paribus[dask]'")
         inside = sorted(path for path in paths[0].rglob("*") if path.suffix in PARQUET)
         if paths[0].is_dir() and not inside:
             raise InputError(f"The folder {paths[0]} holds no Parquet files.")
@@ -64,13 +57,20 @@ def split_challengers(arguments: Sequence[str]) -> tuple[list[Path], Sequence[st
     challengers = []
     for text in arguments[:-1]:
         path = Path(text).expanduser()
-        if not path.is_file() or _is_parquet(path) or path.suffix.lower() in (".csv", ".tsv", *WORKBOOKS):
+        if not path.is_file() or is_parquet(path) or path.suffix.lower() in (".csv", ".tsv", *WORKBOOKS):
             break
         challengers.append(path)
     return challengers, arguments[len(challengers) :]
 
 
-def _is_parquet(path: Path) -> bool:
+def _matches(path: Path) -> list[Path]:
+    found = [path] if path.exists() else sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
+    if not found:
+        raise InputError(f"The data file {path} does not exist.")
+    return found
+
+
+def is_parquet(path: Path) -> bool:
     if not path.is_file():  # looking into a pipe would consume it
         return False
     with path.open("rb") as file:

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from difflib import get_close_matches
 
-from paribus.cli.messages import InputError, note, some
+from paribus.cli.messages import InputError, abridged, note
 from paribus.cli.spelling import Names
 from paribus.models.model import Model
 from paribus.models.structure import parts
@@ -16,7 +16,7 @@ _ROW_LABELS = re.compile(r"|__index_level_\d+__|__null_dask_index__|Unnamed: 0")
 
 def match_columns(model: Model, header: Sequence[str], roles: Mapping[str, str], place: str) -> list[str]:
     """The file's name for each of the model's columns, in the model's order."""
-    return _by_name(model, header, place) if model.columns else _by_place(model, header, roles, place)
+    return _by_name(model, header, place) if model.columns else _by_position(model, header, roles, place)
 
 
 def given_names(model: Model, columns: Sequence[str]) -> list[str]:
@@ -39,12 +39,18 @@ def named_once(header: Sequence[str]) -> list[str]:
     return [name for name in header if not _ROW_LABELS.fullmatch(name) and header.count(name) == 1]
 
 
-def with_names(model: Model, names: Sequence[str]) -> Model:
-    if model.columns is not None:
-        raise InputError(f"--columns is for a model without names, and this one has {some(model.columns)}.")
-    if model.n_columns not in (None, len(names)):
-        raise InputError(f"--columns names {len(names)} columns, and the model takes {model.n_columns}.")
-    return replace(model, columns=tuple(names), n_columns=len(names))
+def with_stated_names(models: Sequence[Model], names: Sequence[str]) -> list[Model]:
+    """--columns is for the models that have no names, and is refused if all have."""
+    if all(model.columns for model in models):
+        own = abridged(models[0].columns or ())
+        raise InputError(f"--columns is for a model without names, and this one has {own}.")
+    for model in models:
+        if not model.columns and model.n_columns not in (None, len(names)):
+            raise InputError(f"--columns names {len(names)} columns, and the model takes {model.n_columns}.")
+    return [
+        model if model.columns else replace(model, columns=tuple(names), n_columns=len(names))
+        for model in models
+    ]
 
 
 def _by_name(model: Model, header: Sequence[str], place: str) -> list[str]:
@@ -53,15 +59,17 @@ def _by_name(model: Model, header: Sequence[str], place: str) -> list[str]:
     found = [spelled.find(name) for name in columns]
     if absent := [name for name, match in zip(columns, found, strict=True) if match is None]:
         close = get_close_matches(str(absent[0]), [name for name in header if name not in found], 1)
-        hint = f"Did you mean {close[0]!r}?" if close else f"It has {some(header, 12)}."
-        raise InputError(f"{place} lacks {some(absent)}, which the model needs. {hint}")
+        hint = f"Did you mean {close[0]!r}?" if close else f"It has {abridged(header, 12)}."
+        raise InputError(f"{place} lacks {abridged(absent)}, which the model needs. {hint}")
     if len(set(found)) < len(found):
-        twins = [name for name, match in zip(columns, found, strict=True) if found.count(match) > 1]
-        raise InputError(f"The model needs a column for each of {some(twins)}, and {place} has one for both.")
+        alike = [name for name, match in zip(columns, found, strict=True) if found.count(match) > 1]
+        raise InputError(
+            f"The model needs a column for each of {abridged(alike)}, and {place} has one for both."
+        )
     return [name for name in found if name is not None]
 
 
-def _by_place(model: Model, header: Sequence[str], roles: Mapping[str, str], place: str) -> list[str]:
+def _by_position(model: Model, header: Sequence[str], roles: Mapping[str, str], place: str) -> list[str]:
     """The columns in the file's order, if those that have another purpose leave just enough."""
     for spare in (["y"], ["y", "sample_weight", "offset"], ROLES):
         taken = [roles.get(role) for role in spare]
@@ -70,11 +78,12 @@ def _by_place(model: Model, header: Sequence[str], roles: Mapping[str, str], pla
             if len(set(names)) < len(names):
                 raise InputError(f"{place} has several columns of one name. Give each its own.")
             note(
-                f"the model has no column names, so it takes these in order: {some(names, 12)}.",
+                f"the model has no column names, so it takes these in order: {abridged(names, 12)}.",
                 shareable=True,
             )
             return names
     raise InputError(
         f"The model has no column names and takes {model.n_columns} columns, and {place} offers "
-        f"{len(names)}: {some(names)}. Pass --columns A,B,... in training order, or --target for that column."
+        f"{len(names)}: {abridged(names)}. Pass --columns A,B,... in training order, or --target for that "
+        "column."
     )

@@ -1,19 +1,29 @@
 """One conversion for each column, from the file's cells to the type that the model was trained on."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import pandas as pd
 
-from paribus.cli.cells import CellParser, Recoding, find_decimal, is_text
-from paribus.cli.column_types import ColumnType
-from paribus.cli.levels import recode_hashed, recode_levels, recode_text
-from paribus.cli.messages import InputError, counted, describe, note, some
-from paribus.cli.tables import RawTable
+from paribus.cli.matching.column_types import ColumnType
+from paribus.cli.matching.levels import Recoding, recode_hashed, recode_levels, recode_text
+from paribus.cli.messages import InputError, abridged, counted, describe, note
+from paribus.cli.reading.cells import CellParser, find_decimal, is_text
+from paribus.cli.reading.tables import RawTable
 from paribus.models.model import Model
 
-Converters = Mapping[str, Callable[[pd.Series], pd.Series]]  # by the file's names for the columns
+Converters = dict[str, Callable[[pd.Series], pd.Series]]  # by the file's names for the columns
+
+
+@dataclass(frozen=True, eq=False)
+class MatchedModel:
+    """One model beside the file. The keys are the file's names for its columns, in the model's order."""
+
+    model: Model
+    names: Mapping[str, str]  # those under which the model is given them
+    types: Mapping[str, ColumnType]
+    converters: Converters = field(default_factory=dict)
 
 
 def convert(converters: Converters, names: Mapping[str, str], rows: pd.DataFrame) -> pd.DataFrame:
@@ -24,14 +34,19 @@ def convert(converters: Converters, names: Mapping[str, str], rows: pd.DataFrame
     return pd.DataFrame(columns, copy=False)
 
 
-def decimal_mark(table: RawTable, types: Sequence[tuple[str, ColumnType]], parser: CellParser) -> str:
-    """That of the columns in which a model takes numbers."""
+def decimal_mark(table: RawTable, types: Iterable[Mapping[str, ColumnType]], parser: CellParser) -> str:
+    """That of the columns in which some model takes numbers."""
+
+    def holds_numbers(column: pd.Series, wanted: ColumnType) -> bool:
+        if wanted.kind in ("unknown", "codes"):
+            return parser.guess(column) == "numbers"
+        return wanted.kind == "numbers"
+
     numeric = {
-        name: table.at_hand[name]
-        for name, wanted in types
-        if is_text(table.sample[name])
-        and wanted.kind in ("numbers", "unknown", "codes")
-        and (wanted.kind == "numbers" or parser.guess(table.sample[name]) == "numbers")
+        name: table.loaded_rows[name]
+        for own in types
+        for name, wanted in own.items()
+        if is_text(table.sample[name]) and holds_numbers(table.sample[name], wanted)
     }
     return find_decimal(list(numeric.values()), table.separator)
 
@@ -44,38 +59,11 @@ class Planner:
     parser: CellParser
     categorical: Sequence[str]  # the columns that the user calls levels
 
-    def for_others(self, types: Mapping[str, ColumnType]) -> Converters:
-        """For columns that no model takes."""
-        return self._plan(types)[0]
-
-    def for_model(
-        self, model: Model, types: Mapping[str, ColumnType], names: Mapping[str, str]
-    ) -> Converters:
-        """`names` leads from the file's names to the model's. Where in doubt, the model is tried."""
-        converters, counts, unseen = self._plan(types)
-        hashed = [name for name, wanted in types.items() if wanted.kind == "hashed"]
-        if not hashed and not unseen:
-            return converters
-        rows, ignored = convert(converters, names, self.table.sample), []
-        for name in hashed:
-            converters[name], new = recode_hashed(counts[name].rename(names[name]), model, rows, self.parser)
-            ignored += [f"{name}={value}" for value in new]
-        if ignored:
-            note(f"CatBoost treats these as new levels, so it never used or never saw them: {some(ignored)}.")
-        for name, new_counts in unseen.items():
-            row = rows.iloc[:1].copy()
-            row[names[name]] = converters[name](pd.Series(new_counts.index[:1], row.index))
-            _try_unseen(model, row, new_counts)
-        return converters
-
-    def _plan(
-        self, types: Mapping[str, ColumnType]
-    ) -> tuple[dict[str, Callable[[pd.Series], pd.Series]], dict[str, pd.Series], dict[str, pd.Series]]:
-        """The converters, the counts of each column's levels, and the counts of those that are new."""
+    def plan(self, types: Mapping[str, ColumnType]) -> Converters:
+        """For the columns that need converting."""
         kinds = {name: self._kind(name, wanted) for name, wanted in types.items()}
         counts = self.table.counts([name for name in kinds if kinds[name] in ("levels", "hashed", "text")])
-        converters: dict[str, Callable[[pd.Series], pd.Series]] = {}
-        unseen = {}
+        converters: Converters = {}
         for name, kind in kinds.items():
             if kind == "numbers":
                 remedy = ", or --categorical if the column is text" if types[name].kind == "unknown" else ""
@@ -85,12 +73,30 @@ class Planner:
             elif kind == "text":
                 converters[name] = recode_text(counts[name], self.parser)
             elif kind == "levels":
-                converters[name], new = recode_levels(counts[name], types[name], self.parser)
-                if new:
-                    unseen[name] = counts[name].loc[new]
+                converters[name] = recode_levels(counts[name], types[name], self.parser)
             elif kind == "hashed":  # for now: the model can only be asked once all its columns convert
                 converters[name] = Recoding({value: str(value) for value in counts[name].index}, object, "")
-        return converters, counts, unseen
+        return converters
+
+    def with_converters(self, one: MatchedModel) -> MatchedModel:
+        """Plan a model's columns, and try the model on those that only it can judge."""
+        converters = self.plan(one.types)
+        hashed = [name for name, wanted in one.types.items() if wanted.kind == "hashed"]
+        new = {name: own for name, own in converters.items() if isinstance(own, Recoding) and own.unseen}
+        if not hashed and not new:
+            return replace(one, converters=converters)
+        rows, unknown = convert(converters, one.names, self.table.sample), []
+        for name, counts in self.table.counts(hashed).items():
+            recoding = recode_hashed(counts.rename(one.names[name]), one.model, rows, self.parser)
+            converters[name] = recoding
+            unknown += [f"{name}={value}" for value in recoding.unseen]
+        if unknown:
+            note(f"CatBoost never used or never saw these, so they are new levels: {abridged(unknown)}.")
+        for name, counts in self.table.counts(list(new)).items():
+            row, unseen = rows.iloc[:1].copy(), new[name].unseen
+            row[one.names[name]] = new[name](pd.Series(unseen[:1], row.index, object))
+            _try_unseen(one.model, row, counts[counts.index.isin(unseen)])
+        return replace(one, converters=converters)
 
     def _kind(self, name: str, wanted: ColumnType) -> str | None:
         """What to make of a column: numbers, dates, levels, hashed or plain text, or None to leave it."""
@@ -117,7 +123,7 @@ class Planner:
             return "text"
         if guess != "text" and (wanted.kind == "unused" or name in self.categorical):  # no reason to insist
             try:
-                (parser.numbers if guess == "numbers" else parser.dates)(self.table.at_hand[name])
+                (parser.numbers if guess == "numbers" else parser.dates)(self.table.loaded_rows[name])
             except InputError:
                 return "text"
         return guess
@@ -130,7 +136,7 @@ def _has_padded_codes(column: pd.Series) -> bool:
 def _try_unseen(model: Model, row: pd.DataFrame, counts: pd.Series) -> None:
     """Levels that are new to the model are its to judge, as they would be in use. `row` holds one."""
     amount = counted(int(counts.sum()), "row")
-    found = f"{counts.name!r} has {some(list(counts.index))} in {amount}, which the model never saw"
+    found = f"{counts.name!r} has {abridged(list(counts.index))} in {amount}, which the model never saw"
     try:
         model.response(row)
     except Exception as error:  # each library refuses in its own way

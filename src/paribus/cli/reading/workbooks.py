@@ -10,10 +10,10 @@ from typing import Any
 import openpyxl
 import pandas as pd
 
-from paribus.cli.cells import TEXT
-from paribus.cli.headers import ROWS_SEARCHED, find_header
-from paribus.cli.messages import InputError, some
-from paribus.cli.sources import Source
+from paribus.cli.messages import InputError, abridged
+from paribus.cli.reading.cells import TEXT
+from paribus.cli.reading.headers import ROWS_SEARCHED, find_header
+from paribus.cli.reading.sources import Source
 from paribus.models.model import Model
 
 _RECALCULATES = re.compile(rb"""fullCalcOnLoad=["'](1|true)""")
@@ -47,7 +47,7 @@ def read_workbook(source: Source, model: Model) -> tuple[pd.DataFrame, frozenset
     for (i, j), value in values.items():
         cells[i][j] = as_text(value)
     uncalculated = frozenset(cells[i][j] for i, j in formulas - values.keys())
-    return pd.DataFrame(cells[header_row:], dtype=TEXT), uncalculated
+    return pd.DataFrame(cells[header_row:], dtype=TEXT).fillna(""), uncalculated
 
 
 def _rows(sheet: Any) -> Iterator[Any]:
@@ -78,7 +78,7 @@ def _find_sheet(tops: Mapping[str, list[list[str]]], source: Source, model: Mode
     """From each sheet's first rows, the one that names most of the model's columns, and where."""
     if source.sheet not in (None, *tops):
         raise InputError(
-            f"--sheet: {source.name} has no sheet {source.sheet!r}, only {some(list(tops), 12)}."
+            f"--sheet: {source.name} has no sheet {source.sheet!r}, only {abridged(list(tops), 12)}."
         )
     headers = {
         name: find_header(top, model)
@@ -91,6 +91,6 @@ def _find_sheet(tops: Mapping[str, list[list[str]]], source: Source, model: Mode
     best = [name for name, header in headers.items() if header.matches == most]
     if len(best) > 1:
         raise InputError(
-            f"{source.name} has several sheets that may hold the data: {some(best)}. Pass --sheet."
+            f"{source.name} has several sheets that may hold the data: {abridged(best)}. Pass --sheet."
         )
     return best[0], headers[best[0]].row

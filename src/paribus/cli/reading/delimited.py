@@ -14,12 +14,12 @@ import pyarrow as pa
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
-from paribus.cli.cells import TEXT
-from paribus.cli.headers import ROWS_SEARCHED, find_header
 from paribus.cli.messages import InputError, note
+from paribus.cli.reading.cells import TEXT
+from paribus.cli.reading.headers import NUMBER, ROWS_SEARCHED, find_header
 from paribus.models.model import Model
 
-_SEPARATORS = "\t;|,"  # where two fit, the comma is the likelier to be part of a name or a number
+_SEPARATORS = ",\t;|"
 # What Excel on Windows writes. Other code pages cannot be told from cp1252 by a few accented names.
 _DETECTED_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
@@ -38,7 +38,7 @@ def decode(path: Path, encoding: str | None) -> tuple[str, bool]:
     data, inferred = path.read_bytes(), False
     try:
         text = data.decode(encoding or "utf-8")
-    except UnicodeError as error:
+    except UnicodeError as error:  # only now, since the library takes some UTF-8, as "5 ℃", for cp1252
         found = None if encoding else from_bytes(data, cp_isolation=_DETECTED_ENCODINGS, threshold=1).best()
         if found is None:
             raise _wrong_encoding(path, encoding) from error
@@ -69,22 +69,18 @@ def read_delimited(text: str, model: Model, path: Path) -> tuple[pd.DataFrame, s
     body = _SPACES_ONLY.sub("\n", text[sum(map(len, top[: layout.header_line])) :])
     if '"' in body:
         body = _with_strict_quotes(body, layout, path)
-    cells, ragged = _parse(body, layout)
-    if ragged:
-        body = _without_trailing_separators(body, layout)
-        cells, ragged = _parse(body, layout)
-    if ragged:
-        position = f"\n{body}".find(f"\n{ragged.text}\n")
-        amount = "more" if ragged.actual_columns > layout.width else "fewer"
-        raise InputError(
-            f"{_line(path, body, position, layout)} has {amount} fields than the header's {layout.width}. "
-            "Complete or remove that line, and put quotes around any value that holds the separator."
-        )
+    try:
+        cells = _parse(body, layout)
+    except pa.ArrowInvalid:  # some row is not as wide as the header
+        cells = _parse(_with_even_rows(body, layout, path), layout)
     return cells.to_pandas(types_mapper=lambda _: TEXT), layout.separator
 
 
 def _find_layout(lines: Sequence[str], model: Model) -> Layout:
-    """The separator whose header names most of the model's columns, and is as wide as the rows below it."""
+    """The separator whose header names most of the model's columns, and is as wide as the rows below it.
+
+    Where two split every line evenly, as with decimal commas, it is the one that leaves numbers in the cells.
+    """
 
     def records(start: int, separator: str) -> Iterator[list[str]]:
         with suppress(csv.Error):  # a quotation mark that is never closed makes a field too long
@@ -96,9 +92,11 @@ def _find_layout(lines: Sequence[str], model: Model) -> Layout:
         rows = [next(records(start, separator), []) for start in range(min(len(lines), ROWS_SEARCHED))]
         header = find_header(rows, model)
         width = max(len(rows[header.row]), 1)
-        agree = [len(row) == width for row in records(header.row, separator) if row]
-        is_table = width > 1 and sum(agree) > len(agree) / 2
-        merits[Layout(separator, header.row, width)] = (header.matches, is_table, width > 1, -header.row)
+        below = [row for row in records(header.row, separator) if row]
+        is_table = width > 1 and sum(len(row) == width for row in below) > len(below) / 2
+        numbers = [bool(NUMBER.fullmatch(cell)) for row in below for cell in row]
+        merit = (header.matches, is_table, width > 1, -header.row, sum(numbers) / max(len(numbers), 1))
+        merits[Layout(separator, header.row, width)] = merit
     return max(merits, key=merits.__getitem__)
 
 
@@ -110,44 +108,35 @@ def _with_strict_quotes(body: str, layout: Layout, path: Path) -> str:
         body = re.sub(f"{at_start} ?({_QUOTED}) *(?={edge})", r"\1", body)
     sound = re.match(f'(?:[^"]++|{at_start}{_QUOTED}(?={edge})|(?!{at_start})")*+', body)
     if sound and sound.end() < len(body):
+        line = layout.header_line + body.count("\n", 0, sound.end()) + 1
         raise InputError(
-            f"{_line(path, body, sound.end(), layout)} has a quotation mark that is not closed, "
-            "or text after one that is."
+            f"{path}, line {line:,} has a quotation mark that is not closed, or text after one that is."
         )
     return body
 
 
-def _without_trailing_separators(body: str, layout: Layout) -> str:
-    """Some programs end each row of data, but not the header, with a separator."""
-    mark = re.escape(layout.separator)
-    field = f"(?>{_QUOTED}|[^{mark}\n]*)"
-    return re.sub(f"(?m)^((?:{field}{mark}){{{layout.width - 1}}}{field}){mark}*$", r"\1", body)
+def _with_even_rows(body: str, layout: Layout, path: Path) -> str:
+    """Some programs end each row of data, but not the header, with a separator. Other widths are refused."""
+    reader, even = csv.reader(io.StringIO(body), delimiter=layout.separator), io.StringIO()
+    writer = csv.writer(even, delimiter=layout.separator)
+    for row in filter(None, reader):
+        if len(row) < layout.width or any(row[layout.width :]):
+            raise InputError(
+                f"{path}, line {layout.header_line + reader.line_num:,} has "
+                f"{'fewer' if len(row) < layout.width else 'more'} fields than the header's {layout.width}. "
+                "Complete or remove that line, and put quotes around any value that holds the separator."
+            )
+        writer.writerow(row[: layout.width])
+    return even.getvalue()
 
 
-def _parse(body: str, layout: Layout) -> tuple[pa.Table, pyarrow.csv.InvalidRow | None]:
-    """The rows that have the header's width, and the first that does not."""
-    ragged: list[pyarrow.csv.InvalidRow] = []
-
-    def set_aside(row: pyarrow.csv.InvalidRow) -> str:
-        if not ragged:
-            ragged.append(row)
-        return "skip"
-
+def _parse(body: str, layout: Layout) -> pa.Table:
     names = [str(position) for position in range(layout.width)]
-    cells = pyarrow.csv.read_csv(
-        io.BytesIO(body.encode()),
-        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES, use_threads=False),
+    return pyarrow.csv.read_csv(
+        pa.BufferReader(body.encode()),
+        pyarrow.csv.ReadOptions(column_names=names, block_size=_BLOCK_BYTES),
         pyarrow.csv.ParseOptions(
-            delimiter=layout.separator,
-            newlines_in_values=True,
-            ignore_empty_lines=layout.width > 1,
-            invalid_row_handler=set_aside,
+            delimiter=layout.separator, newlines_in_values=True, ignore_empty_lines=layout.width > 1
         ),
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
     )
-    return cells, next(iter(ragged), None)
-
-
-def _line(path: Path, body: str, position: int, layout: Layout) -> str:
-    number = layout.header_line + body.count("\n", 0, position) + 1
-    return f"{path}, line {number:,}"

@@ -1,8 +1,8 @@
-"""From one column as the file has it to the type that the model takes."""
+"""Numbers, dates and missing values, as files spell them."""
 
 import re
 import warnings
-from collections.abc import Collection, Hashable, Mapping, Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -12,16 +12,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from paribus.cli.messages import InputError, note, some
+from paribus.cli.messages import InputError, abridged, note
 
 TEXT = pd.StringDtype("pyarrow")
 # How R, pandas, databases and spreadsheets write a missing value. A level that the model knows comes first.
 MISSING = frozenset(["", "na", "n/a", "#n/a", "<na>", "nan", "null", "none"])
-_FLAGS = {"true": "1", "false": "0"}
+_BOOLEANS = {"true": "1", "false": "0"}
 _ISO_DATE = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d.*)?"
 
 
-def _number(decimal: str) -> str:
+def _number_pattern(decimal: str) -> str:
     """The pattern of a number with this decimal mark, and perhaps with its thousands marked."""
     point, groups = re.escape(decimal), _thousands(decimal)
     whole = rf"([0-9]+|[1-9][0-9]{{0,2}}({groups}[0-9]{{3}})+)"
@@ -36,7 +36,7 @@ def is_text(column: Any) -> bool:
     return column.dtype.kind not in "biufMm"
 
 
-def _tidy(column: pd.Series) -> pd.Series:
+def _normalised(column: pd.Series) -> pd.Series:
     text = column.astype(TEXT).fillna("").str.strip().str.lower()
     if pc.all(pc.string_is_ascii(pa.array(text))).as_py():
         return text
@@ -66,11 +66,11 @@ def find_decimal(columns: Sequence[pd.Series], separator: str | None) -> str:
     commas = any(column.astype(TEXT).str.contains(",", regex=False).any() for column in columns)
     if not commas and separator != ";":  # where semicolons are the custom, 1.234 is often a whole number
         return "."
-    proof: dict[str, str] = {}
-    doubts = []
+    proof: dict[str, str] = {}  # for each mark, a cell that is a number only if it is the decimal mark
+    doubts = []  # a cell of each column whose numbers read both ways, and whether any has a point
     for column in columns:
-        text = _tidy(column)
-        point, comma = (text.str.fullmatch(_number(mark)).to_numpy(bool) for mark in ".,")
+        text = _normalised(column)
+        point, comma = (text.str.fullmatch(_number_pattern(mark)).to_numpy(bool) for mark in ".,")
         for mark, certain in (".", point & ~comma), (",", comma & ~point):
             if certain.any():
                 proof.setdefault(mark, first_cell(column, certain))
@@ -96,21 +96,21 @@ class CellParser:
     typed: bool = False  # the file tells text from numbers, and from missing
     inferred_encoding: bool = False  # so a letter beyond ASCII may have been misread
 
-    def is_gap(self, value: Any) -> bool:
+    def means_missing(self, value: Any) -> bool:
         if not isinstance(value, str):
             return False
         return value.strip() in self.missing or (not self.typed and value.strip().lower() in MISSING)
 
-    def _gaps(self, text: pd.Series) -> np.ndarray:
+    def _missing(self, text: pd.Series) -> np.ndarray:
         return text.isin([*MISSING, *(word.lower() for word in self.missing)]).to_numpy(bool)
 
     def guess(self, column: pd.Series) -> str:
         """What a column of text holds, where the model does not say: numbers, dates or text."""
-        text = _tidy(column)
-        text = text[~self._gaps(text)]
-        if text.empty or text.isin(list(_FLAGS)).all():
+        text = _normalised(column)
+        text = text[~self._missing(text)]
+        if text.empty or text.isin(list(_BOOLEANS)).all():
             return "numbers"
-        if text.str.fullmatch(f"({_number('.')}|{_number(',')})").mean() > 0.5:
+        if text.str.fullmatch(f"({_number_pattern('.')}|{_number_pattern(',')})").mean() > 0.5:
             return "numbers"
         return "dates" if text.str.fullmatch(_ISO_DATE, case=False).mean() > 0.5 else "text"
 
@@ -125,27 +125,27 @@ class CellParser:
                 values = _parse(text)
                 if values.isna().sum() == (text == "").sum() < len(text):
                     return values
-        text = _tidy(column)
-        gaps, flags = self._gaps(text), text.isin(list(_FLAGS)).to_numpy(bool)
-        if len(text) and flags.all():
+        text = _normalised(column)
+        missing, booleans = self._missing(text), text.isin(list(_BOOLEANS)).to_numpy(bool)
+        if len(text) and booleans.all():
             return (text == "true").astype(bool)
-        if flags.any() and (flags | gaps).all():
-            text = text.replace(_FLAGS)
-        if (wrong := ~(gaps | text.str.fullmatch(_number(self.decimal)).to_numpy(bool))).any():
+        if booleans.any() and (booleans | missing).all():
+            text = text.replace(_BOOLEANS)
+        if (wrong := ~(missing | text.str.fullmatch(_number_pattern(self.decimal)).to_numpy(bool))).any():
             more = f" (and {wrong.sum() - 1:,} more such cells)" if wrong.sum() > 1 else ""
             raise InputError(
                 f"{first_cell(column, wrong)}{more}, where a number is needed. "
                 f"Correct it, or pass --missing with that text if it means missing{remedy}."
             )
-        if len(text) and gaps.all():
+        if len(text) and missing.all():
             note(f"column {column.name!r} has no values, so it is missing in every row.")
-        elif (spelled := gaps & (text != "").to_numpy(bool)).any():
-            note(f"read {some(column[spelled].unique().tolist())} as missing in column {column.name!r}.")
-        digits = text.mask(gaps, "").str.removeprefix("+")
+        elif (spelled := missing & (text != "").to_numpy(bool)).any():
+            note(f"read {abridged(column[spelled].unique().tolist())} as missing in column {column.name!r}.")
+        digits = text.mask(missing, "").str.removeprefix("+")
         return _parse(digits.str.replace(_thousands(self.decimal), "", regex=True).str.replace(",", "."))
 
     def dates(self, column: pd.Series) -> pd.Series:
-        text = column.astype(TEXT).str.strip().mask(self._gaps(_tidy(column)))
+        text = column.astype(TEXT).str.strip().mask(self._missing(_normalised(column)))
         try:
             with warnings.catch_warnings(action="error", category=FutureWarning):  # pandas 2 only warns
                 moments = pd.to_datetime(text, format="ISO8601", errors="coerce")
@@ -154,23 +154,3 @@ class CellParser:
         if (wrong := (moments.isna() & text.notna()).to_numpy()).any():
             raise InputError(f"{first_cell(column, wrong)}, which is not a date written as 2024-01-31.")
         return moments
-
-
-@dataclass(frozen=True)
-class Recoding:
-    """Gives a column the model's own levels. It is fixed beforehand, so that all partitions agree."""
-
-    labels: Mapping[Hashable, Hashable]  # from each value in the file to its level; absent ones are missing
-    dtype: Any
-    gap: Any = np.nan  # how a column of objects spells missing
-
-    def __call__(self, column: pd.Series) -> pd.Series:
-        indices, values = pd.factorize(column)
-        found = pd.Series([*(self.labels.get(value, self.gap) for value in values), self.gap], dtype=object)
-        if isinstance(self.dtype, pd.CategoricalDtype):
-            place = {level: code for code, level in enumerate(self.dtype.categories)}
-            codes = np.array([place.get(level, -1) for level in found])[indices]
-            return pd.Series(
-                pd.Categorical.from_codes(codes, dtype=self.dtype), column.index, name=column.name
-            )
-        return pd.Series(found.to_numpy()[indices], column.index, self.dtype, column.name)

@@ -22,7 +22,7 @@ class ColumnType:
     levels: Sequence[Hashable] = ()  # in training order
     category: bool = False  # it takes pandas' categorical dtype, rather than the plain values
     ordered: bool = False
-    gap: Any = np.nan  # how it spells a missing level
+    missing: Any = np.nan  # how it spells a missing level
 
 
 def column_types(model: Model, width: int) -> list[ColumnType]:
@@ -83,9 +83,9 @@ def _of_pipeline(model: Model, structure: Prepared, width: int) -> list[ColumnTy
 
     def type_of(position: int) -> ColumnType:
         if (encoded := reading.encoded.get(position)) is not None:
-            gap = None if any(value is None for value in [*encoded, *marks]) else np.nan
+            missing = None if any(value is None for value in [*encoded, *marks]) else np.nan
             known = levels.get(position, ())
-            return ColumnType("levels", [*known, *(word for word in words if word not in known)], gap=gap)
+            return ColumnType("levels", list(dict.fromkeys([*known, *words])), missing=missing)
         if dependencies is None:
             return ColumnType("unknown")
         return _most_certain(map(of_output, dependencies.outputs[dependencies.sources == position].tolist()))

@@ -2,19 +2,18 @@
 
 import re
 from collections.abc import Hashable, Sequence, Set
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from paribus.cli.cells import first_cell
-from paribus.cli.delimited import decode, read_delimited
-from paribus.cli.headers import below_header
 from paribus.cli.messages import InputError, describe
-from paribus.cli.partitions import read_partitions
-from paribus.cli.sources import WORKBOOKS, Source
+from paribus.cli.reading.cells import first_cell
+from paribus.cli.reading.delimited import decode, read_delimited
+from paribus.cli.reading.headers import below_header
+from paribus.cli.reading.sources import WORKBOOKS, Source, is_parquet
 from paribus.models.model import Model
 
 _OTHER_FORMATS = (".xls", ".xlsb", ".ods", ".json", ".jsonl", ".feather", ".pkl", ".gz", ".zip")
@@ -27,9 +26,11 @@ class RawTable:
     """The data as the files have them."""
 
     frame: Any  # of pandas, indexed by the rows' numbers from 1, or of Dask
+    is_parquet: bool = False
     separator: str | None = None
     inferred_encoding: bool = False
     uncalculated: frozenset[str] = frozenset()  # the cells of a workbook that are formulas without a value
+    _counts: dict[str, pd.Series] = field(default_factory=dict)
 
     @property
     def in_memory(self) -> bool:
@@ -49,7 +50,7 @@ class RawTable:
         raise InputError("The Parquet files have no rows of data.")
 
     @property
-    def at_hand(self) -> pd.DataFrame:
+    def loaded_rows(self) -> pd.DataFrame:
         """As many rows as can be had without another pass over the files."""
         return self.frame if self.in_memory else self.sample
 
@@ -60,14 +61,22 @@ class RawTable:
 
     def counts(self, names: Sequence[str]) -> dict[str, pd.Series]:
         """For each of these columns, how many of all the rows hold each value."""
-        if self.in_memory or not names:
-            return {name: _count(self.frame[name]) for name in names}
-        import dask
+        if new := [name for name in names if name not in self._counts]:
+            found = _count_each(self.frame[new]) if self.in_memory else _count_partitions(self.frame[new])
+            self._counts.update(zip(new, found, strict=True))
+        return {name: self._counts[name] for name in names}
 
-        count = dask.delayed(lambda part: [_count(part[name]) for name in names])
-        parts = dask.compute(*map(count, self.frame[list(names)].to_delayed()))
-        merged = (pd.concat(counts) for counts in zip(*parts, strict=True))
-        return {c.name: c.groupby(c.index, sort=False, dropna=False).sum() for c in merged}
+
+def _count_partitions(frame: Any) -> list[pd.Series]:
+    import dask
+
+    by_partition = dask.compute(*map(dask.delayed(_count_each), frame.to_delayed()))
+    by_column = (pd.concat(counts) for counts in zip(*by_partition, strict=True))
+    return [counts.groupby(counts.index, sort=False, dropna=False).sum() for counts in by_column]
+
+
+def _count_each(frame: pd.DataFrame) -> list[pd.Series]:
+    return [_count(column) for _, column in frame.items()]
 
 
 def _count(column: pd.Series) -> pd.Series:
@@ -84,7 +93,7 @@ def read_table(source: Source, model: Model) -> RawTable:
         raise InputError(f"{path} is empty.")
     try:
         if source.parts:
-            return RawTable(read_partitions(source.parts))
+            return RawTable(_read_partitions(source.parts), is_parquet=True)
         table = _read_file(path, source, model)
     except InputError:
         raise
@@ -95,15 +104,22 @@ def read_table(source: Source, model: Model) -> RawTable:
     return replace(table, frame=table.frame.rename_axis("row"))
 
 
+def _read_partitions(parts: Sequence[str]) -> Any:
+    import dask.dataframe
+
+    # Dask cannot read a folder that is split by a category column unless it is told to convert none.
+    return dask.dataframe.read_parquet(parts[0] if len(parts) == 1 else parts, index=False, categories=[])
+
+
 def _read_file(path: Path, source: Source, model: Model) -> RawTable:
-    if source.is_parquet:
+    if is_parquet(path):
         import pyarrow.parquet
 
         # Without pandas' metadata, an index is a column like any other.
         frame = pyarrow.parquet.ParquetFile(path).read().to_pandas(ignore_metadata=True, date_as_object=False)
-        return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)))
+        return RawTable(frame.set_axis(pd.RangeIndex(1, len(frame) + 1)), is_parquet=True)
     if path.suffix.lower() in WORKBOOKS:
-        from paribus.cli.workbooks import read_workbook
+        from paribus.cli.reading.workbooks import read_workbook
 
         cells, uncalculated = read_workbook(source, model)
         return RawTable(below_header(cells, model, source.name), uncalculated=uncalculated)
