@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 
 Kind = Literal["number", "level", "date", "duration"]
+_TIME_KINDS: dict[str, Kind] = {"M": "date", "m": "duration"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,16 +33,14 @@ class Column:
     def kind(self) -> Kind:
         if self.levels is not None:
             return "level"
-        return (
-            "date" if self.data.dtype.kind == "M" else "duration" if self.data.dtype.kind == "m" else "number"
-        )
+        return _TIME_KINDS.get(self.data.dtype.kind, "number")
 
     @cached_property
     def missing(self) -> np.ndarray:
         return self.data < 0 if self.levels is not None else np.isnan(self.data)
 
     def holding(self, data: np.ndarray) -> "Column":
-        # Spelled out, since `replace` would be a tenth of a small call.
+        """The same column with other data. The fields are spelled out, since `replace` is slow."""
         return Column(
             self.name, data, self.levels, self.ordered, self.whole, self.zone, self.marker, self.missing_code
         )
@@ -60,13 +59,11 @@ class Column:
         return replace(ours, data=np.concatenate([self.data, theirs]), marker=marker)
 
     def with_missing_last(self) -> "Column":
-        data = (
-            self.data.astype(np.float64)
-            if self.kind == "number" and self.data.dtype.kind != "f"
-            else self.data
-        )
-        gap = -1 if self.kind == "level" else np.nan if self.kind == "number" else "NaT"
-        return self.holding(np.append(data, np.array(gap, data.dtype)))
+        data = self.data
+        if self.kind == "number" and data.dtype.kind != "f":
+            data = data.astype(np.float64)
+        missing = {"level": -1, "number": np.nan}.get(self.kind, "NaT")
+        return self.holding(np.append(data, np.array(missing, data.dtype)))
 
     def like(self, values: Iterable[Any]) -> "Column":
         """A column of the same kind that holds these values, given as users know them."""
@@ -89,10 +86,10 @@ class Column:
             data[~gaps] = numbers
             return self.holding(data)
         data = np.full(len(items), "NaT", self.data.dtype)
-        data[~gaps] = [self._ticks(item) for item in present]
+        data[~gaps] = [self._as_time(item) for item in present]
         return self.holding(data)
 
-    def _ticks(self, value: Any) -> np.generic:
+    def _as_time(self, value: Any) -> np.generic:
         import pandas as pd
 
         if isinstance(value, Real) and not isinstance(value, np.timedelta64):
@@ -112,8 +109,8 @@ class Column:
         """The values as users know them. Levels, and dates with a zone, are objects."""
         if self.levels is not None:
             values = np.append(self.levels, objects([self.marker]))[self.data]
-            flags = len(self.levels) > 0 and isinstance(self.levels[0], bool) and not self.missing.any()
-            return values.astype(bool) if flags and all(isinstance(v, bool) for v in self.levels) else values
+            is_boolean = len(self.levels) > 0 and all(isinstance(level, bool) for level in self.levels)
+            return values.astype(bool) if is_boolean and not self.missing.any() else values
         if self.zone is not None:
             moments = self.data.astype("M8[us]").tolist()
             return np.array([m and m.replace(tzinfo=UTC).astimezone(self.zone) for m in moments], object)

@@ -25,7 +25,7 @@ def common_dtypes(names: Sequence[Hashable], described: Sequence[Description]) -
 
 
 def _common(name: Hashable, found: Sequence[tuple[Any, bool]]) -> Any:
-    # Where a partition has only gaps, its dtype is a reader's guess.
+    # Where a partition has only missing values, its dtype is a reader's guess.
     dtypes = [dtype for dtype, filled in found if filled] or [dtype for dtype, _ in found]
     if all(isinstance(dtype, pd.CategoricalDtype) for dtype in dtypes):
         return _all_categories(name, dtypes)
@@ -36,7 +36,7 @@ def _common(name: Hashable, found: Sequence[tuple[Any, bool]]) -> Any:
 
 
 def _plain_text(dtype: Any) -> Any:
-    """Dask turns text into strings whose gaps are pd.NA, which scikit-learn's encoders refuse."""
+    """Dask turns text into strings whose missing values are pd.NA, which scikit-learn's encoders refuse."""
     return pd.Series([""]).dtype if isinstance(dtype, pd.StringDtype) else dtype
 
 

@@ -102,11 +102,11 @@ class Catalogue:
         if not isinstance(one_hot or {}, Mapping):
             raise TypeError(f"one_hot is {one_hot!r}; pass {{name: its dummy columns}}.")
         self._dummies = {name: self.joint(name, keys, "one_hot") for name, keys in (one_hot or {}).items()}
-        self._owner: dict[int, Feature] = {}
+        self._set_of: dict[int, Feature] = {}
         for name, feature in self._dummies.items():
             if name in self._places and self._position.get(self._places[name]) not in feature.positions:
                 raise ValueError(f"one_hot: {name!r} is already a column of X; give the set another name.")
-            if any(self._owner.setdefault(position, feature) != feature for position in feature.positions):
+            if any(self._set_of.setdefault(position, feature) != feature for position in feature.positions):
                 raise ValueError(f"one_hot: {name!r} shares a column with another set; each belongs to one.")
 
     def is_several(self, key: Any) -> bool:
@@ -129,14 +129,14 @@ class Catalogue:
             raise ValueError(f"{argument}: the model does not use the column {self.names[place]!r}.")
         return place
 
-    def _at(self, place: int) -> Feature:
+    def _feature_at(self, place: int) -> Feature:
         positions = (self._position[place],) if place in self._position else ()
         return Feature(self.names[place], positions, as_levels=place in self._as_levels)
 
     def joint(self, name: Hashable, keys: Any, argument: str) -> Feature:
         """Several columns as one feature."""
         sets = {} if argument == "one_hot" else self._dummies
-        parts = [sets.get(key) or self._at(self._place(key, argument)) for key in self.parts(keys)]
+        parts = [sets.get(key) or self._feature_at(self._place(key, argument)) for key in self.parts(keys)]
         positions = tuple(dict.fromkeys(position for part in parts for position in part.positions))
         if not positions:
             raise ValueError(f"{argument}: {name!r} has no columns.")
@@ -146,7 +146,7 @@ class Catalogue:
         """`unused` allows a column that the model is not given."""
         if is_among(key, self._dummies):
             return self._dummies[key]
-        return self._at(self._place(key, argument, unused=unused))
+        return self._feature_at(self._place(key, argument, unused=unused))
 
     def everything(self, *, unlisted: bool = False, identifiers: bool = True) -> list[Feature]:
         """The model's features in the order of X, a set of dummies as one.
@@ -154,7 +154,7 @@ class Catalogue:
         `unlisted` adds the other columns that it is given, such as weights.
         """
         features = dict.fromkeys(
-            self._owner.get(position) or self._at(place)
+            self._set_of.get(position) or self._feature_at(place)
             for place, position in sorted(self._position.items())
             if unlisted or place not in self._unlisted
         )
@@ -163,7 +163,7 @@ class Catalogue:
     def unused(self) -> list[Feature]:
         """The columns that the model is not given, but for the target."""
         places = range(len(self.names))
-        return [self._at(p) for p in places if p not in self._position and p not in self._targets]
+        return [self._feature_at(p) for p in places if p not in self._position and p not in self._targets]
 
     @cached_property
     def identifiers(self) -> list[Feature]:
@@ -192,15 +192,16 @@ class Catalogue:
         for key in self.keys(features):
             parts = key if self.is_several(key) else [key]
             key = tuple(key) if isinstance(key, list) else key
-            some = tuple(self.feature(part, unused=unused) for part in parts)
-            if len(some) not in ((1, 2) if pairs else (1,)):
+            members = tuple(self.feature(part, unused=unused) for part in parts)
+            if len(members) not in ((1, 2) if pairs else (1,)):
                 remedy = "a tuple is one pair" if pairs else "this method takes no pairs"
-                raise ValueError(f"features: {key!r} has {len(some)} features, and {remedy}; use a list.")
-            if len(some) == 2 and (some[0] == some[1] or set(some[0].positions) & set(some[1].positions)):
+                raise ValueError(f"features: {key!r} has {len(parts)} features, and {remedy}; use a list.")
+            first, last = members[0], members[-1]
+            if len(members) == 2 and (first == last or set(first.positions) & set(last.positions)):
                 raise ValueError(
                     f"features: the pair {key!r} uses one column twice; name two different ones."
                 )
-            requests[key] = some
+            requests[key] = members
         if not requests:
             raise ValueError("features is empty; name at least one, or pass None for all.")
         return requests
@@ -226,9 +227,8 @@ def feature_column(table: Table, feature: Feature, *, keep: bool = True) -> Colu
 def _as_flags(column: Column) -> np.ndarray:
     if column.levels is None:
         return column.floats()
-    return np.array([*(level if level in (0, 1) else 2 for level in column.levels), np.nan], float)[
-        column.data
-    ]
+    of_level = [level if level in (0, 1) else 2 for level in column.levels]  # 2 is refused as no dummy
+    return np.array([*of_level, np.nan], float)[column.data]
 
 
 def setting_for(table: Table, feature: Feature, points: Column) -> Setting:

@@ -16,7 +16,7 @@ from paribus.data.schema import Schema
 from paribus.data.tables import as_table
 
 _UNNAMED = {"y": "y", "sample_weight": "weights", "offset": "offset", "by": "group"}
-_GLANCED_ROWS = 64
+_FIRST_ROWS = 64  # one known level among them spares counting a column's levels
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ def _check_levels(data: Dataset, schema: Schema) -> None:
     table = data.sample.table
     if not table.may_have_levels:  # which spares asking the model
         return
-    levels, first_rows = schema.levels(), table.take(slice(_GLANCED_ROWS))
+    levels, first_rows = schema.levels(), table.take(slice(_FIRST_ROWS))
 
     def is_unknown(position: int, column: Column) -> bool:
         present = column.values()[~column.missing].tolist()

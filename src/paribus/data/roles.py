@@ -54,6 +54,8 @@ def check_labels(argument: str, labels: Any, labels_of_x: Any) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Roles:
+    """A column's place is its number in X."""
+
     names: Sequence[Hashable]  # the columns of X
     given: Sequence[int]  # the places in X of the model's columns, in its order
     sources: Sources
@@ -70,7 +72,6 @@ class Roles:
     ) -> "Roles":
         """`expected` is the model's column names, or failing those their number, if either is known."""
         places = {name: place for place, name in enumerate(names)}
-
         sources = {
             role: _find(value, places, role) or _read(value, role)
             for role, value in arguments.items()
@@ -94,12 +95,14 @@ class Roles:
     def label(self, role: str, unnamed: str) -> str:
         source = self.sources[role][0]
         name = self.names[source] if isinstance(source, int) else source.name
-        return unnamed if name == role else f"x{name}" if isinstance(name, int) else str(name)
+        if name == role:  # which `as_column` gives to values that have no name
+            return unnamed
+        return f"x{name}" if isinstance(name, int) else str(name)
 
     def block(self, table: Table, first_row: int = 0) -> Block:
         given = table if list(self.given) == list(range(len(table.names))) else table.select(self.given)
         if self.missing_code is not None:
-            given = CodedTable(given, self.missing_code)
+            given = CodedTable(given, dict.fromkeys(range(len(self.given)), self.missing_code))
 
         def read(role: str, source: int | Column) -> Column:
             if isinstance(source, Column):
@@ -116,9 +119,8 @@ class Roles:
                     f"{role} has {len(found[role][0]):,} values, and X has {len(table):,} rows;"
                     " pass one value a row, or one column's name."
                 )
-        weights, offset = (
-            _numbers(found[r][0], r) if r in found else None for r in ("sample_weight", "offset")
-        )
+        weights = _numbers(found["sample_weight"][0], "sample_weight") if "sample_weight" in found else None
+        offset = _numbers(found["offset"][0], "offset") if "offset" in found else None
         if weights is not None and (weights < 0).any():
             raise ValueError(f"sample_weight has negative values, such as {weights.min():g}; use 0 or more.")
         targets = found.get("y", ())

@@ -23,6 +23,13 @@ def is_sparse(value: Any) -> bool:
     return "scipy.sparse" in sys.modules and sys.modules["scipy.sparse"].issparse(value)
 
 
+def _as_array(values: Any) -> np.ndarray:
+    """A list that mixes text with numbers or NaN keeps them, where NumPy would make them text."""
+    array = np.asarray(values)
+    is_text = array.dtype.kind in "US" and not isinstance(values, np.ndarray)
+    return np.asarray(values, object) if is_text else array
+
+
 def as_table(X: Any, *, absent_is_missing: bool = False, argument: str = "X") -> Table:
     """Wrap a container. `absent_is_missing` says what a sparse matrix's absent entries mean."""
     table: Table
@@ -39,9 +46,7 @@ def as_table(X: Any, *, absent_is_missing: bool = False, argument: str = "X") ->
     elif is_sparse(X) and X.ndim == 2:
         table = SparseTable(X.tocsr(), absent_is_missing)
     elif isinstance(X, list | tuple) or hasattr(X, "__array__"):
-        array = np.asarray(X)
-        if array.dtype.kind in "US" and not isinstance(X, np.ndarray):
-            array = np.asarray(X, object)  # rows that mix text and numbers keep their numbers
+        array = _as_array(X)
         if array.ndim != 2:
             raise ValueError(
                 f"{argument} has shape {array.shape}; pass a table of rows and columns"
@@ -67,7 +72,7 @@ def as_column(values: Any, argument: str) -> Column:
         return as_table(values.to_frame(values.name or argument)).column(0)
     if _is_from("pyarrow", "ChunkedArray", values) or _is_from("pyarrow", "Array", values):
         return as_table(sys.modules["pyarrow"].table({argument: values})).column(0)
-    array = np.asarray(values)
+    array = _as_array(values)
     if array.ndim == 0 or array.size != len(array):
         raise ValueError(
             f"{argument} has shape {array.shape}; pass one value for each row, or a column's name."

@@ -19,9 +19,10 @@ def is_code(numbers: Any, code: float) -> np.ndarray:
 class CodedTable(Table):
     """Reads the code as missing, and writes missing as the code. The container itself keeps the code."""
 
-    def __init__(self, table: Table, code: float) -> None:
+    def __init__(self, table: Table, codes: Mapping[int, float]) -> None:
+        """`codes` are by position. The other columns are left as they are."""
         super().__init__(table.native, table.names)
-        self._table, self._code = table, code
+        self._table, self._codes = table, codes
 
     @property
     def as_stored(self) -> Table:
@@ -47,22 +48,23 @@ class CodedTable(Table):
 
     def read(self, position: int) -> Column:
         column = self._table.read(position)
-        if column.kind != "number":
+        if column.kind != "number" or position not in self._codes:
             return column
-        coded = is_code(column.data, self._code)
+        coded = is_code(column.data, self._codes[position])
         data = np.where(coded, np.nan, column.data) if coded.any() else column.data
-        return replace(column, data=data, missing_code=self._code)
+        return replace(column, data=data, missing_code=self._codes[position])
 
     def take(self, rows: RowIndexer) -> Table:
-        return CodedTable(self._table.take(rows), self._code)
+        return CodedTable(self._table.take(rows), self._codes)
 
     def select(self, positions: Sequence[int]) -> Table:
-        return CodedTable(self._table.select(positions), self._code)
+        codes = {new: self._codes[old] for new, old in enumerate(positions) if old in self._codes}
+        return CodedTable(self._table.select(positions), codes)
 
     def edited(self, rows: np.ndarray, columns: Mapping[int, Column]) -> Any:
-        return self._table.edited(rows, {position: self._coded(c) for position, c in columns.items()})
+        return self._table.edited(rows, {j: self._coded(j, column) for j, column in columns.items()})
 
-    def _coded(self, column: Column) -> Column:
-        if column.kind != "number" or not column.missing.any():
+    def _coded(self, position: int, column: Column) -> Column:
+        if column.kind != "number" or position not in self._codes or not column.missing.any():
             return column
-        return column.holding(np.where(column.missing, self._code, column.data))
+        return column.holding(np.where(column.missing, self._codes[position], column.data))

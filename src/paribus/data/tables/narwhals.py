@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from datetime import datetime, tzinfo
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -28,6 +29,11 @@ def _read_levels(series: Any) -> Column:
     return Column(series.name, codes, objects(levels), ordered=ordered)
 
 
+def _zone(name: str) -> tzinfo | None:
+    """Arrow also takes a fixed offset, such as "+01:00"."""
+    return datetime.strptime(name, "%z").tzinfo if name.startswith(("+", "-")) else ZoneInfo(name)
+
+
 class NarwhalsTable(Table):
     def __init__(self, native: Any) -> None:
         super().__init__(native, getattr(native, "column_names", None) or list(native.columns))
@@ -50,7 +56,7 @@ class NarwhalsTable(Table):
             return column if series.null_count() else replace(column, marker=np.nan)
         if dtype == nw.Datetime and dtype.time_zone:
             moments = series.dt.convert_time_zone("UTC").dt.replace_time_zone(None).to_numpy()
-            return Column(name, moments, zone=ZoneInfo(dtype.time_zone))
+            return Column(name, moments, zone=_zone(dtype.time_zone))
         if dtype in (nw.Datetime, nw.Date, nw.Duration):
             return Column(name, series.to_numpy())
         if dtype.is_nested():
@@ -84,9 +90,8 @@ def _write(column: Column, like: Any) -> Any:
     if column.levels is not None:
         if like.dtype == nw.Enum:
             refuse_unknown_levels(column, like.dtype.categories)
-        return cast(series([*column.levels.tolist(), None]))[
-            np.where(column.missing, len(column.levels), column.data)
-        ]
+        levels = cast(series([*column.levels.tolist(), None]))
+        return levels[np.where(column.missing, len(column.levels), column.data)]
     new = series(column.data)
     if column.kind != "number":
         return cast(new.dt.replace_time_zone("UTC") if column.zone else new)

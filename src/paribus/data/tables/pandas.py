@@ -26,6 +26,7 @@ _INDEX_SALT = 2**32  # that of no column
 
 
 def read_series(series: pd.Series) -> Column:
+    """A column of objects also records how it spells missing."""
     column = _read(series)
     if series.dtype == object:
         gaps = column.missing
@@ -45,11 +46,8 @@ def _read(series: pd.Series) -> Column:
         if isinstance(dtype, np.dtype | pd.SparseDtype):
             return Column(name, np.ascontiguousarray(series.to_numpy()), whole=whole)
         if series.hasnans:
-            return Column(
-                name,
-                series.to_numpy(np.float64 if whole else dtype.numpy_dtype, na_value=np.nan),
-                whole=whole,
-            )
+            floats = series.to_numpy(np.float64 if whole else dtype.numpy_dtype, na_value=np.nan)
+            return Column(name, floats, whole=whole)
         return Column(name, series.to_numpy(dtype.numpy_dtype), whole=whole)
     content = pd.api.types.infer_dtype(series) if dtype.kind in "OM" else None
     if content in _NUMBERS:
@@ -82,16 +80,13 @@ def write_series(column: Column, like: pd.Series) -> Any:
         return pd.array(column.levels, dtype=dtype).take(column.data, allow_fill=True)
     if column.kind != "number":
         moments = pd.Series(column.data)
-        return (
-            (moments.dt.tz_localize("UTC").dt.tz_convert(column.zone) if column.zone else moments)
-            .astype(dtype)
-            .array
-        )
+        if column.zone:
+            moments = moments.dt.tz_localize("UTC").dt.tz_convert(column.zone)
+        return moments.astype(dtype).array
     if isinstance(dtype, np.dtype):
         return column.data.astype(dtype if holds(dtype, column.data) else np.float64, copy=False)
-    if dtype.kind in "iu" and not holds(
-        getattr(dtype, "numpy_dtype", np.dtype(int)), column.data[~column.missing]
-    ):
+    plain = getattr(dtype, "numpy_dtype", np.dtype(int))
+    if dtype.kind in "iu" and not holds(plain, column.data[~column.missing]):
         dtype = "Float64"
     return pd.Series(column.data).astype(dtype).array
 
