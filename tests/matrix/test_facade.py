@@ -7,12 +7,15 @@ from matplotlib.figure import Figure
 
 from paribus.sklearn import PartialDependenceDisplay, partial_dependence, permutation_importance
 from tests import oracle
-from tests.matrix.inputs import PAIRS
+from tests.matrix.inputs import CASES, PAIRS
 from tests.matrix.test_methods import given, tolerance_of  # noqa: F401
 
-pytestmark = pytest.mark.parametrize(("name", "engine"), PAIRS)
+on_every_engine = pytest.mark.parametrize(("name", "engine"), PAIRS)
+# The display draws what `partial_dependence` computes, so each input takes one engine, and they take turns.
+IN_TURN = [(name, case.engines[k % len(case.engines)]) for k, (name, case) in enumerate(CASES.items())]
 
 
+@on_every_engine
 def test_dependence(given, name):  # noqa: F811
     case, model, predict = given
     for places in [[0]] if name == "many levels" else [[0], [2, 0]]:
@@ -24,6 +27,7 @@ def test_dependence(given, name):  # noqa: F811
         assert grid.is_unique and len(grid) >= min(own.nunique(), 3)
 
 
+@on_every_engine
 def test_importance(given, name):  # noqa: F811
     case, model, predict = given
     options = {"scoring": "neg_log_loss" if case.classes else "neg_mean_squared_error", **case.options}
@@ -42,7 +46,8 @@ def test_importance(given, name):  # noqa: F811
     np.testing.assert_allclose(found.importances, expected, rtol=0, atol=10 * tolerance_of(name))
 
 
-def test_display(given, name, engine):  # noqa: F811
+@pytest.mark.parametrize(("name", "engine"), IN_TURN)
+def test_display(given, name):  # noqa: F811
     case, model, predict = given
     options = {"grid_resolution": 5, **case.options}
     panels = [0] if name == "many levels" else [0, (0, 2)]
@@ -50,8 +55,7 @@ def test_display(given, name, engine):  # noqa: F811
     display = PartialDependenceDisplay.from_estimator(
         model, case.X, panels, target=target, ax=Figure().add_subplot(), **options
     )
-    if engine == case.engines[-1]:
-        display.figure_.draw_without_rendering()
+    display.figure_.draw_without_rendering()
 
     axes, line = display.axes_[0, 0], display.lines_[0, 0]
     drawn = [bar.get_height() for bar in axes.patches] if line is None else line.get_ydata()

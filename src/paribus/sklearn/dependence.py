@@ -15,7 +15,8 @@ from paribus.data.distributions import survey
 from paribus.data.features import listed, unknown_name
 from paribus.data.grids import check_percentiles
 from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
-from paribus.methods.means import estimate_means
+from paribus.methods.arguments import check_options
+from paribus.methods.means import estimate_means, mean_of_curves
 from paribus.methods.options import ModelLike, Options, TableLike
 from paribus.methods.study import begin
 from paribus.models import view
@@ -24,7 +25,7 @@ from paribus.runtime import limits
 from paribus.runtime.checks import check_choice, check_count
 from paribus.runtime.docstrings import documenting
 from paribus.runtime.workers import count_threads, run, thread_cap
-from paribus.sklearn.grids import Values, as_array
+from paribus.sklearn.grids import FeatureValues, as_array
 
 Kind = Literal["average", "individual", "both"]
 Method = Literal["auto", "brute", "recursion"]
@@ -146,9 +147,10 @@ class Inspection:
         if len(set(self.names)) < len(self.names):
             raise ValueError(f"feature_names should not contain duplicates, and is {self.names[:20]}.")
         self.categorical = self.places(categorical_features, "categorical_features")
-        given = custom_values or {}
-        self._given = {self.place(key, "custom_values"): values for key, values in given.items()}
-        self._values: dict[int, Values] = {}
+        self._custom_values = {
+            self.place(key, "custom_values"): values for key, values in (custom_values or {}).items()
+        }
+        self._values: dict[int, FeatureValues] = {}
         self._points: dict[tuple[int, int], Column] = {}
 
     def place(self, key: Hashable, argument: str) -> int:
@@ -178,14 +180,14 @@ class Inspection:
             raise ValueError(f"features has {keys!r}; name at least one feature, and none twice.")
         return places
 
-    def values(self, place: int) -> Values:
+    def values(self, place: int) -> FeatureValues:
         if place not in self._values:
             feature = self.study.catalogue.feature(self._columns[place])
             feature = replace(feature, as_levels=feature.as_levels or place in self.categorical)
             data = self.study.data
             rows = data.in_memory or data.sample
             counted = survey(data, [feature])[0] if len(rows) < data.n_rows else None
-            self._values[place] = Values(feature, rows.column(feature), counted)
+            self._values[place] = FeatureValues(feature, rows.column(feature), counted)
         return self._values[place]
 
     def points(self, place: int, most: int | None = None) -> Column:
@@ -193,13 +195,13 @@ class Inspection:
         if key not in self._points:
             values = self.values(place)
             self._points[key] = (
-                values.given_points(self._given[place])
-                if place in self._given
+                values.given_points(self._custom_values[place])
+                if place in self._custom_values
                 else values.default_points(key[1], self._percentiles)
             )
         return self._points[key]
 
-    def prepare(self, places: Sequence[int]) -> None:
+    def choose_points(self, places: Sequence[int]) -> None:
         """Choose these features' points on several threads, unless that may take a pass over a cluster."""
         threads = 1 if self.study.data.in_memory is None else count_threads(None)
         list(run(self.points, list(dict.fromkeys(places)), threads))
@@ -220,22 +222,24 @@ class Inspection:
         study, sweeps = self.study, [_at_most_a_pair(grid) for grid in grids]
         engine, provenance = study.start([(s,) for s in distinct(settings.values())], uses=("sums", "curves"))
 
-        lines = [number for number, kind in enumerate(kinds) if kind != "average"]
-        size = study.data.n_rows * len(provenance.outputs) * sum(size_of(sweeps[number]) for number in lines)
-        limits.check_result(size, "pass fewer rows or a lower grid_resolution")
-        known = None
-        if lines:
+        by_row = [number for number, kind in enumerate(kinds) if kind != "average"]
+        curves, means = {}, {}
+        if by_row:
+            size = study.data.n_rows * len(provenance.outputs) * sum(size_of(sweeps[k]) for k in by_row)
+            limits.check_result(size, "pass fewer rows or a lower grid_resolution")
             rows = study.data.in_memory or study.data.draw(study.data.n_rows, study.seed)
-            known = rows, dict(zip(lines, engine.curves(rows, [sweeps[k] for k in lines]), strict=True))
-        results = []
-        for number, means in enumerate(estimate_means(study, engine, sweeps, None, known)):
-            shape = shape_of(grids[number])
-            result = Bunch(grid_values=[as_array(points) for points in requests[number].values()])
-            if kinds[number] != "individual":
-                result["average"] = means.values[0].reshape(-1, *shape)
-            if known is not None and number in lines:
-                result["individual"] = known[1][number].reshape(-1, study.data.n_rows, *shape)
-            results.append(result)
+            curves = dict(zip(by_row, engine.curves(rows, [sweeps[k] for k in by_row]), strict=True))
+            means = {number: mean_of_curves(rows, own) for number, own in curves.items()}
+        others = [number for number in range(len(sweeps)) if number not in curves]
+        found = estimate_means(study, engine, [sweeps[k] for k in others], None)
+        means.update(zip(others, found, strict=True))
+
+        results = [Bunch(grid_values=list(map(as_array, request.values()))) for request in requests]
+        for number, (result, grid, kind) in enumerate(zip(results, grids, kinds, strict=True)):
+            if kind != "individual":
+                result["average"] = means[number].values[0].reshape(-1, *shape_of(grid))
+            if kind != "average":
+                result["individual"] = curves[number].reshape(-1, study.data.n_rows, *shape_of(grid))
         return results
 
 
@@ -265,10 +269,9 @@ def _scale(model: Model, method: str, response_method: str) -> Scale:
 
 
 @contextmanager
-def at_most(n_jobs: int | None) -> Iterator[None]:
+def capped_threads(n_jobs: int | None) -> Iterator[None]:
     """Cap the threads. scikit-learn's `n_jobs` counts processes, so it does not say that threads are safe."""
-    if n_jobs is not None and (not isinstance(n_jobs, int | np.integer) or n_jobs == 0):
-        raise ValueError(f"n_jobs is {n_jobs!r}; pass a number of threads, or None or -1 for all cores.")
+    check_options(Options(n_jobs=n_jobs))
     before = thread_cap.set(count_threads(n_jobs))
     try:
         yield

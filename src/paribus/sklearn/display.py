@@ -26,7 +26,7 @@ from paribus.sklearn.dependence import (
     Method,
     Request,
     ResponseMethod,
-    at_most,
+    capped_threads,
     documented,
 )
 from paribus.sklearn.grids import as_array
@@ -143,17 +143,16 @@ class PartialDependenceDisplay(stock.PartialDependenceDisplay):
         )
         panels = _panels(inspection, features)
         kinds = _kinds(kind, panels)
-        if isinstance(subsample, Real) and not 0 < subsample < (
-            np.inf if isinstance(subsample, Integral) else 1
-        ):
+        most = np.inf if isinstance(subsample, Integral) else 1
+        if isinstance(subsample, Real) and not 0 < subsample < most:
             raise ValueError(f"subsample is {subsample!r}; pass a number of rows, or a share in (0, 1).")
-        with at_most(n_jobs):
-            inspection.prepare([place for panel in panels for place in panel])
-            levels = [_in_cells(inspection, panel) for panel in panels]
+        with capped_threads(n_jobs):
+            inspection.choose_points([place for panel in panels for place in panel])
+            levels = [_drawn_as_levels(inspection, panel) for panel in panels]
             requests = [_request(inspection, *panel) for panel in zip(panels, levels, strict=True)]
             results = inspection.compute(requests, kinds)
         for result, request, flags, own in zip(results, requests, levels, kinds, strict=True):
-            _label(result, list(request.values()), flags, own)
+            _label_points(result, list(request.values()), flags, own)
         model, n_outputs = inspection.study.model, len(_drawn(results[0]))
         output = _target(model, n_outputs, target)
         if n_outputs == 1 and len(model.classes or ()) == 2 and target in (model.classes or ())[:1]:
@@ -224,25 +223,28 @@ def _has_levels(inspection: Inspection, place: int) -> bool:
     return place in inspection.categorical or (points.kind == "level" and as_array(points).dtype == object)
 
 
-def _placeable(points: Column) -> Column:
+def _finite(points: Column) -> Column:
     """A contour has no place for missing or infinite values."""
     finite = np.isfinite(points.floats())
     return points if finite.all() else points.take(finite)
 
 
-def _in_cells(inspection: Inspection, panel: Sequence[int]) -> tuple[bool, ...]:
+def _drawn_as_levels(inspection: Inspection, panel: Sequence[int]) -> tuple[bool, ...]:
     """Which features have levels. In a pair, a constant counts as one, since it spans no contour."""
     return tuple(
-        _has_levels(inspection, place) or (len(panel) == 2 and len(_placeable(inspection.points(place))) < 2)
+        _has_levels(inspection, place) or (len(panel) == 2 and len(_finite(inspection.points(place))) < 2)
         for place in panel
     )
 
 
 def _request(inspection: Inspection, panel: Sequence[int], levels: Sequence[bool]) -> Request:
-    if len(panel) == 1 or any(levels):
-        most = [_HEATMAP_POINTS if any(levels) and not own else None for own in levels]
-        return {place: inspection.points(place, count) for place, count in zip(panel, most, strict=True)}
-    return {place: _placeable(inspection.points(place)) for place in panel}
+    if len(panel) == 2 and not any(levels):
+        return {place: _finite(inspection.points(place)) for place in panel}
+    most = _HEATMAP_POINTS if any(levels) else None
+    return {
+        place: inspection.points(place, None if own else most)
+        for place, own in zip(panel, levels, strict=True)
+    }
 
 
 def _literal(text: Any) -> Any:
@@ -267,7 +269,7 @@ def _axis_labels(inspection: Inspection, panels: Sequence[tuple[int, ...]], *, l
     return names
 
 
-def _label(result: Bunch, grid: Sequence[Column], levels: Sequence[bool], kind: str) -> None:
+def _label_points(result: Bunch, grid: Sequence[Column], levels: Sequence[bool], kind: str) -> None:
     """Where matplotlib could not place or print the points of a panel of levels, replace them by text."""
     for number, points in enumerate(grid):
         values = result.grid_values[number] = _for_an_axis(points)
@@ -288,7 +290,7 @@ def _centered(result: Bunch) -> Bunch:
 def _limits_for_flat_surfaces(
     results: Sequence[Bunch], shown: Sequence[Bunch], output: int
 ) -> dict[int, tuple[float, float]] | None:
-    """Limits of the value axis where scikit-learn's own would leave no room between the contour levels."""
+    """Limits of the value axis where scikit-learn's own would leave no space between the contour levels."""
     surfaces = [_drawn(result)[output] for result in results if len(result.grid_values) == 2]
     if not surfaces or any(np.ptp(values) > _ROUNDING * np.abs(values).max() for values in surfaces):
         return None

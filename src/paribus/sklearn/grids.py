@@ -18,7 +18,7 @@ _CUNNANE = tuple(map(int, sklearn.__version__.split(".")[:2])) < (1, 10)
 
 
 @dataclass(frozen=True, eq=False)
-class Values:
+class FeatureValues:
     """A feature's value in every row. Weights play no part in these grids."""
 
     feature: Feature
@@ -30,12 +30,9 @@ class Values:
         return self.counted or Distribution.of(self.column, None)
 
     @cached_property
-    def _rising(self) -> np.ndarray:
-        return np.sort(self.column.data)
-
-    @cached_property
     def _finite(self) -> np.ndarray:
-        data = self._rising
+        """The finite numbers, sorted."""
+        data = np.sort(self.column.data)
         if data.dtype.kind != "f":
             return data
         lowest, highest = np.array([-np.inf, np.inf], data.dtype)
@@ -49,17 +46,18 @@ class Values:
         if _CUNNANE:
             places = len(data) * shares + (0.4 + shares * (1 - 0.4 - 0.4))
             above = places.clip(1, len(data) - 1).astype(int)
-            parts = (places - above).clip(0, 1)
-            return (1 - parts) * data[above - 1] + parts * data[above]
-        below, parts = np.divmod((len(data) - 1) * shares, 1)
-        return np.array([np.quantile(data[int(k) :][:2], [p])[0] for k, p in zip(below, parts, strict=True)])
+            fractions = (places - above).clip(0, 1)
+            return (1 - fractions) * data[above - 1] + fractions * data[above]
+        below, fractions = np.divmod((len(data) - 1) * shares, 1)
+        neighbours = (data[start : start + 2] for start in below.astype(int))
+        return np.array([np.quantile(two, [p])[0] for two, p in zip(neighbours, fractions, strict=True)])
 
     def deciles(self) -> Column:
         shares = np.arange(0.1, 1.0, 0.1)
         if self.column.kind == "number":
             return Column(None, self.quantiles(shares))
         if self.column.kind == "level":  # flags, or categories that are numbers
-            return Values(self.feature, Column(None, self.column.values().astype(float))).deciles()
+            return FeatureValues(self.feature, Column(None, self.column.values().astype(float))).deciles()
         found = self._distribution
         return found.values.take(found.ranks(shares) if len(found.values) else slice(0))
 
@@ -75,9 +73,9 @@ class Values:
             low, high = self.quantiles(percentiles)
             if low < high:
                 steps = np.linspace(low, high, resolution)
-                return column.holding(
-                    np.unique(steps.round()).astype(column.data.dtype) if column.whole else steps
-                )
+                if column.whole:
+                    steps = np.unique(steps.round()).astype(column.data.dtype)
+                return column.holding(steps)
         points = grids.choose_points(self.feature, self._distribution, resolution, percentiles)
         if points.levels is None or points.ordered:
             return points

@@ -23,7 +23,7 @@ from paribus.methods.shuffles import MarginalShuffles
 from paribus.methods.study import begin
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
-from paribus.sklearn.dependence import at_most
+from paribus.sklearn.dependence import capped_threads
 
 
 @documented
@@ -77,23 +77,15 @@ def permutation_importance(
         scoring = _own_scoring(estimator)
     if hasattr(y, "__array__") and not hasattr(y, "shape"):
         y = np.asarray(y)
-    # y may be anything that a scorer takes. It is read only to fetch it, or where Paribus must understand it.
-    is_fetched = isinstance(y, str) or hasattr(y, "dask")
-    given = [] if scoring is None else named_scorers(scoring).values()
-    is_needed = scoring is None or any(isinstance(scorer, str) for scorer in given)
-    if y is None and is_needed:
-        raise ValueError("y is None; pass the observed values.")
-    is_stood_in_for = not isinstance(estimator, BaseEstimator) and any(
-        hasattr(s, "_score_func") for s in given
-    )
-    is_read = is_fetched or ((is_needed or is_stood_in_for) and not is_sparse(y))
+    is_fetched = isinstance(y, str) or hasattr(y, "dask")  # from X, or from a cluster
+    is_read = is_fetched or _must_read(y, estimator, scoring)
     study = begin(estimator, X, Options(y=y if is_read else None, sample_weight=sample_weight))
     rows = study.data.in_memory or study.data.sample
     features = study.catalogue.everything(unlisted=True)
     limits.check_result(n_repeats * max(len(rows), len(features)), "pass fewer n_repeats")
     chosen, orders = _shuffles(len(rows), max_samples, n_repeats, random_state)
 
-    with at_most(n_jobs):
+    with capped_threads(n_jobs):
         scorers, _ = start_scorers(study, scoring, study.own_sweeps([f.positions for f in features]))
         if isinstance(estimator, BaseEstimator) or not is_read:
             own_y = None if is_fetched else _as_given(y, X, study.data.n_rows)
@@ -116,6 +108,17 @@ def permutation_importance(
             results[label]["sampled_rows"] = len(rows)
     is_single = scoring is None or isinstance(scoring, str) or callable(scoring)
     return results[scorers[0].label] if is_single and list(results) == [scorers[0].label] else results
+
+
+def _must_read(y: Any, estimator: Any, scoring: Scoring | None) -> bool:
+    """Whether Paribus must understand y. Otherwise it may be anything that the user's scorer takes."""
+    given = [] if scoring is None else named_scorers(scoring).values()
+    is_named = scoring is None or any(isinstance(scorer, str) for scorer in given)
+    if y is None and is_named:
+        raise ValueError("y is None; pass the observed values.")
+    # scikit-learn's scorers take only its estimators, so any other model is wrapped in one, which needs y.
+    is_wrapped = not isinstance(estimator, BaseEstimator) and any(hasattr(s, "_score_func") for s in given)
+    return (is_named or is_wrapped) and not is_sparse(y)
 
 
 def _own_scoring(estimator: Any) -> ScorerLike:

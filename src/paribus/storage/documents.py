@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import platform
 import sys
 from dataclasses import asdict, replace
@@ -40,13 +41,13 @@ def to_json(result: Result) -> bytes:
     table, remedy = table_of(result), "save a table as Parquet, or fewer rows' curves"
     limits.check(len(table) * _BYTES_A_ROW, limits.FILE_BYTES, "The file would have over", "bytes", remedy)
     record = asdict(result.provenance)
-    # A result that was loaded keeps the date and versions with which it was first saved.
-    origin = record.pop("origin")
-    origin = {"method": _METHODS[getattr(result, "method", type(result).__name__)], **origin}
+    origin = {"method": _METHODS[getattr(result, "method", type(result).__name__)], **record.pop("origin")}
+    if "paribus" not in origin:  # a result that was loaded keeps the date and versions of its first saving
+        origin |= _date_and_versions()
     rows, encoded = _plain(table.to_dict("records")), values.encode(result)
     document = {
         "version": VERSION,
-        "provenance": _plain(record | (origin if "paribus" in origin else origin | _now())),
+        "provenance": _plain(record | origin),
         "rows": rows,
         "result": encoded,
         "checksum": _checksum(rows, encoded),
@@ -56,7 +57,7 @@ def to_json(result: Result) -> bytes:
     return data
 
 
-def _now() -> dict[str, Any]:
+def _date_and_versions() -> dict[str, Any]:
     versions = {name: sys.modules[name].__version__ for name in _LIBRARIES if name in sys.modules}
     return {
         "paribus": __version__,
@@ -72,16 +73,16 @@ def _checksum(rows: Any, encoded: Any) -> str:
 
 def _plain(value: Any) -> Any:
     """Strict JSON has no NaN and no infinity: missing is null, and an infinity is text."""
+    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
+        value = value.item()
+    if isinstance(value, str | int) or (isinstance(value, float) and math.isfinite(value)):
+        return value
     if isinstance(value, dict):
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
     if pd.isna(value):
         return None
-    if isinstance(value, np.number | np.bool_) and not isinstance(value, np.timedelta64):
-        value = value.item()
-    if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value)):
-        return value
     return value.isoformat() if hasattr(value, "isoformat") else str(value)
 
 

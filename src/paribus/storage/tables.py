@@ -22,6 +22,7 @@ def table_of(result: Result) -> pd.DataFrame:
     frame = result.to_frame()
     if isinstance(result, ShapValues) and result.curves:  # those that were asked for
         frame = frame[frame["feature"].isin(list(result.curves))]
+    # As objects, whole numbers stay whole beside missing ones.
     return frame.astype({name: object for name in frame if isinstance(frame[name].dtype, pd.Int64Dtype)})
 
 

@@ -9,7 +9,7 @@ import datetime
 from collections.abc import Callable, Mapping
 from dataclasses import fields
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -38,24 +38,34 @@ _CLASSES: dict[str, type] = {
     )
     for kind in family
 }
-# A type, and how to make one from the values that stand for it. Subclasses come before their parents.
-_SIMPLE: dict[str, tuple[type, Callable[[Any], tuple[Any, ...]], Callable[..., Any]]] = {
-    "float": (float, lambda x: (repr(x),), float),
-    "tuple": (tuple, tuple, lambda *items: items),
-    "list": (list, tuple, lambda *items: list(items)),
-    "bytes": (bytes, lambda x: (x.hex(),), bytes.fromhex),
-    "decimal": (Decimal, lambda x: (str(x),), Decimal),
-    "NA": (type(pd.NA), lambda x: (), lambda: pd.NA),
-    "NaT": (type(pd.NaT), lambda x: (), lambda: pd.NaT),
-    "timestamp": (pd.Timestamp, lambda x: (x.asm8, x.tz), lambda at, zone: _in_zone(pd.Timestamp(at), zone)),
-    "datetime": (datetime.datetime, lambda x: (pd.Timestamp(x),), lambda moment: moment.to_pydatetime()),
-    "date": (datetime.date, lambda x: (x.isoformat(),), datetime.date.fromisoformat),
-    "time": (datetime.time, lambda x: (x.isoformat(),), datetime.time.fromisoformat),
-    "duration": (pd.Timedelta, lambda x: (x.asm8,), pd.Timedelta),
-    "timedelta": (datetime.timedelta, lambda x: (x.days, x.seconds, x.microseconds), datetime.timedelta),
-    "interval": (pd.Interval, lambda x: (x.left, x.right, x.closed), pd.Interval),
-    "period": (pd.Period, lambda x: (str(x), x.freqstr), pd.Period),
-    "zone": (datetime.tzinfo, lambda x: (_zone_key(x),), lambda key: _zone(key)),
+
+
+class _Codec(NamedTuple):
+    kind: type
+    to_parts: Callable[[Any], tuple[Any, ...]]
+    from_parts: Callable[..., Any]
+
+
+# Subclasses come before their parents.
+_CODECS = {
+    "float": _Codec(float, lambda x: (repr(x),), float),
+    "tuple": _Codec(tuple, tuple, lambda *items: items),
+    "list": _Codec(list, tuple, lambda *items: list(items)),
+    "bytes": _Codec(bytes, lambda x: (x.hex(),), bytes.fromhex),
+    "decimal": _Codec(Decimal, lambda x: (str(x),), Decimal),
+    "NA": _Codec(type(pd.NA), lambda x: (), lambda: pd.NA),
+    "NaT": _Codec(type(pd.NaT), lambda x: (), lambda: pd.NaT),
+    "timestamp": _Codec(pd.Timestamp, lambda x: (x.asm8, x.tz), lambda at, zone: _in_zone(at, zone)),
+    "datetime": _Codec(datetime.datetime, lambda x: (pd.Timestamp(x),), pd.Timestamp.to_pydatetime),
+    "date": _Codec(datetime.date, lambda x: (x.isoformat(),), datetime.date.fromisoformat),
+    "time": _Codec(datetime.time, lambda x: (x.isoformat(),), datetime.time.fromisoformat),
+    "duration": _Codec(pd.Timedelta, lambda x: (x.asm8,), pd.Timedelta),
+    "timedelta": _Codec(
+        datetime.timedelta, lambda x: (x.days, x.seconds, x.microseconds), datetime.timedelta
+    ),
+    "interval": _Codec(pd.Interval, lambda x: (x.left, x.right, x.closed), pd.Interval),
+    "period": _Codec(pd.Period, lambda x: (str(x), x.freqstr), pd.Period),
+    "zone": _Codec(datetime.tzinfo, lambda x: (_zone_key(x),), lambda key: _zone(key)),
 }
 
 
@@ -72,13 +82,13 @@ def encode(value: Any) -> Any:
         value = value.detached() if hasattr(value, "detached") else value
         return {name: {f.name: encode(getattr(value, f.name)) for f in fields(value) if f.name != "origin"}}
     if isinstance(value, Mapping):
-        kind = (
-            "mapping" if not isinstance(value, ByFeature) else "by sets" if value.any_order else "by feature"
-        )
+        kind = "mapping"
+        if isinstance(value, ByFeature):
+            kind = "by sets" if value.any_order else "by feature"
         return {kind: [[encode(key), encode(item)] for key, item in value.items()]}
-    for name, (simple, parts_of, _) in _SIMPLE.items():
-        if isinstance(value, simple):
-            return {name: [encode(part) for part in parts_of(value)]}
+    for name, codec in _CODECS.items():
+        if isinstance(value, codec.kind):
+            return {name: [encode(part) for part in codec.to_parts(value)]}
     return str(value)  # a level of the user's own class is kept as its text
 
 
@@ -88,8 +98,8 @@ def decode(encoded: Any) -> Any:
     ((kind, content),) = encoded.items()
     if kind in _CLASSES:
         return _CLASSES[kind](**{name: decode(item) for name, item in content.items()})
-    if kind in _SIMPLE:
-        return _SIMPLE[kind][2](*map(decode, content))
+    if kind in _CODECS:
+        return _CODECS[kind].from_parts(*map(decode, content))
     match kind:
         case "scalar":
             return decode(content)[()]
@@ -116,5 +126,5 @@ def _zone(key: str | datetime.timedelta) -> datetime.tzinfo:
     return ZoneInfo(key) if isinstance(key, str) else datetime.timezone(key)
 
 
-def _in_zone(moment: pd.Timestamp, zone: datetime.tzinfo | None) -> pd.Timestamp:
-    return moment if zone is None else moment.tz_localize("UTC").tz_convert(zone)
+def _in_zone(moment: np.datetime64, zone: datetime.tzinfo | None) -> pd.Timestamp:
+    return pd.Timestamp(moment, tz="UTC").tz_convert(zone)
