@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 from paribus.data.features import unknown_name
 from paribus.plots.build import builder_for
-from paribus.plots.build.rulers import logarithmic
+from paribus.plots.build.limits import logarithmic
 from paribus.plots.panels import Sheet
-from paribus.plots.wording import relabelled, with_value_label
+from paribus.plots.relabel import relabelled, with_value_label
 from paribus.results.base import Provenance, Result
 from paribus.runtime.checks import check_choice
 

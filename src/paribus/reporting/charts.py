@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.plots.build.tracks import scale_track
+from paribus.plots.build.coordinates import continuous_coordinates
 from paribus.plots.panels import WEAK, Density, Dots, Panel, Scatter, Sheet, Traces
 from paribus.reporting.axes import HistogramBars
 from paribus.reporting.tables import cell
@@ -49,11 +49,11 @@ def with_histogram(panel: Panel, axis: Axis, bars: HistogramBars | None) -> Pane
         return panel
     if bars is None or not len(bars.weights):
         return replace(panel, density=None, other_densities=())
-    track = replace(scale_track(axis.label, [axis.column]), ruler=panel.x)
-    starts, ends = track.place(bars.starts), track.place(bars.ends)
+    coords = replace(continuous_coordinates(axis.label, [axis.column]), ruler=panel.x)
+    starts, ends = coords.place(bars.starts), coords.place(bars.ends)
     single = starts == ends
     gaps = np.diff(np.sort(panel.x.forward(starts[single]))) / np.ptp(panel.x.forward(panel.x.limits))
-    slim = track.bars_at(starts, float(np.clip(0.8 * gaps.min(initial=1), _SLIMMEST, _WIDEST)))
+    slim = coords.bars_at(starts, float(np.clip(0.8 * gaps.min(initial=1), _SLIMMEST, _WIDEST)))
     low, high = np.clip(panel.x.limits, *panel.x.span)
     middles = starts / 2 + ends / 2
     kept = np.where(bars.starts.missing, single, (low <= middles) & (middles <= high))

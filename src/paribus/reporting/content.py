@@ -6,7 +6,7 @@ from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
-from paribus.plots.build.words import series_of
+from paribus.plots.build.formatting import series_of
 from paribus.reporting import tables
 from paribus.reporting.cards import Card, fit_cards, importance_cards, interaction_cards
 from paribus.reporting.charts import Chart

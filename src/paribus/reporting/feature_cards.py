@@ -9,12 +9,12 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.plots.build.choices import MOST_LEVELS
 from paribus.plots.build.comparison import comparison_sheet
+from paribus.plots.build.coordinates import coordinates_of
 from paribus.plots.build.curves import curve_panel, support_notes
 from paribus.plots.build.effects import effects_sheet
+from paribus.plots.build.formatting import weight_label
 from paribus.plots.build.series import Series, Spread
 from paribus.plots.build.shap import shap_sheet
-from paribus.plots.build.tracks import track_of
-from paribus.plots.build.words import weight_label
 from paribus.plots.palette import BLUE
 from paribus.plots.panels import Sheet, Style
 from paribus.reporting import tables
@@ -175,6 +175,6 @@ class _Feature:
             Style("mean", BLUE), axis, mean, form="marked line", names=summary.names, spreads=(spread,)
         )
         label = f"SHAP value, in {shap.provenance.describe(shap.outputs[output])}"
-        track = track_of([axis], mean, MOST_LEVELS, logx=None)
-        panel = curve_panel(track, [series], label, weight_label(shap.provenance), reference=0.0)
+        coords = coordinates_of([axis], mean, MOST_LEVELS, logx=None)
+        panel = curve_panel(coords, [series], label, weight_label(shap.provenance), reference=0.0)
         return self._charts(Sheet("", (panel,), (str(shap.provenance),)), axis, "shap", "SHAP values")

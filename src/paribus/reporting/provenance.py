@@ -7,7 +7,7 @@ from datetime import date
 
 from paribus import __version__
 from paribus.diagnostics.strata import FEWEST_ROWS
-from paribus.plots.build.words import series_of
+from paribus.plots.build.formatting import series_of
 from paribus.reporting.findings.wording import of_model
 from paribus.reporting.review import Review, Reviews
 from paribus.results.base import Provenance, Result

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from paribus.diagnostics.words import spell_share
-from paribus.plots.build.rulers import extent, value_ruler
+from paribus.plots.build.coordinates import Coordinates
+from paribus.plots.build.formatting import amount, series_of
+from paribus.plots.build.limits import extent, value_ruler
 from paribus.plots.build.series import Series, value_at
-from paribus.plots.build.tracks import Track
-from paribus.plots.build.words import amount, series_of
 from paribus.plots.palette import INK
 from paribus.plots.panels import WEAK, Band, Bars, Dots, Layer, Line, Panel, Ruler, Scatter, Style, Traces
 from paribus.results.effects import Effect
@@ -70,7 +70,7 @@ def support_notes(effect: Effect, unsupported: bool) -> list[str]:
 
 
 def curve_panel(
-    track: Track,
+    coords: Coordinates,
     series: Sequence[Series],
     label: str,
     weight: str,
@@ -82,37 +82,37 @@ def curve_panel(
     means = [one for one in series if one.values.ndim == 1]
     rows = [one for one in series if one.values.ndim == 2]
     axis = means[0].axis
-    reach, notes = _reach(track, means, rows, log)
-    spacing = 0 if track.rows is None else min(0.03 * len(track.rows), 0.2, 0.7 / len(means))
+    reach, notes = _reach(coords, means, rows, log)
+    spacing = 0 if coords.rows is None else min(0.03 * len(coords.rows), 0.2, 0.7 / len(means))
     shifts = spacing * (np.arange(len(means)) - (len(means) - 1) / 2)
-    layers = [layer for one in means for layer in _spread_layers(track, one)]
-    layers += [layer for one in rows for layer in _row_layers(track, one)]
+    layers = [layer for one in means for layer in _spread_layers(coords, one)]
+    layers += [layer for one in rows for layer in _row_layers(coords, one)]
     for one, shift in zip(means, shifts, strict=True):
-        layers += _mean_layers(track, one, shift)
+        layers += _mean_layers(coords, one, shift)
     for one, shift in [*zip(means, shifts, strict=True), *((one, 0.0) for one in rows)]:
         if one.own is not None:
             style = replace(one.style if one.values.ndim == 1 else Style("", INK), label=_OWN_VALUE)
             width = 3.4 if one.values.ndim == 1 else 2.0
             layers.append(Dots(replace(style, width=width), one.own[0] + shift, one.own[1]))
-    if axis.has_missing and track.rows is None and axis.weights[-1] and len(axis) > 1:
+    if axis.has_missing and coords.rows is None and axis.weights[-1] and len(axis) > 1:
         present = axis.weights[:-1].sum() / (1 - axis.trimmed) if axis.trimmed < 1 else 0
         share = spell_share(axis.weights[-1] / (axis.weights[-1] + present))
         notes.append(f"{share} missing")
     reach += [] if reference is None else [np.array([reference])]
-    panel = replace(along(track, value_ruler(label, reach, log=log), layers, notes), reference=reference)
-    if track.rows is None:
-        return replace(panel, density=track.histogram(axis, weight))
-    density, aside = track.level_density(weight)
+    panel = replace(along(coords, value_ruler(label, reach, log=log), layers, notes), reference=reference)
+    if coords.rows is None:
+        return replace(panel, density=coords.histogram(axis, weight))
+    density, aside = coords.level_density(weight)
     return replace(panel, density=density, aside=aside)
 
 
-def along(track: Track, value: Ruler, layers: Sequence[Layer], notes: Sequence[str]) -> Panel:
+def along(coords: Coordinates, value: Ruler, layers: Sequence[Layer], notes: Sequence[str]) -> Panel:
     """A panel from layers that have the feature along x. Levels go down the side instead."""
-    if track.rows is None:
-        return Panel(track.ruler, value, tuple(layers), track.ruler.label, (*track.notes, *notes))
+    if coords.rows is None:
+        return Panel(coords.ruler, value, tuple(layers), coords.ruler.label, (*coords.notes, *notes))
     turned = [replace(la, x=la.y, y=la.x) for la in layers if isinstance(la, Dots | Traces | Scatter)]
-    side = replace(track.ruler, label="")
-    return Panel(value, side, tuple(turned), track.ruler.label, (*track.notes, *notes))
+    side = replace(coords.ruler, label="")
+    return Panel(value, side, tuple(turned), coords.ruler.label, (*coords.notes, *notes))
 
 
 def noting_overflow(panel: Panel) -> Panel:
@@ -126,10 +126,10 @@ def noting_overflow(panel: Panel) -> Panel:
     return replace(panel, notes=(*panel.notes, f"runs off the axis, to {series_of(beyond)}"))
 
 
-def _weak_tails(track: Track, series: Series) -> np.ndarray:
+def _weak_tails(coords: Coordinates, series: Series) -> np.ndarray:
     """(points,): the unrealistic ends of a line, beyond nearly all of the data."""
     tails = np.zeros(len(series.axis), bool)
-    order = track.on_scale(series.axis.column)
+    order = coords.on_scale(series.axis.column)
     if series.strength is not None and series.axis.weights[order].any():
         for points in (order, order[::-1]):
             shares = np.cumsum(series.axis.weights[points]) / series.axis.weights[order].sum()
@@ -138,7 +138,7 @@ def _weak_tails(track: Track, series: Series) -> np.ndarray:
 
 
 def _reach(
-    track: Track, means: Sequence[Series], rows: Sequence[Series], log: bool
+    coords: Coordinates, means: Sequence[Series], rows: Sequence[Series], log: bool
 ) -> tuple[list[np.ndarray], list[str]]:
     """What the value ruler must cover: the means, and the intervals and single curves that are not wild.
 
@@ -146,16 +146,16 @@ def _reach(
     """
 
     def shown(one: Series, values: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
-        places, order = track.place(one.axis.column), track.on_scale(one.axis.column)
+        places, order = coords.place(one.axis.column), coords.on_scale(one.axis.column)
         kept = np.isfinite(places)
         if hidden is not None and len(hidden) == len(kept):
             kept &= ~hidden
-        if np.isinf(track.window[0]):
+        if np.isinf(coords.crop[0]):
             return values[..., kept]
-        places[order] = np.clip(places[order], *track.window)
-        return value_at(replace(one, values=values), track, places[kept])
+        places[order] = np.clip(places[order], *coords.crop)
+        return value_at(replace(one, values=values), coords, places[kept])
 
-    tails: list[np.ndarray | None] = [_weak_tails(track, one) for one in means]
+    tails: list[np.ndarray | None] = [_weak_tails(coords, one) for one in means]
     if any(one.own is not None for one in (*means, *rows)):  # the rows asked about may be unusual ones
         tails = [None] * len(means)
     reach = [shown(one, one.values, tail) for one, tail in zip(means, tails, strict=True)]
@@ -188,16 +188,20 @@ def _reach(
     return reach + [np.clip(interval, floor, high + slack) for interval in intervals], notes
 
 
-def _joined_and_apart(track: Track, series: Series, order: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _joined_and_apart(
+    coords: Coordinates, series: Series, order: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """Which points a line passes through, and which of the others have a place."""
     order = order if len(order) > 1 and series.form != "dots" else order[:0]
-    return order, np.setdiff1d(np.flatnonzero(np.isfinite(track.place(series.axis.column))), order)
+    return order, np.setdiff1d(np.flatnonzero(np.isfinite(coords.place(series.axis.column))), order)
 
 
-def _spread_layers(track: Track, series: Series) -> list[Layer]:
-    places = track.place(series.axis.column)
-    order, apart = _joined_and_apart(track, series, track.on_scale(series.axis.column))
-    thickness = 0.024 * np.ptp(track.ruler.limits) if track.rows is None else min(0.1 * len(track.rows), 0.6)
+def _spread_layers(coords: Coordinates, series: Series) -> list[Layer]:
+    places = coords.place(series.axis.column)
+    order, apart = _joined_and_apart(coords, series, coords.on_scale(series.axis.column))
+    thickness = (
+        0.024 * np.ptp(coords.ruler.limits) if coords.rows is None else min(0.1 * len(coords.rows), 0.6)
+    )
     layers: list[Layer] = []
     for spread in series.spreads:
         lower, upper = spread.ends
@@ -210,11 +214,11 @@ def _spread_layers(track: Track, series: Series) -> list[Layer]:
     return layers
 
 
-def _row_layers(track: Track, series: Series) -> list[Layer]:
-    places, order = track.place(series.axis.column), track.on_scale(series.axis.column)
-    if track.rows is not None:
+def _row_layers(coords: Coordinates, series: Series) -> list[Layer]:
+    places, order = coords.place(series.axis.column), coords.on_scale(series.axis.column)
+    if coords.rows is not None:
         order = np.argsort(places)[: np.isfinite(places).sum()]
-    order, apart = _joined_and_apart(track, series, order)
+    order, apart = _joined_and_apart(coords, series, order)
     layers: list[Layer] = []
     if len(order):
         values = series.values[:, order]
@@ -228,9 +232,9 @@ def _row_layers(track: Track, series: Series) -> list[Layer]:
     return layers
 
 
-def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
-    places = track.place(series.axis.column)
-    order, apart = _joined_and_apart(track, series, track.on_scale(series.axis.column))
+def _mean_layers(coords: Coordinates, series: Series, shift: float) -> list[Layer]:
+    places = coords.place(series.axis.column)
+    order, apart = _joined_and_apart(coords, series, coords.on_scale(series.axis.column))
     apart = apart[np.isfinite(series.values[apart])]
     interval, strength, steps = series.interval, series.strength, series.axis.steps
     layers: list[Layer] = []
@@ -250,7 +254,7 @@ def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
             names=_names(series, order),
         )
         layers.append(
-            line if series.own is None else _through(line, series.own[0, 0], series.own[1, 0], track)
+            line if series.own is None else _through(line, series.own[0, 0], series.own[1, 0], coords)
         )
     if len(apart):
         lower, upper = (None, None) if interval is None else interval[:, apart]
@@ -267,9 +271,9 @@ def _mean_layers(track: Track, series: Series, shift: float) -> list[Layer]:
     return layers
 
 
-def _through(line: Line, x: float, y: float, track: Track) -> Line:
+def _through(line: Line, x: float, y: float, coords: Coordinates) -> Line:
     """A row's line with its own point added, which need not be on the grid."""
-    if x in line.x or not track.ruler.span[0] <= x <= track.ruler.span[1]:
+    if x in line.x or not coords.ruler.span[0] <= x <= coords.ruler.span[1]:
         return line
     position = np.searchsorted(line.x, x)
     return replace(line, x=np.insert(line.x, position, x), y=np.insert(line.y, position, y))

@@ -15,6 +15,7 @@ from paribus.plots.build.choices import (
     choose_outputs,
     variation,
 )
+from paribus.plots.build.coordinates import coordinates_of
 from paribus.plots.build.curves import (
     curve_panel,
     mean_series,
@@ -22,14 +23,13 @@ from paribus.plots.build.curves import (
     support_notes,
     unknown_support,
 )
-from paribus.plots.build.fans import fan_series, quantile_order
-from paribus.plots.build.rows import percentile_spreads, row_series
-from paribus.plots.build.rulers import logarithmic, share_values
+from paribus.plots.build.formatting import capital, joined, output_name, own_notes, trimming, weight_label
+from paribus.plots.build.ice import percentile_spreads, row_series
+from paribus.plots.build.limits import logarithmic, share_values
+from paribus.plots.build.quantiles import fan_series, quantile_order
 from paribus.plots.build.series import Centring, Series, centre, differentiate, zero_note, zero_place
 from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
-from paribus.plots.build.tracks import track_of
-from paribus.plots.build.words import capital, joined, output_name, own_notes, trimming, weight_label
 from paribus.plots.palette import BLUE, DISTINCT, INK, nth_style
 from paribus.plots.panels import Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
@@ -276,7 +276,7 @@ def _curves(
     """A panel of curves or levels, and its remarks for the footer."""
     effect = given if view.derivative else divided(given)
     provenance, first, groups = effect.provenance, outputs[0], _groups(effect, styles)
-    track = track_of(
+    coords = coordinates_of(
         effect.axes,
         effect.values[first],
         view.max_levels,
@@ -285,17 +285,17 @@ def _curves(
         cut_tails=True,
         including=None if effect.rows is None else effect.rows.own,
     )
-    rows, colours, footer = row_series(effect, first, track, groups, view.curves, view.color_by)
+    rows, colours, footer = row_series(effect, first, coords, groups, view.curves, view.color_by)
     series = [*_means(effect, groups, outputs, view, bool(rows)), *rows]
     label = provenance.quantity if len(outputs) > 1 else provenance.describe(provenance.outputs[first])
     notes, reference = support_notes(effect, view.unsupported), effect.reference
     if view.centered:
-        place = zero_place(track, given.axes[0], given.default_base[0], view.centered)
-        series = [centre(one, track, place) for one in series]
-        label, notes, reference = f"change in {label}", [zero_note(track, place), *notes], 0.0
+        place = zero_place(coords, given.axes[0], given.default_base[0], view.centered)
+        series = [centre(one, coords, place) for one in series]
+        label, notes, reference = f"change in {label}", [zero_note(coords, place), *notes], 0.0
     elif view.derivative:
-        series = [differentiate(one, track) for one in series]
-        unit = "unit" if effect.axes[0].kind == "number" else track.unit
+        series = [differentiate(one, coords) for one in series]
+        unit = "unit" if effect.axes[0].kind == "number" else coords.unit
         label, notes, reference = f"slope of {label}", [f"per {unit}", *notes], 0.0
     elif effect.method == "ALE":
         label = f"effect on {label}"
@@ -306,6 +306,6 @@ def _curves(
             effect, first, centred=bool(view.centered), alone=not rows and not groups
         )
         series[0] = replace(series[0], spreads=spreads)
-    panel = curve_panel(track, series, label, weight_label(provenance), reference=reference)
+    panel = curve_panel(coords, series, label, weight_label(provenance), reference=reference)
     title = panel.title if len(outputs) > 1 else joined(panel.title, output_name(provenance, first))
     return replace(panel, title=title, notes=(*notes, *panel.notes), colours=colours), footer

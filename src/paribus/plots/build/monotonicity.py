@@ -7,9 +7,9 @@ import numpy as np
 
 from paribus.diagnostics.words import spell_apart, spell_share
 from paribus.plots.build.choices import MOST_LEVELS, choose_features
+from paribus.plots.build.coordinates import Coordinates, continuous_coordinates, coordinates_of
 from paribus.plots.build.curves import Series, curve_panel
-from paribus.plots.build.tracks import Track, scale_track, track_of
-from paribus.plots.build.words import amount, own_notes, weight_label
+from paribus.plots.build.formatting import amount, own_notes, weight_label
 from paribus.plots.palette import BLUE, DISTINCT, INK
 from paribus.plots.panels import Density, Panel, Sheet, Style
 from paribus.results.monotonicity import Monotonicity, MonotonicityCheck
@@ -40,20 +40,20 @@ def monotonicity_sheet(
 def _panel(check: MonotonicityCheck, max_levels: int, logx: bool | None) -> Panel:
     axis, worst, provenance = check.axis, check.worst, check.provenance
     if axis.kind == "level":
-        track = track_of([axis], None, max_levels)
+        coords = coordinates_of([axis], None, max_levels)
     else:  # without weights, so that no end is cut off for having few rows: a violation can lie anywhere
-        track = scale_track(axis.label, [axis.column], logx=logx)
+        coords = continuous_coordinates(axis.label, [axis.column], logx=logx)
     label = provenance.describe(provenance.outputs[0] if worst is None else worst.output)
     series = [Series(_MEAN, axis, check.mean)]
     if worst is None or check.worst_curve is None:
-        panel = curve_panel(track, series, label, weight_label(provenance))
+        panel = curve_panel(coords, series, label, weight_label(provenance))
         return replace(panel, title=f"{axis.label}, {check.required}: holds")
     ends = np.isin(axis.values, [worst.start, worst.end])
     series += [
         Series(_WORST_ROW, axis, check.worst_curve),
         Series(_WORST_STEP, axis, np.where(ends, check.worst_curve, np.nan), form="dots"),
     ]
-    panel = curve_panel(track, series, label, weight_label(provenance))
+    panel = curve_panel(coords, series, label, weight_label(provenance))
     start, end = spell_apart(axis.values[ends])
     where = f"at {end}" if axis.steps else f"from {start} to {end}"
     note = (
@@ -63,15 +63,15 @@ def _panel(check: MonotonicityCheck, max_levels: int, logx: bool | None) -> Pane
         panel,
         title=f"{axis.label}, {check.required}: fails for {spell_share(check.share)}",
         notes=(note, *panel.notes),
-        density=panel.density if track.rows is not None else _violations(check, track),
+        density=panel.density if coords.rows is not None else _violations(check, coords),
     )
 
 
-def _violations(check: MonotonicityCheck, track: Track) -> Density:
+def _violations(check: MonotonicityCheck, coords: Coordinates) -> Density:
     """A bar at each step, as tall as the percentage of rows that go the wrong way there."""
-    places, wrong = track.place(check.axis.column), check.step_shares > 0
-    starts = track.bars_at((places[1:] if check.axis.steps else places[:-1])[wrong], 0.006)[0]
-    ends, heights = track.bars_at(places[1:][wrong], 0.006)[1], 100 * check.step_shares[wrong]
+    places, wrong = coords.place(check.axis.column), check.step_shares > 0
+    starts = coords.bars_at((places[1:] if check.axis.steps else places[:-1])[wrong], 0.006)[0]
+    ends, heights = coords.bars_at(places[1:][wrong], 0.006)[1], 100 * check.step_shares[wrong]
     return Density(
         "% of rows that fail at a step",
         starts,

@@ -17,11 +17,11 @@ from paribus.plots.build.choices import (
     choose_outputs,
     variation,
 )
+from paribus.plots.build.coordinates import Coordinates, continuous_coordinates, coordinates_of
 from paribus.plots.build.curves import Series, curve_panel
+from paribus.plots.build.formatting import amount, joined, output_name, own_notes, series_of, weight_label
 from paribus.plots.build.levels import evident_order
-from paribus.plots.build.rulers import extent, level_ruler, share_values
-from paribus.plots.build.tracks import Track, scale_track, track_of
-from paribus.plots.build.words import amount, joined, output_name, own_notes, series_of, weight_label
+from paribus.plots.build.limits import extent, level_ruler, share_values
 from paribus.plots.palette import BLUE, DIVERGING, GREY, INK, ORANGE
 from paribus.plots.panels import Cells, ColourScale, Density, Line, Panel, Ruler, Sheet, Style
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
@@ -33,8 +33,8 @@ _PROMISED = replace(_PREDICTED, label="the quantile's level")
 _DEPENDENCE = Style("partial dependence", BLUE, marker="diamond")
 _RANGE = Style("the bin's range", GREY, 1.0)
 _MOST_TEXTS = 100  # cells of a pair that still show their numbers
-# The axis as it is drawn, its track, and the places of the edges if the bins are ranges.
-_Layout = tuple[Axis, Track, np.ndarray | None]
+# The axis as it is drawn, its coords, and the places of the edges if the bins are ranges.
+_Layout = tuple[Axis, Coordinates, np.ndarray | None]
 
 
 def observed_sheet(
@@ -96,7 +96,7 @@ def _outputs(bins: ObservedBins, labels: list[Any]) -> list[int]:
 def _panel(
     bins: ObservedBins, whole: ObservedBins, output: int, layout: _Layout, *, ratio: bool, log: bool
 ) -> Panel:
-    axis, track, edges = layout
+    axis, coords, edges = layout
     names = None if bins.axis_edges[0] is None else bins.bin_names[0]
     series = [replace(one, names=names) for one in _series(bins, axis, output, ratio)]
     label = bins.provenance.describe(bins.outputs[output])
@@ -110,20 +110,20 @@ def _panel(
             raise ValueError(
                 f"log=True needs positive values, and {axis.label} has no prediction above zero."
             )
-        placed = np.isfinite(track.place(axis.column))
+        placed = np.isfinite(coords.place(axis.column))
         if hidden := sum(int((one.values[placed] <= 0).sum()) for one in series):
             notes.append(f"{hidden} {'value' if hidden == 1 else 'values'} of zero or less not drawn")
         series = [replace(one, values=np.where(one.values > 0, one.values, np.nan)) for one in series]
         label += " (log axis)"
     weight = weight_label(bins.provenance)
-    if track.rows is not None:
-        places = track.place(axis.column)
+    if coords.rows is not None:
+        places = coords.place(axis.column)
         placed = np.isfinite(places)
-        track = replace(track, weights=np.bincount(places[placed].astype(int), bins.exposure[placed]))
-    panel = curve_panel(track, series, label, weight, log=log)
-    if track.rows is None:
-        ranges = () if edges is None else (_ranges(edges, series[-1].values, track.ruler),)
-        panel = replace(panel, layers=(*ranges, *panel.layers), density=_exposure(track, axis, weight))
+        coords = replace(coords, weights=np.bincount(places[placed].astype(int), bins.exposure[placed]))
+    panel = curve_panel(coords, series, label, weight, log=log)
+    if coords.rows is None:
+        ranges = () if edges is None else (_ranges(edges, series[-1].values, coords.ruler),)
+        panel = replace(panel, layers=(*ranges, *panel.layers), density=_exposure(coords, axis, weight))
     return replace(panel, notes=(*panel.notes, *notes), reference=1.0 if ratio else None)
 
 
@@ -158,18 +158,18 @@ def _laid_out(
         return _evenly_spaced(axis, edges)
     if edges is None:
         of_all = replace(whole.axis, weights=whole.exposure)
-        return axis, track_of([of_all], whole.predicted[output], max_levels, logx=bool(logx)), None
+        return axis, coordinates_of([of_all], whole.predicted[output], max_levels, logx=bool(logx)), None
     ends, points = axis.column.like(edges), axis.column.floats()[:n_present]
     # An outer bin can reach far beyond its rows. Its range then runs off the panel.
     slack = np.ptp(points) / 2 or np.inf
     near = np.abs(ends.floats() - np.clip(ends.floats(), points.min(), points.max())) < slack
-    track = scale_track(axis.label, [axis.column, ends.take(near)], logx=bool(logx))
+    coords = continuous_coordinates(axis.label, [axis.column, ends.take(near)], logx=bool(logx))
     if not near.all():
         far = series_of(spell_apart(ends.take(~near).values()))
-        track = replace(track, notes=(*track.notes, f"the bins run on to {far}"))
-    places = track.place(ends)
+        coords = replace(coords, notes=(*coords.notes, f"the bins run on to {far}"))
+    places = coords.place(ends)
     places[[0, -1]] = np.where(np.isnan(places[[0, -1]]), [-np.inf, np.inf], places[[0, -1]])
-    return axis, track, places
+    return axis, coords, places
 
 
 def _crowded(axis: Axis) -> bool:
@@ -187,14 +187,14 @@ def _evenly_spaced(axis: Axis, edges: np.ndarray | None) -> _Layout:
     column = axis.column.holding(np.where(present, np.arange(len(axis)), np.nan))
     values = axis.values[present] if edges is None else edges
     places = np.arange(len(values)) - (0.0 if edges is None else 0.5)
-    track = scale_track(f"{axis.label} (bins evenly spaced)", [column, column.holding(places)])
+    coords = continuous_coordinates(f"{axis.label} (bins evenly spaced)", [column, column.holding(places)])
     # A first bin of one value has two equal edges, and shows the second.
     place_of = dict(zip(spell_apart(values), places.tolist(), strict=True))
     marks = [(place, text) for text, place in place_of.items()]
-    ruler = replace(track.ruler, marks=(*marks, *track.ruler.marks), span=(0.0, 0.0))
+    ruler = replace(coords.ruler, marks=(*marks, *coords.ruler.marks), span=(0.0, 0.0))
     return (
         replace(axis, column=column, histogram=None),
-        replace(track, ruler=ruler),
+        replace(coords, ruler=ruler),
         None if edges is None else places,
     )
 
@@ -208,14 +208,14 @@ def _ranges(edges: np.ndarray, heights: np.ndarray, ruler: Ruler) -> Line:
     return Line(_RANGE, x.ravel(), y.ravel())
 
 
-def _exposure(track: Track, axis: Axis, label: str) -> Density:
+def _exposure(coords: Coordinates, axis: Axis, label: str) -> Density:
     """A bar under each point. Bins differ in width, so equal bars keep area in step with exposure."""
-    places = track.place(axis.column)
-    ruler = track.ruler
+    places = coords.place(axis.column)
+    ruler = coords.ruler
     closest = np.diff(np.sort(ruler.forward(places))).min(initial=np.inf) / np.ptp(
         ruler.forward(ruler.limits)
     )
-    starts, ends = track.bars_at(places, float(np.clip(0.84 * closest, 0.008, 0.04)))
+    starts, ends = coords.bars_at(places, float(np.clip(0.84 * closest, 0.008, 0.04)))
     return Density(label, starts, ends, axis.weights, float(axis.weights.max()), scaled=True)
 
 

@@ -7,8 +7,8 @@ from typing import Literal
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.plots.build.tracks import Track
-from paribus.plots.build.words import place_name
+from paribus.plots.build.coordinates import Coordinates
+from paribus.plots.build.formatting import place_name
 from paribus.plots.panels import Style
 from paribus.results.uncertainty import Uncertainty
 
@@ -38,7 +38,7 @@ class Series:
     names: Sequence[str] | None = None  # of the points, where each stands for a range
     uncertainty: Uncertainty | None = None  # behind `interval`: it names that, and gives other views theirs
     spreads: tuple[Spread, ...] = ()  # widest first
-    own: np.ndarray | None = None  # (2, rows): each row's own place along the track, and its value there
+    own: np.ndarray | None = None  # (2, rows): each row's own place along the coords, and its value there
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Series":
         """With a function along the last axis applied. Only replicates can tell the new interval."""
@@ -48,25 +48,25 @@ class Series:
         return replace(self, values=values, interval=interval, uncertainty=band, spreads=(), own=None)
 
 
-def zero_place(track: Track, axis: Axis, base: int, how: Centring) -> float:
+def zero_place(coords: Coordinates, axis: Axis, base: int, how: Centring) -> float:
     """Where centred curves meet: at the point `base`, or at the first."""
-    places, order = track.place(axis.column), track.on_scale(axis.column)
+    places, order = coords.place(axis.column), coords.on_scale(axis.column)
     if how != "first" and np.isfinite(places[base]):
         return float(places[base])
     return float(places[order[0] if len(order) else np.isfinite(places).argmax()])
 
 
-def zero_note(track: Track, place: float) -> str:
-    if track.ruler.kind == "level":
-        return f"zero at {track.ruler.names[int(place)]}"
-    return f"zero at {dict(track.ruler.marks).get(place) or place_name(track.ruler.kind == 'date', place)}"
+def zero_note(coords: Coordinates, place: float) -> str:
+    if coords.ruler.kind == "level":
+        return f"zero at {coords.ruler.names[int(place)]}"
+    return f"zero at {dict(coords.ruler.marks).get(place) or place_name(coords.ruler.kind == 'date', place)}"
 
 
-def centre(series: Series, track: Track, place: float) -> Series:
+def centre(series: Series, coords: Coordinates, place: float) -> Series:
     """Every curve less its value at this place."""
 
     def level(values: np.ndarray) -> np.ndarray:
-        return value_at(replace(series, values=values), track, np.array([place]))
+        return value_at(replace(series, values=values), coords, np.array([place]))
 
     centred = series.mapped(lambda values: values - level(values))
     if series.own is None:
@@ -74,10 +74,10 @@ def centre(series: Series, track: Track, place: float) -> Series:
     return replace(centred, own=np.array([series.own[0], series.own[1] - level(series.values).ravel()]))
 
 
-def differentiate(series: Series, track: Track) -> Series:
+def differentiate(series: Series, coords: Coordinates) -> Series:
     """The slope between each point's neighbours; NaN off the scale."""
-    order = track.on_scale(series.axis.column)
-    places, first = np.unique(track.place(series.axis.column)[order], return_index=True)
+    order = coords.on_scale(series.axis.column)
+    places, first = np.unique(coords.place(series.axis.column)[order], return_index=True)
 
     def slopes(values: np.ndarray) -> np.ndarray:
         found = np.full(values.shape, np.nan)
@@ -88,13 +88,13 @@ def differentiate(series: Series, track: Track) -> Series:
     return series.mapped(slopes)
 
 
-def value_at(series: Series, track: Track, places: np.ndarray) -> np.ndarray:
+def value_at(series: Series, coords: Coordinates, places: np.ndarray) -> np.ndarray:
     """(..., places): a series read off at some coordinates; NaN at a level or mark that it lacks."""
-    own, order = track.place(series.axis.column), track.on_scale(series.axis.column)
+    own, order = coords.place(series.axis.column), coords.on_scale(series.axis.column)
     point_at = {place: point for point, place in enumerate(own.tolist())}
     points = np.array([point_at.get(place, -1) for place in places.tolist()], int)
     found = np.where(points >= 0, series.values[..., points], np.nan)
-    between = (points < 0) & (places >= track.ruler.span[0]) & (places <= track.ruler.span[1])
+    between = (points < 0) & (places >= coords.ruler.span[0]) & (places <= coords.ruler.span[1])
     if len(order) and between.any():
         at = np.interp(places[between], own[order], np.arange(len(order)))
         left, right = order[np.floor(at).astype(int)], order[np.ceil(at).astype(int)]

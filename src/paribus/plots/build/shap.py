@@ -12,11 +12,17 @@ from paribus.data.columns import Column
 from paribus.data.features import is_among
 from paribus.data.rows import sample_positions
 from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features, choose_outputs
+from paribus.plots.build.coordinates import (
+    Coordinates,
+    continuous_coordinates,
+    level_coordinates,
+    shading,
+    sum_by_value,
+)
 from paribus.plots.build.curves import along, curve_panel, mean_series
-from paribus.plots.build.rulers import level_ruler, share_values, value_ruler
-from paribus.plots.build.tracks import Track, level_track, scale_track, shading, tally
+from paribus.plots.build.formatting import amount, column_of, level_name, weight_label
+from paribus.plots.build.limits import level_ruler, share_values, value_ruler
 from paribus.plots.build.waterfall import find_row, waterfall_panel
-from paribus.plots.build.words import amount, column_of, level_name, weight_label
 from paribus.plots.palette import BLUE, DISTINCT, INK, MARKS
 from paribus.plots.panels import ColourScale, Dots, Layer, Line, Panel, Ruler, Scatter, Sheet, Style, Texts
 from paribus.results.shap import ShapValues
@@ -155,20 +161,25 @@ def _dependence(
     feature, values = result.features[place], result.values[output, :, place]
     column, (colours, shades) = result.column(feature.name), colouring
     if feature.as_levels or column.kind == "level":
-        points, weights = tally(column, result.weights)
-        means = tally(column, values)[1] / tally(column, None)[1]
-        track = level_track(feature.label, [points], [weights], None if column.ordered else means, most)
+        points, weights = sum_by_value(column, result.weights)
+        means = sum_by_value(column, values)[1] / sum_by_value(column, None)[1]
+        coords = level_coordinates(
+            feature.label, [points], [weights], None if column.ordered else means, most
+        )
         inside = np.ones(len(column), bool)
     else:
-        track, inside = scale_track(feature.label, [column], logx=logx), np.ones(len(column), bool)
-        if not (track.ruler.log or track.ruler.knee):
+        coords, inside = (
+            continuous_coordinates(feature.label, [column], logx=logx),
+            np.ones(len(column), bool),
+        )
+        if not (coords.ruler.log or coords.ruler.knee):
             inside = ~_outlying(column.floats())
-            track = scale_track(feature.label, [column.take(inside)])
-    everywhere = np.where(inside, track.place(column), np.nan)
+            coords = continuous_coordinates(feature.label, [column.take(inside)])
+    everywhere = np.where(inside, coords.place(column), np.nan)
     placed = np.isfinite(everywhere[rows])
     rows, shades = rows[placed], None if shades is None else shades[placed]
     x, y = everywhere[rows], values[rows]
-    if track.rows is not None:
+    if coords.rows is not None:
         for row in np.unique(x):
             x[everywhere[rows] == row] += _swarm(y[everywhere[rows] == row], np.ptp(y))
     layers: list[Layer] = [Scatter(_POINTS, x, y, shades)]
@@ -176,33 +187,35 @@ def _dependence(
     if with_curve:
         series = mean_series(result.curves[feature.name], output, _CURVE, unsupported)
         series = replace(series, values=series.values - result.base[output], interval=None)
-        curve = curve_panel(track, [series], "", "")
+        curve = curve_panel(coords, [series], "", "")
         drawn = [layer for layer in curve.layers if isinstance(layer, Line | Dots)]
         layers += [replace(one, x=one.y, y=one.x) if curve.horizontal else one for one in drawn]
-        reach.append(series.values[np.isfinite(track.place(series.axis.column))])
+        reach.append(series.values[np.isfinite(coords.place(series.axis.column))])
     beyond = int((~inside).sum())
     notes = [f"{beyond:,} outlying row{'s lie' if beyond > 1 else ' lies'} beyond the axis"] if beyond else []
-    panel = along(track, value_ruler(_label(result, output), reach), layers, notes)
-    return _with_density(replace(panel, colours=colours, reference=0.0), track, result, column, everywhere)
+    panel = along(coords, value_ruler(_label(result, output), reach), layers, notes)
+    return _with_density(replace(panel, colours=colours, reference=0.0), coords, result, column, everywhere)
 
 
-def _with_density(panel: Panel, track: Track, result: ShapValues, column: Column, x: np.ndarray) -> Panel:
+def _with_density(
+    panel: Panel, coords: Coordinates, result: ShapValues, column: Column, x: np.ndarray
+) -> Panel:
     label = weight_label(result.provenance)
-    if track.rows is not None:
-        density, aside = track.level_density(label)
+    if coords.rows is not None:
+        density, aside = coords.level_density(label)
         return replace(panel, density=density, aside=aside)
     weights = np.ones(len(x)) if result.weights is None else result.weights
     scaled = np.isfinite(x) & np.isfinite(column.floats())
     if not scaled.any():
         return panel
     low, high = x[scaled].min(), x[scaled].max()
-    by_one = track.ruler.whole and high - low <= 100
-    start, end = track.ruler.forward([low, high])
-    even = track.ruler.inverse(np.linspace(start, end, 51 if low < high else 2))
+    by_one = coords.ruler.whole and high - low <= 100
+    start, end = coords.ruler.forward([low, high])
+    even = coords.ruler.inverse(np.linspace(start, end, 51 if low < high else 2))
     even[[0, -1]] = low, high
     edges = np.arange(low - 0.5, high + 1) if by_one else even
     heights = np.histogram(x[scaled], edges, weights=weights[scaled])[0]
-    return replace(panel, density=track.density(label, edges, heights, weights[column.missing].sum()))
+    return replace(panel, density=coords.density(label, edges, heights, weights[column.missing].sum()))
 
 
 def _outlying(numbers: np.ndarray) -> np.ndarray:
@@ -250,8 +263,8 @@ def _named_levels(
     column: Column, values: np.ndarray, line: int, heights: np.ndarray, limits: tuple[float, float]
 ) -> tuple[list[Layer], np.ndarray]:
     """Points and a name in one colour for the levels that pull most each way; and which rows are left."""
-    levels, pulls = tally(column, values)
-    means = pulls / tally(column, None)[1]
+    levels, pulls = sum_by_value(column, values)
+    means = pulls / sum_by_value(column, None)[1]
     pulls[levels.missing] = 0
     order, colours = np.argsort(pulls, kind="stable"), iter(DISTINCT)
     lowering = [level for level in order[:_NAMED_LEVELS] if pulls[level] < 0]

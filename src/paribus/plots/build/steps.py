@@ -11,7 +11,7 @@ from paribus.data.distributions import Distribution
 from paribus.data.features import feature_column
 from paribus.data.grids import PAIR_POINTS, even_steps, make_axis
 from paribus.data.rows import Block
-from paribus.plots.build.tracks import track_of
+from paribus.plots.build.coordinates import coordinates_of
 from paribus.results.effects import Effect
 
 
@@ -51,9 +51,9 @@ def _divided(axis: Axis, context: Block) -> tuple[Axis, np.ndarray]:
     if not axis.steps:
         return axis, np.arange(len(axis))
     starts = axis.column.take(~axis.column.missing)
-    track = track_of([axis], None, 1)
-    places = track.place(starts)
-    shown = (places >= track.window[0]) & (places <= track.window[1])
+    coords = coordinates_of([axis], None, 1)
+    places = coords.place(starts)
+    shown = (places >= coords.crop[0]) & (places <= coords.crop[1])
     points = starts.holding(np.union1d(starts.data, even_steps(starts.take(shown), PAIR_POINTS).data))
     source = np.searchsorted(starts.data, points.data, "right") - 1
     if axis.has_missing:

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.data.axes import Axis
+from paribus.plots.build.coordinates import Coordinates, coordinates_of
 from paribus.plots.build.curves import strength_of, support_notes
-from paribus.plots.build.rulers import extent, padded
-from paribus.plots.build.tracks import Track, track_of
-from paribus.plots.build.words import joined, point_name
+from paribus.plots.build.formatting import joined, point_name
+from paribus.plots.build.limits import extent, padded
 from paribus.plots.palette import DIVERGING, SEQUENTIAL
 from paribus.plots.panels import Cells, ColourScale, Panel, Ruler
 from paribus.results.effects import Effect
@@ -43,8 +43,8 @@ def surface_panels(
     _, first, output = parts[0]
     binned = [effect.method == "ALE" for _, effect, _ in parts]
     interaction = interaction or any(binned)
-    tracks = [
-        track_of(
+    both_coords = [
+        coordinates_of(
             [effect.axes[n] for _, effect, _ in parts],
             _margin(first, output, n),
             max_levels,
@@ -55,20 +55,22 @@ def surface_panels(
         for n in (0, 1)
     ]
     # Names are easier to read down the side than along the bottom.
-    sizes = [len(track.ruler.names) for track in tracks]
+    sizes = [len(coords.ruler.names) for coords in both_coords]
     across, up = (1, 0) if sizes[0] > sizes[1] else (0, 1)
     panels, shown = [], []
     for title, effect, output in parts:
         values = effect.values[output]
         if interaction and effect.method != "ALE":
             values = _without_main_effects(values, effect.axes)
-        sides = [_side(*pair, effect.method == "ALE") for pair in zip(tracks, effect.axes, strict=True)]
+        sides = [_side(*pair, effect.method == "ALE") for pair in zip(both_coords, effect.axes, strict=True)]
         strength = strength_of(effect, unsupported)
         points = np.ix_(sides[0].points, sides[1].points)
         values = np.where((points[0] < 0) | (points[1] < 0), np.nan, values[points])
-        empty = _empty(effect, tracks)[np.ix_(sides[0].bins, sides[1].bins)] & np.isfinite(values)
+        empty = _empty(effect, both_coords)[np.ix_(sides[0].bins, sides[1].bins)] & np.isfinite(values)
         notes = [
-            f"{axis.label}: {note}" for axis, t in zip(effect.axes, tracks, strict=True) for note in t.notes
+            f"{axis.label}: {note}"
+            for axis, t in zip(effect.axes, both_coords, strict=True)
+            for note in t.notes
         ]
         notes += support_notes(effect, unsupported)
         if grey and (empty == np.isfinite(values)).all():
@@ -129,10 +131,10 @@ def _without_main_effects(values: np.ndarray, axes: Sequence[Axis]) -> np.ndarra
     return np.asarray(values - (values @ _shares(axes[1]))[:, None])
 
 
-def _empty(effect: Effect, tracks: Sequence[Track]) -> np.ndarray:
+def _empty(effect: Effect, both_coords: Sequence[Coordinates]) -> np.ndarray:
     """Which points of the grid have no data nearby. ALE's cells count only their own rows."""
     filled = effect.counts > 0
-    orders = {n: tracks[n].on_scale(axis.column) for n, axis in enumerate(effect.axes)}
+    orders = {n: both_coords[n].on_scale(axis.column) for n, axis in enumerate(effect.axes)}
     orders = {n: order for n, order in orders.items() if len(order) > 2}
     if effect.method == "ALE" or not orders:
         return ~filled
@@ -155,18 +157,18 @@ def _forward_span(ruler: Ruler) -> tuple[float, float]:
     return start, end
 
 
-def _side(track: Track, axis: Axis, binned: bool) -> _Side:
-    places = track.place(axis.column)
-    if track.rows is not None:
-        points = np.full(len(track.rows), -1)
+def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
+    places = coords.place(axis.column)
+    if coords.rows is not None:
+        points = np.full(len(coords.rows), -1)
         points[places[np.isfinite(places)].astype(int)] = np.flatnonzero(np.isfinite(places))
-        return _Side(track.ruler, np.arange(len(points) + 1) - 0.5, points, points)
-    points = bins = track.on_scale(axis.column)
+        return _Side(coords.ruler, np.arange(len(points) + 1) - 0.5, points, points)
+    points = bins = coords.on_scale(axis.column)
     apart = np.setdiff1d(np.arange(0 if binned else len(axis)), points)
     # Cells are laid out by their positions on the page, which differ from their values on a log scale.
-    places, span = track.ruler.forward(places), _forward_span(track.ruler)
+    places, span = coords.ruler.forward(places), _forward_span(coords.ruler)
     x = places[points]
-    low, high = track.ruler.forward(track.ruler.limits)
+    low, high = coords.ruler.forward(coords.ruler.limits)
     if len(x) < 2 or x[0] == x[-1]:
         points = bins = points[:1]
         edges = np.add.outer(x[:1], np.array([-0.3, 0.3]) * (high - low)).ravel()
@@ -178,7 +180,7 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
         edges = np.append(x, x[-1] + 0.02 * (x[-1] - x[0]))
     else:
         edges = np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] + np.diff(x) / 2, [1.5 * x[-1] - x[-2] / 2]])
-    edges = np.clip(np.clip(edges, low, high) if binned or np.isfinite(track.window[0]) else edges, *span)
+    edges = np.clip(np.clip(edges, low, high) if binned or np.isfinite(coords.crop[0]) else edges, *span)
     half = 0.03 * (high - low)
     for point in apart[np.argsort(places[apart])]:
         cell, gap = places[point] + np.array([-half, half]), [-1] if len(edges) else []
@@ -189,7 +191,7 @@ def _side(track: Track, axis: Axis, binned: bool) -> _Side:
         bins = points
     if not len(edges):
         edges, points, bins = np.array([low, high]), np.array([-1]), np.array([-1])
-    edges = track.ruler.inverse(edges)
-    marks = () if binned else track.ruler.marks
-    ruler = replace(track.ruler, limits=(float(edges[0]), float(edges[-1])), marks=marks)
+    edges = coords.ruler.inverse(edges)
+    marks = () if binned else coords.ruler.marks
+    ruler = replace(coords.ruler, limits=(float(edges[0]), float(edges[-1])), marks=marks)
     return _Side(ruler, edges, points, bins)

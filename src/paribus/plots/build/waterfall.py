@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 from paribus.diagnostics.words import spell_apart
-from paribus.plots.build.rulers import level_ruler, value_ruler
-from paribus.plots.build.words import amount, column_of, joined, level_name, output_name
+from paribus.plots.build.formatting import amount, column_of, joined, level_name, output_name
+from paribus.plots.build.limits import level_ruler, value_ruler
 from paribus.plots.palette import BLUE, DISTINCT, GREY, INK
 from paribus.plots.panels import Bars, Dots, Layer, Line, Panel, Style
 from paribus.results.shap import ShapValues

@@ -15,10 +15,10 @@ from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
 from matplotlib.transforms import Bbox, ScaledTranslation, TransformedBbox, blended_transform_factory
 
+from paribus.plots.draw.colours import tint
 from paribus.plots.draw.layers import draw_layer, rectangles, skyline
-from paribus.plots.draw.look import Look
-from paribus.plots.draw.pens import tint
 from paribus.plots.draw.text import width, wrap
+from paribus.plots.draw.theme import Theme
 from paribus.plots.draw.ticks import set_ticks
 from paribus.plots.palette import GREY
 from paribus.plots.panels import Band, Density, Line, Panel, Ruler
@@ -28,7 +28,7 @@ _NARROW = 18  # in font sizes: a narrower panel has no column of text beside it
 
 
 @dataclass(eq=False)
-class Drawn:
+class PanelAxes:
     """A panel on its Axes, with the parts that may have to give way."""
 
     ax: Axes
@@ -58,26 +58,26 @@ def data_box(panel: Panel) -> Bbox:
     return Bbox.from_extents(0, 0, 1 - strip, 1) if panel.horizontal else Bbox.from_extents(0, strip, 1, 1)
 
 
-def draw_panel(ax: Axes, panel: Panel, look: Look, *, colour_bar: bool) -> Drawn:
-    drawn = Drawn(ax, panel, name_width=0.0)
-    drawn.name_width = min(0.62 * drawn.size[0], 19 * look.em)
+def draw_panel(ax: Axes, panel: Panel, theme: Theme, *, colour_bar: bool) -> PanelAxes:
+    drawn = PanelAxes(ax, panel, name_width=0.0)
+    drawn.name_width = min(0.62 * drawn.size[0], 19 * theme.em)
     strip = strip_of(panel)
     ax.set_autoscale_on(False)
-    _scale(ax.xaxis, panel.x, strip if panel.horizontal else 0.0, look)
-    _scale(ax.yaxis, panel.y, 0.0 if panel.horizontal else strip, look)
+    _scale(ax.xaxis, panel.x, strip if panel.horizontal else 0.0, theme)
+    _scale(ax.yaxis, panel.y, 0.0 if panel.horizontal else strip, theme)
     if panel.density is not None and panel.density.scaled and not panel.horizontal:
         set_ticks(ax.yaxis, panel.y, strip + 0.04)  # clear of the number beside the strip
-    if look.own_frame:
-        _frame(ax, panel, look)
+    if theme.own_frame:
+        _frame(ax, panel, theme)
     if panel.cells is not None:
         ax.grid(False)
-    shading = None if panel.colours is None else look.pens.shading(panel.colours)
+    shading = None if panel.colours is None else theme.palette.shading(panel.colours)
     clip = line_clip = TransformedBbox(data_box(panel), ax.transAxes)
     if panel.x.span[0] < panel.x.span[1] < np.inf:  # a line that is cut must stop short of the marks
         scale = Bbox.from_extents(panel.x.limits[0], strip, panel.x.span[1], 1)
         line_clip = TransformedBbox(scale, ax.get_xaxis_transform())
     for number, layer in enumerate(panel.layers):
-        for artist in draw_layer(ax, layer, panel, look, shading):
+        for artist in draw_layer(ax, layer, panel, theme, shading):
             if isinstance(artist, Collection) and artist.axes is None:
                 ax.add_collection(artist, autolim=False)
             elif artist.axes is None:
@@ -88,18 +88,18 @@ def draw_panel(ax: Axes, panel: Panel, look: Look, *, colour_bar: bool) -> Drawn
             artist.set_clip_box(line_clip if isinstance(layer, Line | Band) else clip)
     ax.update_datalim(np.array([panel.x.limits, panel.y.limits]).T)
     _guides(ax, panel)
-    _densities(drawn, look)
-    beside = _aside(drawn, look)
+    _densities(drawn, theme)
+    beside = _aside(drawn, theme)
     if colour_bar and shading is not None and panel.colours is not None:
-        drawn.colour_bar = _colour_bar_axes(drawn, panel.colours.ruler, beside, look)
+        drawn.colour_bar = _colour_bar_axes(drawn, panel.colours.ruler, beside, theme)
         bar, ruler = Colorbar(drawn.colour_bar, shading), panel.colours.ruler
-        bar.ax.spines["outline"].set_visible(not look.own_frame)
+        bar.ax.spines["outline"].set_visible(not theme.own_frame)
         bar.ax.yaxis.set_inverted(ruler.kind == "level")
-        _ticks(bar.ax.yaxis, ruler, 0.0, look)
+        _ticks(bar.ax.yaxis, ruler, 0.0, theme)
     return drawn
 
 
-def _scale(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
+def _scale(axis: Axis, ruler: Ruler, strip: float, theme: Theme) -> None:
     ax = axis.axes
     upright = axis is ax.yaxis
     set_scale, set_limits = (ax.set_yscale, ax.set_ylim) if upright else (ax.set_xscale, ax.set_xlim)
@@ -115,30 +115,30 @@ def _scale(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
     elif strip:
         high = float(ruler.inverse(end + extra))
     set_limits((high, low) if upright and ruler.kind == "level" else (low, high))
-    _ticks(axis, ruler, strip, look)
+    _ticks(axis, ruler, strip, theme)
 
 
-def _ticks(axis: Axis, ruler: Ruler, strip: float, look: Look) -> None:
+def _ticks(axis: Axis, ruler: Ruler, strip: float, theme: Theme) -> None:
     set_ticks(axis, ruler, strip)
-    axis.set_tick_params(labelfontfamily=look.tick.get_family())
-    if look.own_sizes:
-        axis.set_tick_params(labelsize=look.em)
+    axis.set_tick_params(labelfontfamily=theme.tick.get_family())
+    if theme.own_sizes:
+        axis.set_tick_params(labelsize=theme.em)
     if ruler.kind == "level" or ruler.marks:  # further ticks copy the first
         axis.majorTicks[0].label1.set_usetex(False)
-    if look.own_frame:
-        length = 0.0 if ruler.kind == "level" else 0.3 * look.em
-        axis.set_tick_params(length=length, pad=0.55 * look.em - length, color=GREY)
+    if theme.own_frame:
+        length = 0.0 if ruler.kind == "level" else 0.3 * theme.em
+        axis.set_tick_params(length=length, pad=0.55 * theme.em - length, color=GREY)
         axis.set_minor_locator(NullLocator())
 
 
-def _frame(ax: Axes, panel: Panel, look: Look) -> None:
+def _frame(ax: Axes, panel: Panel, theme: Theme) -> None:
     """A base line and a faint grid."""
     ax.set_axisbelow(True)
     for side, spine in ax.spines.items():
         spine.set(visible=side == "bottom", edgecolor=GREY)
     if panel.cells is None:
         ax.grid(True, axis="both" if panel.horizontal else "y", color=GREY, alpha=0.22, linewidth=0.6)
-        ax.yaxis.set_tick_params(length=0, pad=0.55 * look.em)
+        ax.yaxis.set_tick_params(length=0, pad=0.55 * theme.em)
 
 
 def _rule(ax: Axes, place: float, upright: bool, **options: Any) -> None:
@@ -159,16 +159,20 @@ def _guides(ax: Axes, panel: Panel) -> None:
             _rule(ax, end, True, linestyle=":")
 
 
-def density_options(density: Density, look: Look) -> dict[str, Any]:
+def density_options(density: Density, theme: Theme) -> dict[str, Any]:
     """Grey bars; or where there are several sets of data, each in its series' colour and dash."""
     if density.style is None:
         return {"facecolor": tint(rcParams["text.color"], 0.23), "linewidth": 0}
-    pen = look.pens.pen(density.style)
-    outline = {"edgecolor": pen.colour, "linestyle": pen.dash, "linewidth": 0.3 * look.line_width}
-    return {"facecolor": (pen.colour, 0.18), **outline}
+    appearance = theme.palette.appearance(density.style)
+    outline = {
+        "edgecolor": appearance.colour,
+        "linestyle": appearance.dash,
+        "linewidth": 0.3 * theme.line_width,
+    }
+    return {"facecolor": (appearance.colour, 0.18), **outline}
 
 
-def _densities(drawn: Drawn, look: Look) -> None:
+def _densities(drawn: PanelAxes, theme: Theme) -> None:
     ax, panel = drawn.ax, drawn.panel
     if panel.density is None or not panel.density.tallest:
         return
@@ -182,12 +186,12 @@ def _densities(drawn: Drawn, look: Look) -> None:
             )
         else:
             path, transform = skyline(density.starts, density.ends, lengths), ax.get_xaxis_transform()
-        options = density_options(density, look)
+        options = density_options(density, theme)
         ax.add_artist(PathPatch(path, transform=transform, snap=False, in_layout=False, **options))
     if panel.density.scaled and not panel.horizontal:
         tallest = panel.density.tallest
         peak = f"{tallest:,.0f}" if tallest >= 10 else f"{tallest:.2g}"
-        drawn.peak = _beside(ax, peak, (0, top), "axes fraction", -0.55 * look.em, "top", look)
+        drawn.peak = _beside(ax, peak, (0, top), "axes fraction", -0.55 * theme.em, "top", theme)
         guide: dict[str, Any] = {
             "color": GREY,
             "alpha": 0.22,
@@ -198,40 +202,42 @@ def _densities(drawn: Drawn, look: Look) -> None:
         ax.add_artist(Line2D([0, 1], [top, top], transform=ax.transAxes, zorder=0.5, **guide))
 
 
-def _beside(ax: Axes, text: str, point: Any, system: Any, offset: float, align: str, look: Look) -> Text:
+def _beside(ax: Axes, text: str, point: Any, system: Any, offset: float, align: str, theme: Theme) -> Text:
     """Muted text that ends so many points to the right of a point."""
-    options = {"ha": "right", "va": align, "color": look.muted, "usetex": False, "annotation_clip": False}
-    font = look.note.copy()
+    options = {"ha": "right", "va": align, "color": theme.muted, "usetex": False, "annotation_clip": False}
+    font = theme.note.copy()
     return ax.annotate(text, point, (offset, 0), system, "offset points", fontproperties=font, **options)
 
 
-def _aside(drawn: Drawn, look: Look) -> float:
+def _aside(drawn: PanelAxes, theme: Theme) -> float:
     """Add the column of text beside the levels, if the panel can spare it, and return its width."""
     ax, panel = drawn.ax, drawn.panel
     if not panel.aside:
         return 0.0
     heading, *entries = panel.aside
-    heading = wrap(heading, look.note, 7 * look.em)
-    offset = max(width(text, look.note) for text in (heading, *entries)) + 0.4 * look.em
-    names = min(max(width(name, look.tick) for name in ("", *panel.y.names)), drawn.name_width)
-    if 1.2 * drawn.size[0] - names - offset < _NARROW * look.em:
+    heading = wrap(heading, theme.note, 7 * theme.em)
+    offset = max(width(text, theme.note) for text in (heading, *entries)) + 0.4 * theme.em
+    names = min(max(width(name, theme.tick) for name in ("", *panel.y.names)), drawn.name_width)
+    if 1.2 * drawn.size[0] - names - offset < _NARROW * theme.em:
         return 0.0
-    drawn.aside.append(_beside(ax, heading, (1, 1), "axes fraction", offset, "bottom", look))
+    drawn.aside.append(_beside(ax, heading, (1, 1), "axes fraction", offset, "bottom", theme))
     for row, entry in enumerate(entries):
-        drawn.aside.append(_beside(ax, entry, (1, row), ax.get_yaxis_transform(), offset, "center", look))
+        drawn.aside.append(_beside(ax, entry, (1, row), ax.get_yaxis_transform(), offset, "center", theme))
     return offset
 
 
-def _colour_bar_axes(drawn: Drawn, ruler: Ruler, beside: float, look: Look) -> Axes:
+def _colour_bar_axes(drawn: PanelAxes, ruler: Ruler, beside: float, theme: Theme) -> Axes:
     """An inset, which follows its panel through whatever layout the figure has."""
     ax = drawn.ax
     # A few levels need no tall bar, though its label does need some length.
     length = (
-        max(3.2 * look.em * len(ruler.names), width(ruler.label, look.label) + 2 * look.em)
+        max(3.2 * theme.em * len(ruler.names), width(ruler.label, theme.label) + 2 * theme.em)
         if ruler.names
         else np.inf
     )
     share = drawn.colour_bar_share = min(length / drawn.size[1], 1)
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, cast(Any, ax.transAxes))
     transform = blended_transform_factory(inches, ax.transAxes)
-    return ax.inset_axes(((beside + 0.8 * look.em) / 72, 1 - share, look.em / 72, share), transform=transform)
+    return ax.inset_axes(
+        ((beside + 0.8 * theme.em) / 72, 1 - share, theme.em / 72, share), transform=transform
+    )

@@ -9,12 +9,12 @@ from matplotlib.cbook import is_math_text
 from matplotlib.figure import Figure
 from matplotlib.legend import Legend
 
-from paribus.plots.draw.guest import draw_on_axes
-from paribus.plots.draw.look import Choices
-from paribus.plots.draw.page import draw_page
+from paribus.plots.draw.new_figure import draw_on_new_figure
 from paribus.plots.draw.text import literal
+from paribus.plots.draw.theme import Choices
+from paribus.plots.draw.user_axes import draw_on_axes
 from paribus.plots.panels import Sheet
-from paribus.plots.wording import rewritten
+from paribus.plots.relabel import rewritten
 from paribus.runtime.checks import check_choice, check_count
 
 
@@ -47,7 +47,7 @@ def draw(
     )
     if ax is None:
         columns = None if ncols is None else check_count("ncols", ncols)
-        return draw_page(sheet, columns, _checked_size(figsize), choices)
+        return draw_on_new_figure(sheet, columns, _checked_size(figsize), choices)
     if ncols is not None or figsize is not None:
         raise ValueError("ncols and figsize shape a new figure; leave them out when passing ax.")
     axes = list(np.ravel(np.array(ax, object)))

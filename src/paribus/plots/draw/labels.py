@@ -9,9 +9,9 @@ from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
 from matplotlib.transforms import Bbox
 
-from paribus.plots.draw.axes import Drawn, strip_of
-from paribus.plots.draw.look import SMALLEST_FONT, Look
+from paribus.plots.draw.axes import PanelAxes, strip_of
 from paribus.plots.draw.text import LINE_HEIGHT, height, join_remarks, width, wrap
+from paribus.plots.draw.theme import SMALLEST_FONT, Theme
 from paribus.plots.draw.ticks import set_ticks
 from paribus.plots.panels import Ruler
 
@@ -20,39 +20,41 @@ _NOTES_SHARE = 0.2  # of a panel's height, at most
 _NARROW = 19  # in font sizes: a narrower panel has no notes, unless they are asked for
 
 
-def label_panel(drawn: Drawn, look: Look, notes_height: float = 0.0) -> None:
+def label_panel(drawn: PanelAxes, theme: Theme, notes_height: float = 0.0) -> None:
     """Write the title and the axes' labels and levels. `notes_height` is yet to be taken from the panel."""
     ax, panel = drawn.ax, drawn.panel
     wide, high = drawn.size[0], drawn.size[1] - notes_height
-    _label(ax.xaxis, panel.x.label, wide + 0.6 * look.em, look)
-    _label(ax.yaxis, panel.y.label, high, look)
+    _label(ax.xaxis, panel.x.label, wide + 0.6 * theme.em, theme)
+    _label(ax.yaxis, panel.y.label, high, theme)
     if panel.x.kind == "level":
-        _names_across(ax.xaxis, panel.x, wide, min(max(0.6 * high, 7 * look.em), 14 * look.em), look)
+        _names_across(ax.xaxis, panel.x, wide, min(max(0.6 * high, 7 * theme.em), 14 * theme.em), theme)
     if panel.y.kind == "level":
-        _names_down(ax.yaxis, panel.y, high, drawn.name_width, look)
+        _names_down(ax.yaxis, panel.y, high, drawn.name_width, theme)
     if drawn.colour_bar is not None and panel.colours is not None:
         ruler, share = panel.colours.ruler, drawn.colour_bar_share
-        _label(drawn.colour_bar.yaxis, ruler.label, high * share, look)
+        _label(drawn.colour_bar.yaxis, ruler.label, high * share, theme)
         if ruler.kind == "level":
-            _names_down(drawn.colour_bar.yaxis, ruler, high * share, 0.55 * drawn.name_width, look)
+            _names_down(drawn.colour_bar.yaxis, ruler, high * share, 0.55 * drawn.name_width, theme)
     if panel.title:
         ax.set_title(
-            wrap(panel.title, look.title, wide + look.em, 2),
-            loc="left" if look.own_frame else None,
+            wrap(panel.title, theme.title, wide + theme.em, 2),
+            loc="left" if theme.own_frame else None,
             y=rcParams["axes.titley"] or 1.0,  # the pad clears the notes, so no search for a place is needed
-            pad=notes_height + (0.6 * look.em if look.own_sizes else rcParams["axes.titlepad"]),
-            fontproperties=look.title.copy(),
-            fontsize=look.title.get_size(),
-            fontweight=look.title.get_weight(),
+            pad=notes_height + (0.6 * theme.em if theme.own_sizes else rcParams["axes.titlepad"]),
+            fontproperties=theme.title.copy(),
+            fontsize=theme.title.get_size(),
+            fontweight=theme.title.get_weight(),
             usetex=False,
         )
 
 
-def _label(axis: Axis, text: str, length: float, look: Look) -> None:
+def _label(axis: Axis, text: str, length: float, theme: Theme) -> None:
     if text:
-        axis.label.set(text=wrap(text, look.label, length, 3), fontproperties=look.label.copy(), usetex=False)
-    if look.own_sizes:
-        axis.labelpad = 0.45 * look.em
+        axis.label.set(
+            text=wrap(text, theme.label, length, 3), fontproperties=theme.label.copy(), usetex=False
+        )
+    if theme.own_sizes:
+        axis.labelpad = 0.45 * theme.em
 
 
 def _sized(font: FontProperties, pitch: float) -> FontProperties:
@@ -62,20 +64,20 @@ def _sized(font: FontProperties, pitch: float) -> FontProperties:
     return smaller
 
 
-def _names_down(axis: Axis, ruler: Ruler, length: float, widest: float, look: Look) -> None:
+def _names_down(axis: Axis, ruler: Ruler, length: float, widest: float, theme: Theme) -> None:
     pitch = length / max(len(ruler.names), 1)
-    font = _sized(look.tick, 0.95 * pitch)
+    font = _sized(theme.tick, 0.95 * pitch)
     lines = 2 if pitch >= 2 * height(" ", font) else 1
-    if lines == 2 and widest < _NARROW * look.em / 1.5:  # width is scarce, so use the second line
+    if lines == 2 and widest < _NARROW * theme.em / 1.5:  # width is scarce, so use the second line
         longest_word = max(width(word, font) for word in ["", *" ".join(ruler.names).split()])
         widest = min(max(0.7 * widest, longest_word), widest)
     _set_names(axis, ruler, [wrap(name, font, widest, lines) for name in ruler.names], font)
 
 
-def _names_across(axis: Axis, ruler: Ruler, length: float, deepest: float, look: Look) -> None:
+def _names_across(axis: Axis, ruler: Ruler, length: float, deepest: float, theme: Theme) -> None:
     pitch = length / max(len(ruler.names), 1)
-    slanted = any(width(name, look.tick) > pitch - 0.6 * look.em for name in ruler.names)
-    font = _sized(look.tick, 0.62 * pitch) if slanted else look.tick
+    slanted = any(width(name, theme.tick) > pitch - 0.6 * theme.em for name in ruler.names)
+    font = _sized(theme.tick, 0.62 * pitch) if slanted else theme.tick
     _set_names(axis, ruler, [wrap(name, font, deepest if slanted else pitch) for name in ruler.names], font)
     for tick in axis.majorTicks:
         tick.label1.set(
@@ -88,24 +90,24 @@ def _set_names(axis: Axis, ruler: Ruler, names: Sequence[str], font: FontPropert
     axis.set_tick_params(labelsize=font.get_size_in_points())
 
 
-def fitting_notes(drawn: Drawn, look: Look) -> str:
+def fitting_notes(drawn: PanelAxes, theme: Theme) -> str:
     """As many of the panel's notes as fit above it, each whole."""
     wide, high = drawn.size
     lines = (
-        int(_NOTES_SHARE * high / height(" ", look.note))
-        if look.all_notes or wide >= _NARROW * look.em
+        int(_NOTES_SHARE * high / height(" ", theme.note))
+        if theme.all_notes or wide >= _NARROW * theme.em
         else 0
     )
     kept: list[str] = []
     text = ""
     for note in drawn.panel.notes if lines else ():
-        longer = wrap(join_remarks([*kept, note]), look.note, wide - look.em, lines + 1)
+        longer = wrap(join_remarks([*kept, note]), theme.note, wide - theme.em, lines + 1)
         if longer.count("\n") < lines:
             kept, text = [*kept, note], longer
     return text
 
 
-def add_notes(ax: Axes, text: str, look: Look) -> Axes | None:
+def add_notes(ax: Axes, text: str, theme: Theme) -> Axes | None:
     """They are the top label of an empty inset, which matplotlib keeps any later title clear of."""
     for earlier in [child for child in ax.child_axes if child.get_label() == _NOTES]:
         earlier.remove()
@@ -115,23 +117,23 @@ def add_notes(ax: Axes, text: str, look: Look) -> Axes | None:
     inset.yaxis.set_visible(False)
     inset.xaxis.set_tick_params(which="both", bottom=False, top=False)
     inset.xaxis.set_label_position("top")
-    options = {"fontproperties": look.note.copy(), "color": look.muted, "usetex": False}
-    inset.set_xlabel(text, loc="left", labelpad=0.55 * look.em, **options)
+    options = {"fontproperties": theme.note.copy(), "color": theme.muted, "usetex": False}
+    inset.set_xlabel(text, loc="left", labelpad=0.55 * theme.em, **options)
     return inset
 
 
-def thin_out(drawn: Drawn, look: Look, notes_height: float) -> None:
+def thin_out(drawn: PanelAxes, theme: Theme, notes_height: float) -> None:
     """Remove the numbers beside levels and the words among the data, where they would collide."""
     panel, high = drawn.panel, drawn.size[1] - notes_height
     if drawn.aside:
         pitch = high / len(panel.y.names)
-        font = _sized(look.note, 0.95 * pitch)
+        font = _sized(theme.note, 0.95 * pitch)
         for text in drawn.aside:
             if font.get_size_in_points() > pitch / 1.1:
                 text.remove()
             else:
                 text.set_fontproperties(font.copy())
-    if drawn.peak is not None and 0.6 * strip_of(panel) * high < height(" ", look.note):
+    if drawn.peak is not None and 0.6 * strip_of(panel) * high < height(" ", theme.note):
         drawn.peak.remove()
     taken: list[Bbox] = []
     crowded = []

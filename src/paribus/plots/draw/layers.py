@@ -14,8 +14,8 @@ from matplotlib.path import Path
 from matplotlib.text import Text
 from numpy.typing import ArrayLike
 
-from paribus.plots.draw.look import Look
-from paribus.plots.draw.pens import tint
+from paribus.plots.draw.colours import tint
+from paribus.plots.draw.theme import Theme
 from paribus.plots.palette import EMPTY, GREY, INK
 from paribus.plots.panels import (
     WEAK,
@@ -38,28 +38,28 @@ _MARKER_SIZES = {"s": 0.9, "D": 0.8, "^": 1.1, "v": 1.1, "*": 1.4}  # for equal 
 
 
 def draw_layer(
-    ax: Axes, layer: Layer, panel: Panel, look: Look, shading: ScalarMappable | None
+    ax: Axes, layer: Layer, panel: Panel, theme: Theme, shading: ScalarMappable | None
 ) -> list[Artist]:
     """Artists that may be yet to be added to the Axes."""
     match layer:
         case Line():
-            return _line(layer, look)
+            return _line(layer, theme)
         case Band():
-            return _band(layer, look)
+            return _band(layer, theme)
         case Bars():
-            return [_bars(layer, panel, look), *_whiskers(layer, panel, look, Style("", INK))]
+            return [_bars(layer, panel, theme), *_whiskers(layer, panel, theme, Style("", INK))]
         case Dots():
-            return [*_whiskers(layer, panel, look, layer.style), *_dots(layer, look)]
+            return [*_whiskers(layer, panel, theme, layer.style), *_dots(layer, theme)]
         case Traces():
-            return _traces(layer, panel, look, shading)
+            return _traces(layer, panel, theme, shading)
         case Scatter():
-            return _scatter(ax, layer, look, shading)
+            return _scatter(ax, layer, theme, shading)
         case Texts():
-            colour = look.pens.pen(layer.style).colour
-            return [_word(*point, colour, look) for point in zip(layer.x, layer.y, layer.texts, strict=True)]
+            colour = theme.palette.appearance(layer.style).colour
+            return [_word(*point, colour, theme) for point in zip(layer.x, layer.y, layer.texts, strict=True)]
         case Cells():
             assert shading is not None
-            return _cells(ax, layer, look, shading)
+            return _cells(ax, layer, theme, shading)
 
 
 def rectangles(left: ArrayLike, right: ArrayLike, bottom: ArrayLike, top: ArrayLike) -> Path:
@@ -78,32 +78,36 @@ def skyline(starts: np.ndarray, ends: np.ndarray, heights: np.ndarray) -> Path:
     return Path(np.column_stack([x.ravel(), y.ravel()]))
 
 
-def fill_colour(style: Style, look: Look) -> Any:
+def fill_colour(style: Style, theme: Theme) -> Any:
     """In a single hue, a series that its line's dash tells apart has paler markers and bars."""
-    pen = look.pens.pen(style)
-    return tint(pen.colour, 0.45) if look.pens.monochrome and pen.dash not in ("solid", "-") else pen.colour
+    appearance = theme.palette.appearance(style)
+    return (
+        tint(appearance.colour, 0.45)
+        if theme.palette.monochrome and appearance.dash not in ("solid", "-")
+        else appearance.colour
+    )
 
 
 def line_options(
-    style: Style, look: Look, *, line: bool, markers: bool, weak: bool = False
+    style: Style, theme: Theme, *, line: bool, markers: bool, weak: bool = False
 ) -> dict[str, Any]:
-    pen = look.pens.pen(style)
+    appearance = theme.palette.appearance(style)
     options = {
-        "color": pen.colour,
-        "linewidth": look.line_width * style.width / 2,
-        "linestyle": pen.dash if line else "none",
-        "marker": pen.marker if markers else "",
-        "markersize": look.marker_size
-        * _MARKER_SIZES.get(str(pen.marker), 1)
+        "color": appearance.colour,
+        "linewidth": theme.line_width * style.width / 2,
+        "linestyle": appearance.dash if line else "none",
+        "marker": appearance.marker if markers else "",
+        "markersize": theme.marker_size
+        * _MARKER_SIZES.get(str(appearance.marker), 1)
         * (0.7 if line else max(style.width / 2.4, 1)),
-        "markeredgewidth": look.line_width / 2,
-        "markeredgecolor": pen.colour,
-        "markerfacecolor": fill_colour(style, look),
+        "markeredgewidth": theme.line_width / 2,
+        "markeredgecolor": appearance.colour,
+        "markerfacecolor": fill_colour(style, theme),
         "label": "" if weak else style.label,
     }
     if weak and not line:
-        options |= {"markerfacecolor": tint(pen.colour, 0), "alpha": 0.7}
-    elif weak and look.dashes_are_free:
+        options |= {"markerfacecolor": tint(appearance.colour, 0), "alpha": 0.7}
+    elif weak and theme.dashes_are_free:
         options |= {"linestyle": (0, (2, 1.2)), "alpha": 0.45}
     elif weak:
         options |= {"linewidth": 0.6 * options["linewidth"], "alpha": 0.35}
@@ -118,14 +122,14 @@ def coloured_cells(cells: Cells) -> np.ndarray:
     return np.asarray(np.isfinite(cells.values) & (True if cells.empty is None else ~cells.empty))
 
 
-def empty_colour(look: Look) -> Any:
+def empty_colour(theme: Theme) -> Any:
     """In a single hue, grey would be read as a value."""
-    return tint(GREY, 0) if look.pens.monochrome else EMPTY
+    return tint(GREY, 0) if theme.palette.monochrome else EMPTY
 
 
-def _line(layer: Line, look: Look) -> list[Artist]:
+def _line(layer: Line, theme: Theme) -> list[Artist]:
     def drawn(y: np.ndarray, weak: bool) -> Line2D:
-        options = line_options(layer.style, look, line=True, markers=layer.markers, weak=weak)
+        options = line_options(layer.style, theme, line=True, markers=layer.markers, weak=weak)
         return Line2D(layer.x, y, drawstyle="steps-post" if layer.steps else "default", **options)
 
     weak = weak_points(layer)
@@ -141,7 +145,7 @@ def _stepped(x: np.ndarray, y: np.ndarray, steps: bool) -> np.ndarray:
     return np.stack([x, y], axis=-1)
 
 
-def _band(layer: Band, look: Look) -> list[Artist]:
+def _band(layer: Band, theme: Theme) -> list[Artist]:
     known = np.isfinite(layer.lower) & np.isfinite(layer.upper)
     runs = np.split(np.arange(len(known)), np.flatnonzero(np.diff(known)) + 1)
     sides = [
@@ -150,7 +154,7 @@ def _band(layer: Band, look: Look) -> list[Artist]:
         if known[run[0]]
     ]
     outlines = [np.concatenate([lower, upper[::-1]]) for lower, upper in sides]
-    colour, label = look.pens.pen(layer.style).colour, layer.style.label
+    colour, label = theme.palette.appearance(layer.style).colour, layer.style.label
     return [PolyCollection(outlines, facecolors=colour, alpha=layer.opacity, linewidths=0, label=label)]
 
 
@@ -159,61 +163,63 @@ def _on_scale(values: ArrayLike, panel: Panel) -> np.ndarray:
     return np.maximum(values, panel.value.limits[0] if panel.value.log else -np.inf)
 
 
-def _bars(layer: Bars, panel: Panel, look: Look) -> Artist:
+def _bars(layer: Bars, panel: Panel, theme: Theme) -> Artist:
     ends, places = (layer.x, layer.y) if panel.horizontal else (layer.y, layer.x)
     lengthwise = _on_scale(0 if layer.starts is None else layer.starts, panel), _on_scale(ends, panel)
     across = places - layer.thickness / 2, places + layer.thickness / 2
     path = rectangles(*lengthwise, *across) if panel.horizontal else rectangles(*across, *lengthwise)
-    return PathPatch(path, facecolor=fill_colour(layer.style, look), linewidth=0, alpha=layer.opacity)
+    return PathPatch(path, facecolor=fill_colour(layer.style, theme), linewidth=0, alpha=layer.opacity)
 
 
-def _whiskers(layer: Dots, panel: Panel, look: Look, style: Style) -> list[Artist]:
+def _whiskers(layer: Dots, panel: Panel, theme: Theme, style: Style) -> list[Artist]:
     if layer.lower is None or layer.upper is None:
         return []
     ends = _on_scale(np.stack([layer.lower, layer.upper], axis=1), panel)
     place = np.repeat((layer.y if panel.horizontal else layer.x)[:, None], 2, axis=1)
     segments = np.stack([ends, place] if panel.horizontal else [place, ends], axis=-1)
     return [
-        LineCollection(list(segments), colors=look.pens.pen(style).colour, linewidths=0.6 * look.line_width)
+        LineCollection(
+            list(segments), colors=theme.palette.appearance(style).colour, linewidths=0.6 * theme.line_width
+        )
     ]
 
 
-def _dots(layer: Dots, look: Look) -> list[Artist]:
+def _dots(layer: Dots, theme: Theme) -> list[Artist]:
     weak = np.broadcast_to(weak_points(layer), layer.x.shape)
     return [
         Line2D(
             layer.x[own],
             layer.y[own],
-            **line_options(layer.style, look, line=False, markers=True, weak=hollow),
+            **line_options(layer.style, theme, line=False, markers=True, weak=hollow),
         )
         for own, hollow in ((~weak, False), (weak, True))
         if own.any() or not hollow
     ]
 
 
-def _shades(layer: Traces | Scatter, look: Look, shading: ScalarMappable | None) -> Any:
+def _shades(layer: Traces | Scatter, theme: Theme, shading: ScalarMappable | None) -> Any:
     if layer.shades is None or shading is None:
-        return [look.pens.pen(layer.style).colour]
+        return [theme.palette.appearance(layer.style).colour]
     return shading.to_rgba(layer.shades)
 
 
-def _traces(layer: Traces, panel: Panel, look: Look, shading: ScalarMappable | None) -> list[Artist]:
+def _traces(layer: Traces, panel: Panel, theme: Theme, shading: ScalarMappable | None) -> list[Artist]:
     count = sum(len(other.x) for other in panel.layers if isinstance(other, Traces))
     alpha = min(2.4 / np.sqrt(count) * (1 if layer.shades is None else 2.6), 0.75)
-    if look.pens.monochrome and layer.shades is None:  # the mean has the same colour
+    if theme.palette.monochrome and layer.shades is None:  # the mean has the same colour
         alpha /= 2
     lines = list(_stepped(layer.x, layer.y, layer.steps))
-    colours = _shades(layer, look, shading)
-    return [LineCollection(lines, colors=colours, linewidths=0.32 * look.line_width, alpha=alpha)]
+    colours = _shades(layer, theme, shading)
+    return [LineCollection(lines, colors=colours, linewidths=0.32 * theme.line_width, alpha=alpha)]
 
 
-def _scatter(ax: Axes, layer: Scatter, look: Look, shading: ScalarMappable | None) -> list[Artist]:
+def _scatter(ax: Axes, layer: Scatter, theme: Theme, shading: ScalarMappable | None) -> list[Artist]:
     points = ax.scatter(
         layer.x,
         layer.y,
-        s=(look.marker_size * (0.5 if len(layer.x) > 500 else 0.68)) ** 2,
-        color=_shades(layer, look, shading),
-        marker=look.pens.pen(layer.style).marker,
+        s=(theme.marker_size * (0.5 if len(layer.x) > 500 else 0.68)) ** 2,
+        color=_shades(layer, theme, shading),
+        marker=theme.palette.appearance(layer.style).marker,
         alpha=0.35 if layer.shades is None else 0.6,
         linewidths=0,
         rasterized=len(layer.x) > 5_000,
@@ -221,14 +227,14 @@ def _scatter(ax: Axes, layer: Scatter, look: Look, shading: ScalarMappable | Non
     return [points]
 
 
-def _word(x: float, y: float, text: str, colour: Any, look: Look) -> Text:
-    font = look.note.copy()
+def _word(x: float, y: float, text: str, colour: Any, theme: Theme) -> Text:
+    font = theme.note.copy()
     return Text(
         x, y, text, color=colour, fontproperties=font, ha="center", va="center", usetex=False, in_layout=False
     )
 
 
-def _cells(ax: Axes, layer: Cells, look: Look, shading: ScalarMappable) -> list[Artist]:
+def _cells(ax: Axes, layer: Cells, theme: Theme, shading: ScalarMappable) -> list[Artist]:
     def covering(where: np.ndarray, **options: Any) -> Artist:
         # One rectangle for each run of cells in a row.
         rows, ends = np.nonzero(np.diff(where, axis=1, prepend=False, append=False))
@@ -246,7 +252,7 @@ def _cells(ax: Axes, layer: Cells, look: Look, shading: ScalarMappable) -> list[
     )
     artists: list[Artist] = [mesh]
     if layer.empty is not None and layer.empty.any():
-        artists.append(covering(layer.empty, facecolor=empty_colour(look), linewidth=0, antialiased=False))
+        artists.append(covering(layer.empty, facecolor=empty_colour(theme), linewidth=0, antialiased=False))
     lightness = shading.to_rgba(layer.values)[..., :3] @ [0.3, 0.59, 0.11]
     weak, pale = weak_points(layer) & coloured_cells(layer), lightness > 0.6
     for where, colour in ((weak & ~pale, HATCHED["edgecolor"]), (weak & pale, (0, 0, 0, 0.35))):
@@ -255,5 +261,5 @@ def _cells(ax: Axes, layer: Cells, look: Look, shading: ScalarMappable) -> list[
     if layer.texts is not None:
         for row, column in np.argwhere(layer.texts != ""):
             colour = INK if lightness[row, column] > 0.55 else "white"
-            artists.append(_word(column, row, layer.texts[row, column], colour, look))
+            artists.append(_word(column, row, layer.texts[row, column], colour, theme))
     return artists

@@ -15,7 +15,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 from matplotlib.transforms import Bbox
 
-from paribus.plots.draw.axes import Drawn, data_box, density_options
+from paribus.plots.draw.axes import PanelAxes, data_box, density_options
 from paribus.plots.draw.layers import (
     HATCHED,
     coloured_cells,
@@ -24,8 +24,8 @@ from paribus.plots.draw.layers import (
     line_options,
     weak_points,
 )
-from paribus.plots.draw.look import Look
 from paribus.plots.draw.text import width, wrap
+from paribus.plots.draw.theme import Theme
 from paribus.plots.palette import GREY, INK
 from paribus.plots.panels import Band, Bars, Cells, Dots, Layer, Line, Scatter, Sheet, Style, Texts, Traces
 
@@ -40,9 +40,9 @@ _SLACK = 1.04  # small text drawn at a low resolution is wider than it measures
 _CORNERS: Final = ("upper right", "upper left", "lower right", "lower left")
 
 
-def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
+def legend_entries(sheet: Sheet, theme: Theme, *, density: bool) -> Entries:
     """Plain grey bars of the data have an entry only if `density` is true."""
-    found = [entry for panel in sheet.panels for layer in panel.layers for entry in _handles(layer, look)]
+    found = [entry for panel in sheet.panels for layer in panel.layers for entry in _handles(layer, theme)]
     # An entry that serves several series, such as that of their bands, has the colour of none.
     for label in {label for _, label, _, _ in found}:
         handles = [handle for _, own, _, handle in found if own == label]
@@ -56,12 +56,12 @@ def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
     interval = sheet.interval if len(bands - {""}) < 2 else ""
     for panel in sheet.panels:
         if interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
-            whisker = line_options(Style("", INK, 1.2), look, line=True, markers=False)
+            whisker = line_options(Style("", INK, 1.2), theme, line=True, markers=False)
             found.append((_RANGES, interval, "line", Line2D([], [], **whisker)))
         for one in (panel.density, *panel.other_densities):
             if one is not None and one.heights.any() and (density or one.style is not None):
                 label = f"data ({one.label})" if one.of_data else one.label
-                found.append((_DATA, label, "bar", Patch(**density_options(one, look))))
+                found.append((_DATA, label, "bar", Patch(**density_options(one, theme))))
     entries: dict[str, dict[str, Artist]] = {}
     for _, label, form, handle in sorted(found, key=lambda entry: entry[0]):
         if label:
@@ -69,19 +69,21 @@ def legend_entries(sheet: Sheet, look: Look, *, density: bool) -> Entries:
     return {label: tuple(forms[f] for f in sorted(forms, reverse=True)) for label, forms in entries.items()}
 
 
-def _handles(layer: Layer, look: Look) -> Iterator[tuple[int, str, str, Artist]]:
+def _handles(layer: Layer, theme: Theme) -> Iterator[tuple[int, str, str, Artist]]:
     """Each entry's rank, label, form and handle."""
     if isinstance(layer, Cells):
         if layer.empty is not None and layer.empty.any():
-            edge: dict[str, Any] = {"edgecolor": GREY, "linewidth": 0.5 if look.pens.monochrome else 0}
-            yield _MARKS, "no data nearby", "cell", Patch(facecolor=empty_colour(look), **edge)
+            edge: dict[str, Any] = {"edgecolor": GREY, "linewidth": 0.5 if theme.palette.monochrome else 0}
+            yield _MARKS, "no data nearby", "cell", Patch(facecolor=empty_colour(theme), **edge)
         if (weak_points(layer) & coloured_cells(layer)).any():
             yield _MARKS, _UNREALISTIC, "cell", Patch(facecolor=GREY, **HATCHED)
         return
     label = layer.style.label
     if isinstance(layer, Band | Bars):
         colour = (
-            fill_colour(layer.style, look) if isinstance(layer, Bars) else look.pens.pen(layer.style).colour
+            fill_colour(layer.style, theme)
+            if isinstance(layer, Bars)
+            else theme.palette.appearance(layer.style).colour
         )
         yield _RANGES, label, "band", Patch(facecolor=colour, alpha=layer.opacity, linewidth=0)
     elif isinstance(layer, Traces | Scatter):
@@ -89,7 +91,7 @@ def _handles(layer: Layer, look: Look) -> Iterator[tuple[int, str, str, Artist]]
         style = Style(
             "", layer.style.colour if layer.shades is None else GREY, 0.7, marker=layer.style.marker
         )
-        options = line_options(style, look, line=line, markers=not line)
+        options = line_options(style, theme, line=line, markers=not line)
         yield _RANGES, label, "line" if line else "dot", Line2D([], [], alpha=0.6, **options)
     elif not isinstance(layer, Texts):
         line = isinstance(layer, Line)
@@ -98,21 +100,21 @@ def _handles(layer: Layer, look: Look) -> Iterator[tuple[int, str, str, Artist]]
             _SERIES,
             label,
             form,
-            Line2D([], [], **line_options(layer.style, look, line=line, markers=markers)),
+            Line2D([], [], **line_options(layer.style, theme, line=line, markers=markers)),
         )
         if weak_points(layer).any():
-            options = line_options(Style("", INK), look, line=line, markers=not line, weak=True)
+            options = line_options(Style("", INK), theme, line=line, markers=not line, weak=True)
             yield _MARKS, _UNREALISTIC, form, Line2D([], [], **options)
 
 
 def make_legend(
-    owner: FigureBase | Axes, entries: Entries, look: Look, length: float, **options: Any
+    owner: FigureBase | Axes, entries: Entries, theme: Theme, length: float, **options: Any
 ) -> Legend:
     """A legend in as many columns as fit into so many points, unless `ncols` is given."""
-    handle = (_SPACING["handlelength"] + _SPACING["handletextpad"]) * look.legend.get_size_in_points()
-    gap = _SPACING["columnspacing"] * look.legend.get_size_in_points()
-    labels = [wrap(label, look.legend, length - handle, 4) for label in entries]
-    widths = [_SLACK * width(label, look.legend) + handle + gap for label in labels]
+    handle = (_SPACING["handlelength"] + _SPACING["handletextpad"]) * theme.legend.get_size_in_points()
+    gap = _SPACING["columnspacing"] * theme.legend.get_size_in_points()
+    labels = [wrap(label, theme.legend, length - handle, 4) for label in entries]
+    widths = [_SLACK * width(label, theme.legend) + handle + gap for label in labels]
     fitting = (
         count
         for count in range(len(labels), 0, -1)
@@ -121,7 +123,7 @@ def make_legend(
     options = {"ncols": next(fitting, 1), "frameon": False, "borderpad": 0, **_SPACING, **options}
     handlers = {tuple: HandlerTuple(ndivide=None, pad=0.2)}
     legend = owner.legend(
-        cast(Any, list(entries.values())), labels, prop=look.legend, handler_map=handlers, **options
+        cast(Any, list(entries.values())), labels, prop=theme.legend, handler_map=handlers, **options
     )
     for text in legend.get_texts():
         text.set_usetex(False)
@@ -138,18 +140,18 @@ def _colour(handle: Artist) -> str:
     return to_hex(handle.get_color() if isinstance(handle, Line2D) else cast(Patch, handle).get_facecolor())
 
 
-def legend_inside(panels: Sequence[Drawn], entries: Entries, look: Look) -> Legend | None:
+def legend_inside(panels: Sequence[PanelAxes], entries: Entries, theme: Theme) -> Legend | None:
     """In the first corner of any panel where it fits and covers no data."""
     for drawn in panels:
         if drawn.panel.cells is not None or drawn.ax.get_legend() is not None:
             continue
         ax, box = drawn.ax, data_box(drawn.panel)
-        legend = make_legend(ax, entries, look, 0.8 * drawn.size[0], ncols=1, bbox_to_anchor=box.bounds)
+        legend = make_legend(ax, entries, theme, 0.8 * drawn.size[0], ncols=1, bbox_to_anchor=box.bounds)
         legend.set_in_layout(False)
         free = box.transformed(ax.transAxes)
         for corner in _CORNERS:
             legend.set_loc(corner)
-            extent = legend.get_window_extent().padded(0.5 * look.em * ax.figure.dpi / 72)
+            extent = legend.get_window_extent().padded(0.5 * theme.em * ax.figure.dpi / 72)
             if extent.height < 0.6 * free.height and extent.width < free.width and not _covers(ax, extent):
                 return legend
         legend.remove()

@@ -6,14 +6,14 @@ from itertools import groupby
 
 from matplotlib.axes import Axes
 
-from paribus.plots.draw.axes import Drawn, draw_panel
+from paribus.plots.draw.axes import PanelAxes, draw_panel
 from paribus.plots.draw.labels import add_notes, fitting_notes, label_panel, thin_out
-from paribus.plots.draw.look import Look
 from paribus.plots.draw.text import height
+from paribus.plots.draw.theme import Theme
 from paribus.plots.panels import Panel
 
 
-def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], look: Look) -> list[Drawn]:
+def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], theme: Theme) -> list[PanelAxes]:
     """With their words fitted to the Axes as they are before any layout."""
     drawn = []
     for number, (ax, panel) in enumerate(zip(axes, panels, strict=True)):
@@ -22,23 +22,23 @@ def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], look: Look) -> li
             panel = replace(panel, y=replace(panel.y, label=""))
         followed = number + 1 < len(axes) and _row_of(axes[number + 1]) == _row_of(ax)
         shared = followed and panels[number + 1].colours == panel.colours
-        drawn.append(draw_panel(ax, panel, look, colour_bar=not shared))
-        label_panel(drawn[-1], look)
+        drawn.append(draw_panel(ax, panel, theme, colour_bar=not shared))
+        label_panel(drawn[-1], theme)
     return drawn
 
 
-def finish_panels(panels: Sequence[Drawn], look: Look) -> list[Axes]:
+def finish_panels(panels: Sequence[PanelAxes], theme: Theme) -> list[Axes]:
     """Fit the words again to the Axes as laid out, and add the notes. Returns the insets that hold those."""
     insets = []
     for _, members in groupby(panels, lambda drawn: _row_of(drawn.ax)):
         row = list(members)
-        notes = [fitting_notes(drawn, look) for drawn in row]
-        tallest = max(height(text, look.note) for text in notes)
-        tallest += 0.3 * look.em if tallest else 0.0
+        notes = [fitting_notes(drawn, theme) for drawn in row]
+        tallest = max(height(text, theme.note) for text in notes)
+        tallest += 0.3 * theme.em if tallest else 0.0
         for drawn, text in zip(row, notes, strict=True):
-            insets.append(add_notes(drawn.ax, text, look))
-            label_panel(drawn, look, tallest)
-            thin_out(drawn, look, tallest)
+            insets.append(add_notes(drawn.ax, text, theme))
+            label_panel(drawn, theme, tallest)
+            thin_out(drawn, theme, tallest)
     return [inset for inset in insets if inset is not None]
 
 

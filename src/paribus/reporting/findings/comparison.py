@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from paribus.methods.disagreement import Disagreement
-from paribus.plots.build.words import amount, series_of
+from paribus.plots.build.formatting import amount, series_of
 from paribus.reporting.findings.misses import card_of
 from paribus.reporting.findings.wording import Finding, apart, for_output, quantity_of, with_size
 from paribus.reporting.review import Comparison, Review, Reviews

@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from paribus.plots.build.words import amount, series_of
+from paribus.plots.build.formatting import amount, series_of
 from paribus.reporting.findings.wording import CardKey, Finding, apart, for_output
 from paribus.reporting.review import Review
 from paribus.results.effects import Effect

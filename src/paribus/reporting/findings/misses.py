@@ -6,7 +6,7 @@ from paribus.diagnostics.misses import Gap, Miss
 from paribus.diagnostics.segments import Segment
 from paribus.diagnostics.words import spell_share, times
 from paribus.methods.stratified import GROUP, PREDICTION
-from paribus.plots.build.words import series_of
+from paribus.plots.build.formatting import series_of
 from paribus.reporting.findings.wording import (
     CardKey,
     Finding,

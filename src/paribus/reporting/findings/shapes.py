@@ -8,9 +8,9 @@ from paribus.data.axes import Axis
 from paribus.diagnostics.pattern import find_pattern
 from paribus.diagnostics.words import abridged, spell_share
 from paribus.plots.build.choices import MOST_LEVELS, variation
-from paribus.plots.build.rulers import extent
-from paribus.plots.build.tracks import track_of
-from paribus.plots.build.words import amount, level_name, series_of
+from paribus.plots.build.coordinates import coordinates_of
+from paribus.plots.build.formatting import amount, level_name, series_of
+from paribus.plots.build.limits import extent
 from paribus.plots.panels import WEAK
 from paribus.reporting.findings.importance import mattering
 from paribus.reporting.findings.wording import Finding, apart, for_output, place
@@ -49,7 +49,7 @@ def drawn_points(effect: Effect) -> np.ndarray:
     axis = effect.axes[0]
     if axis.kind != "level" or len(axis) <= MOST_LEVELS:
         return np.ones(len(axis), bool)
-    return np.isfinite(track_of(effect.axes, None, MOST_LEVELS).place(axis.column))
+    return np.isfinite(coordinates_of(effect.axes, None, MOST_LEVELS).place(axis.column))
 
 
 def shape_of(effect: Effect, output: int) -> str:

@@ -10,8 +10,8 @@ import pandas as pd
 from paribus.data.axes import Axis
 from paribus.diagnostics.segments import Segment
 from paribus.diagnostics.words import spell
-from paribus.plots.build.rulers import extent
-from paribus.plots.build.words import column_of, level_name
+from paribus.plots.build.formatting import column_of, level_name
+from paribus.plots.build.limits import extent
 from paribus.reporting.review import Review
 
 # A card of the page: its kind, and the feature or pair if it has one.

@@ -5,15 +5,15 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeAlias
 
-from paribus.plots.build.compared_effects import compare_effects
-from paribus.plots.build.compared_rankings import compare_importances, compare_interactions
-from paribus.plots.build.compared_sheets import (
+from paribus.plots.build.comparison.effects import compare_effects
+from paribus.plots.build.comparison.rankings import compare_importances, compare_interactions
+from paribus.plots.build.comparison.side_by_side import (
     compare_monotonicity,
     compare_observed,
     compare_regions,
     compare_shap,
 )
-from paribus.plots.build.words import joined
+from paribus.plots.build.formatting import joined
 from paribus.plots.palette import DISTINCT
 from paribus.plots.panels import Sheet
 from paribus.results.base import Result

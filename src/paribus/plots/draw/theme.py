@@ -8,7 +8,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 
-from paribus.plots.draw.pens import Colour, Pens, choose_pens, line_styles, tint, untouched
+from paribus.plots.draw.colours import Colour, Palette, choose_palette, line_styles, tint, untouched
 from paribus.plots.draw.text import fallback_families
 from paribus.plots.panels import Sheet
 
@@ -35,7 +35,7 @@ class Choices:
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class Look:
+class Theme:
     label: FontProperties
     tick: FontProperties
     title: FontProperties  # of a panel
@@ -44,7 +44,7 @@ class Look:
     note: FontProperties
     line_width: float
     marker_size: float
-    pens: Pens
+    palette: Palette
     dashes_are_free: bool  # no series is dashed, so dashes can mark what is unrealistic
     own_frame: bool  # spines, ticks and grid are ours to choose
     own_sizes: bool  # so are the sizes of text and lines
@@ -60,7 +60,7 @@ class Look:
         return tint(rcParams["text.color"], 0.65)
 
 
-def choose_look(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float = 1.0) -> Look:
+def choose_theme(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float = 1.0) -> Theme:
     """On the user's Axes its fonts serve. A new figure's may `shrink` to suit it, unless the user set any."""
     if ax is None:
         label = FontProperties(size=rcParams["axes.labelsize"], weight=rcParams["axes.labelweight"])
@@ -85,9 +85,9 @@ def choose_look(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float =
             new.set_weight("bold")
         return new
 
-    em, pens = tick.get_size_in_points() * scale, choose_pens(sheet, choices.color)
+    em, palette = tick.get_size_in_points() * scale, choose_palette(sheet, choices.color)
     heading = 1.4 * rcParams["font.size"] if own_sizes else rcParams["figure.titlesize"]
-    return Look(
+    return Theme(
         label=font(label),
         tick=font(tick),
         title=font(title, bold=own_frame),
@@ -96,8 +96,8 @@ def choose_look(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float =
         note=font(tick, max(_SMALL * em, min(em, 6.0)) / scale),  # text of 6 points has nothing to spare
         line_width=em / 4.6 if own_sizes and untouched("lines.linewidth") else rcParams["lines.linewidth"],
         marker_size=0.6 * em if untouched("lines.markersize") else rcParams["lines.markersize"],
-        pens=pens,
-        dashes_are_free=all(pens.pen(style).dash in ("solid", "-") for style in line_styles(sheet)),
+        palette=palette,
+        dashes_are_free=all(palette.appearance(style).dash in ("solid", "-") for style in line_styles(sheet)),
         own_frame=own_frame,
         own_sizes=own_sizes,
         all_notes=bool(choices.notes),

@@ -10,10 +10,10 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.diagnostics.words import spell, spell_share
+from paribus.plots.build.cropping import knee_of, without_outliers, without_thin_tails
+from paribus.plots.build.formatting import amount, level_name, place_name, series_of
 from paribus.plots.build.levels import evident_order
-from paribus.plots.build.rulers import extent, level_ruler
-from paribus.plots.build.windows import knee_of, without_outliers, without_thin_tails
-from paribus.plots.build.words import amount, level_name, place_name, series_of
+from paribus.plots.build.limits import extent, level_ruler
 from paribus.plots.palette import DISTINCT, MARKS
 from paribus.plots.panels import ColourScale, Density, Ruler
 from paribus.runtime.checks import check_count
@@ -26,13 +26,13 @@ _BINS = 40
 
 
 @dataclass(frozen=True, eq=False)
-class Track:
+class Coordinates:
     ruler: Ruler
     rows: Mapping[Hashable, int] | None = None  # of the levels that are shown; None stands for missing
     weights: np.ndarray | None = None  # of those levels
     unit: str = "day"  # of dates and durations
     origin: Any = 0  # subtracted from numbers that differ only in their last digits
-    window: tuple[float, float] = (-np.inf, np.inf)  # where far ends are cut
+    crop: tuple[float, float] = (-np.inf, np.inf)  # where far ends are cut
     notes: tuple[str, ...] = ()
 
     def place(self, column: Column) -> np.ndarray:
@@ -77,7 +77,7 @@ class Track:
 
     def _rebinned(self, places: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Bins that are drawn equally wide. Each point's weight is spread halfway to its neighbours."""
-        start, end = self.ruler.forward(np.clip(places[[0, -1]], *self.window))
+        start, end = self.ruler.forward(np.clip(places[[0, -1]], *self.crop))
         edges = self.ruler.inverse(np.linspace(start, end, _BINS + 1))
         cuts = np.concatenate([places[:1], places[:-1] + np.diff(places) / 2, places[-1:]])
         return edges, np.diff(np.interp(edges, cuts, np.append(0, np.cumsum(weights))))
@@ -111,7 +111,7 @@ class Track:
         return Density(label, starts, ends, heights, tallest)
 
 
-def track_of(
+def coordinates_of(
     axes: Sequence[Axis],
     effect: np.ndarray | None,
     most: int,
@@ -120,28 +120,30 @@ def track_of(
     logx: bool | None = False,
     cut_tails: bool = False,
     including: Column | None = None,
-) -> Track:
-    """A track for all these grids of one feature. `effect`, along the first, sorts unordered levels.
+) -> Coordinates:
+    """A coords for all these grids of one feature. `effect`, along the first, sorts unordered levels.
 
     `binned` says of each grid whether its points are the edges of quantile bins. The values of `including`
-    have a place whatever their weight. The other options are those of `scale_track`.
+    have a place whatever their weight. The other options are those of `continuous_coordinates`.
     """
     first, columns = axes[0], [axis.column for axis in axes]
     weights = [axis.weights for axis in axes]
     if first.kind == "level":
-        return level_track(first.label, columns, weights, None if first.ordered else effect, most, including)
+        return level_coordinates(
+            first.label, columns, weights, None if first.ordered else effect, most, including
+        )
     columns += [] if including is None else [including]
-    return scale_track(first.label, columns, weights, binned, logx=logx, cut_tails=cut_tails)
+    return continuous_coordinates(first.label, columns, weights, binned, logx=logx, cut_tails=cut_tails)
 
 
-def level_track(
+def level_coordinates(
     label: str,
     columns: Sequence[Column],
     weights: Sequence[np.ndarray],
     effect: np.ndarray | None,
     most: int,
     including: Column | None = None,
-) -> Track:
+) -> Coordinates:
     """The most frequent levels, and missing last. Given an `effect`, those with no evident order go by it."""
     weight_of: dict[Hashable, float] = {}
     for column, column_weights in zip(columns, weights, strict=True):
@@ -165,10 +167,10 @@ def level_track(
         share = spell_share(1 - shown_weights.sum() / (sum(weight_of.values()) or 1))
         notes = [f"the {len(kept)} most frequent of {len(levels):,} levels (the rest: {share} of the data)"]
     ruler = level_ruler(label, [level_name(key) for key in shown])
-    return Track(ruler, {key: row for row, key in enumerate(shown)}, shown_weights, notes=tuple(notes))
+    return Coordinates(ruler, {key: row for row, key in enumerate(shown)}, shown_weights, notes=tuple(notes))
 
 
-def scale_track(
+def continuous_coordinates(
     label: str,
     columns: Sequence[Column],
     weights: Sequence[np.ndarray | None] = (),
@@ -176,7 +178,7 @@ def scale_track(
     *,
     logx: bool | None = False,
     cut_tails: bool = False,
-) -> Track:
+) -> Coordinates:
     """A scale over the finite values, with infinite and missing ones set apart at its ends.
 
     Given the `weights` nearest to each column's points, a far outlier is cut off, and with `cut_tails` a
@@ -203,7 +205,7 @@ def scale_track(
     low, high = extent(ranges)
     cut = [place_name(first.kind == "date", end) for end in extent([finite]) if not low <= end <= high]
     notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] if cut else []
-    window = (low, high) if notes else (-np.inf, np.inf)
+    crop = (low, high) if notes else (-np.inf, np.inf)
     if low == high:
         reach = 1.0 if first.kind == "date" else abs(low) / 10 or 1.0
         low, high = low - reach, high + reach
@@ -217,7 +219,7 @@ def scale_track(
     ruler = replace(
         ruler, span=ruler.span if len(finite) else (low, low), whole=bool((finite % 1 == 0).all())
     )
-    return Track(ruler, unit=unit, origin=origin, window=window, notes=tuple(notes))
+    return Coordinates(ruler, unit=unit, origin=origin, crop=crop, notes=tuple(notes))
 
 
 def _with_marks(ruler: Ruler, names: Sequence[str]) -> Ruler:
@@ -248,22 +250,22 @@ def _origin(columns: Sequence[Column]) -> Any:
 def shading(label: str, column: Column, as_levels: bool) -> tuple[ColourScale, np.ndarray]:
     """A colour scale for a feature, and each row's place on it: NaN for missing and for rare levels."""
     if as_levels or column.kind == "level":
-        points, weights = tally(column.take(~column.missing), None)
-        track = level_track(label, [points], [weights], None, len(DISTINCT))
-        rest = " (others grey)" if track.notes else " (missing grey)" if column.missing.any() else ""
-        ruler = replace(track.ruler, label=label + rest)
-        return ColourScale(ruler, DISTINCT[: max(len(ruler.names), 1)]), track.place(column)
-    track = scale_track(label, [column.take(np.isfinite(column.floats()))])
-    shades = _numbers(column, track.unit, track.origin)
+        points, weights = sum_by_value(column.take(~column.missing), None)
+        coords = level_coordinates(label, [points], [weights], None, len(DISTINCT))
+        rest = " (others grey)" if coords.notes else " (missing grey)" if column.missing.any() else ""
+        ruler = replace(coords.ruler, label=label + rest)
+        return ColourScale(ruler, DISTINCT[: max(len(ruler.names), 1)]), coords.place(column)
+    coords = continuous_coordinates(label, [column.take(np.isfinite(column.floats()))])
+    shades = _numbers(column, coords.unit, coords.origin)
     finite = shades[np.isfinite(shades)]
     low, high = np.quantile(finite, [0.05, 0.95], method="nearest") if len(finite) else (0, 0)
-    limits = (float(low), float(high)) if low < high else track.ruler.limits
+    limits = (float(low), float(high)) if low < high else coords.ruler.limits
     rest = " (missing grey)" if column.missing.any() else ""
-    ruler = replace(track.ruler, label=track.ruler.label + rest, limits=limits)
+    ruler = replace(coords.ruler, label=coords.ruler.label + rest, limits=limits)
     return ColourScale(ruler, MARKS), np.clip(shades, *limits)
 
 
-def tally(column: Column, weights: np.ndarray | None) -> tuple[Column, np.ndarray]:
+def sum_by_value(column: Column, weights: np.ndarray | None) -> tuple[Column, np.ndarray]:
     """A column's distinct values, missing among them, and the sum of `weights` over each."""
     distinct, which = np.unique(column.data, return_inverse=True)
     return column.holding(distinct), np.bincount(which, weights, len(distinct)).astype(float)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from paribus.plots.build.common import common_footer, common_interval, common_outputs, common_text
+from paribus.plots.build.comparison.common import common_footer, common_interval, common_outputs, common_text
+from paribus.plots.build.limits import share_values
 from paribus.plots.build.rankings import (
     STATISTICS,
     STRENGTH,
@@ -15,7 +16,6 @@ from paribus.plots.build.rankings import (
     ranking,
     strength_scores,
 )
-from paribus.plots.build.rulers import share_values
 from paribus.plots.panels import Sheet
 from paribus.results.importances import Importances
 from paribus.results.interactions import Interactions

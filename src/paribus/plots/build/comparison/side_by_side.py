@@ -7,22 +7,22 @@ from typing import Any, Literal
 import numpy as np
 
 from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features, variation
-from paribus.plots.build.common import (
+from paribus.plots.build.comparison.common import (
     common_features,
     common_footer,
     common_interval,
     common_outputs,
     common_text,
 )
-from paribus.plots.build.densities import are_equal, with_densities
+from paribus.plots.build.comparison.densities import are_equal, with_densities
 from paribus.plots.build.effects import by_key, key_of, regions_sheet
+from paribus.plots.build.formatting import joined
+from paribus.plots.build.limits import extent, share_values
 from paribus.plots.build.monotonicity import monotonicity_sheet
 from paribus.plots.build.observed import observed_sheet
 from paribus.plots.build.rankings import Scores, ranking
-from paribus.plots.build.rulers import extent, share_values
 from paribus.plots.build.series import Centring
 from paribus.plots.build.shap import shap_sheet
-from paribus.plots.build.words import joined
 from paribus.plots.palette import GREY, INK, nth_style
 from paribus.plots.panels import Cells, Dots, Layer, Line, Panel, Sheet, Style
 from paribus.results.base import Result

@@ -8,8 +8,8 @@ import numpy as np
 
 from paribus.data.rows import sample_positions
 from paribus.plots.build.choices import label_of
+from paribus.plots.build.coordinates import Coordinates, shading
 from paribus.plots.build.series import Series, Spread
-from paribus.plots.build.tracks import Track, shading
 from paribus.plots.palette import BLUE, DISTINCT, SLATE, nth_style
 from paribus.plots.panels import ColourScale, Style
 from paribus.results.effects import Effect
@@ -18,7 +18,7 @@ _MOST_VERTICES = 500_000  # of a panel's lines; an exact grid can have 100,000 p
 
 
 def row_series(
-    effect: Effect, output: int, track: Track, groups: Mapping[Style, Effect], most: int, color_by: Any
+    effect: Effect, output: int, coords: Coordinates, groups: Mapping[Style, Effect], most: int, color_by: Any
 ) -> tuple[list[Series], ColourScale | None, list[str]]:
     """Some of the curves, their colour scale, and a remark for the footer.
 
@@ -31,7 +31,7 @@ def row_series(
     rows, values = effect.rows.take(drawn), effect.individual[output, drawn]
     own = None
     if rows.own is not None and effect.own_predictions is not None:
-        own = np.array([track.place(rows.own), effect.own_predictions[output, drawn]])
+        own = np.array([coords.place(rows.own), effect.own_predictions[output, drawn]])
     complete = len(drawn) == (len(effect.rows) if rows.chosen else effect.provenance.n_rows)
     footer = [] if complete else [f"ICE curves for {len(drawn):,} of the rows"]
     plain = Series(Style("one row (ICE)", BLUE), axis, values, own=own)

@@ -20,12 +20,12 @@ from matplotlib.layout_engine import (
 from matplotlib.legend import Legend
 from matplotlib.transforms import ScaledTranslation
 
-from paribus.plots.build.rulers import extent
-from paribus.plots.draw.axes import Drawn
+from paribus.plots.build.limits import extent
+from paribus.plots.draw.axes import PanelAxes
 from paribus.plots.draw.legends import Entries, legend_entries, legend_inside, make_legend, signature
-from paribus.plots.draw.look import Choices, Look, choose_look
 from paribus.plots.draw.rows import draw_panels, finish_panels, without_heading
 from paribus.plots.draw.text import wrap
+from paribus.plots.draw.theme import Choices, Theme, choose_theme
 from paribus.plots.panels import Panel, Sheet
 
 _LEGEND_SHARE = 0.27  # of the height of the panel or figure that it is put under, at most
@@ -39,29 +39,29 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure
     """The rest of the figure is the user's, so the footer joins the first panel's notes."""
     figure = axes[0].get_figure(root=True)
     assert figure is not None
-    look, legend = choose_look(sheet, choices, axes[0]), choices.legend
+    theme, legend = choose_theme(sheet, choices, axes[0]), choices.legend
     panels = [_widened(without_heading(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)]
     panels[0] = replace(panels[0], notes=(*panels[0].notes, *sheet.footer))
     if sheet.title and len(panels) == 1:
         panels[0] = replace(panels[0], title=sheet.title)
     elif sheet.title:
-        title = wrap(sheet.title, look.heading, axes[0].figure.bbox.width * 0.95 * 72 / figure.dpi, 2)
-        axes[0].figure.suptitle(title, fontproperties=look.heading, usetex=False)
-    drawn = draw_panels(axes, panels, look)
+        title = wrap(sheet.title, theme.heading, axes[0].figure.bbox.width * 0.95 * 72 / figure.dpi, 2)
+        axes[0].figure.suptitle(title, fontproperties=theme.heading, usetex=False)
+    drawn = draw_panels(axes, panels, theme)
     engine = _layout_for(figure)
 
     lay_out = (lambda _: None) if engine is None else engine.execute
     lay_out(figure)
-    entries = legend_entries(sheet, look, density=False)
+    entries = legend_entries(sheet, theme, density=False)
     # One plain curve needs no key.
     lone = len(entries) == 1 and not sheet.interval and all(panel.colours is None for panel in panels)
     wanted = not lone and not _shown_already(figure, entries) if legend is None else legend
     if isinstance(legend, str) and entries:
-        make_legend(axes[0], entries, look, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
-    elif entries and wanted and legend_inside(drawn, entries, look) is None:
-        _legend_below(drawn, entries, look, engine)
+        make_legend(axes[0], entries, theme, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
+    elif entries and wanted and legend_inside(drawn, entries, theme) is None:
+        _legend_below(drawn, entries, theme, engine)
         lay_out(figure)
-    insets = finish_panels(drawn, look)
+    insets = finish_panels(drawn, theme)
     if engine is not None and engine is not figure.get_layout_engine():  # its own runs again when it is drawn
         for _ in range(2):  # ticks change with the first
             lay_out(figure)
@@ -123,7 +123,9 @@ def _shown_already(figure: Figure, entries: Entries) -> bool:
     return set(signature(entries).split("\n")) <= shown
 
 
-def _legend_below(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: LayoutEngine | None) -> None:
+def _legend_below(
+    drawn: Sequence[PanelAxes], entries: Entries, theme: Theme, engine: LayoutEngine | None
+) -> None:
     """Under a lone panel at the bottom, or under the figure; and else nowhere."""
     ax, page = drawn[-1].ax, drawn[-1].ax.figure
     under_figure = engine is not None and not page.legends and not page.get_supxlabel()
@@ -132,7 +134,7 @@ def _legend_below(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: 
         depth = ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0
         below = ax.transAxes + ScaledTranslation(0, -depth / page.dpi, page.dpi_scale_trans)
         anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0.4}
-        legend = make_legend(ax, entries, look, drawn[-1].size[0], loc="upper center", **anchor)
+        legend = make_legend(ax, entries, theme, drawn[-1].size[0], loc="upper center", **anchor)
         small = legend.get_window_extent().height <= _LEGEND_SHARE * ax.bbox.height
         if small and (engine is not None or not _collides(legend, page, ax)):
             return
@@ -140,17 +142,17 @@ def _legend_below(drawn: Sequence[Drawn], entries: Entries, look: Look, engine: 
     if not under_figure:
         return
     constrained = isinstance(engine, ConstrainedLayoutEngine)
-    length = page.bbox.width * 72 / page.dpi - 2 * look.em
-    legend = make_legend(page, entries, look, length, loc=f"{'outside ' if constrained else ''}lower center")
+    length = page.bbox.width * 72 / page.dpi - 2 * theme.em
+    legend = make_legend(page, entries, theme, length, loc=f"{'outside ' if constrained else ''}lower center")
     needed = legend.get_window_extent().height * 72 / page.dpi
     share = needed / (page.bbox.height * 72 / page.dpi)
-    if share > _LEGEND_SHARE or min(one.size[1] for one in drawn) * (1 - 1.5 * share) < _LOWEST * look.em:
+    if share > _LEGEND_SHARE or min(one.size[1] for one in drawn) * (1 - 1.5 * share) < _LOWEST * theme.em:
         legend.remove()
     elif not constrained:
         # A tight layout ignores a figure's legend, but does make room for blank text under the lowest labels.
         bottom = min(other.bbox.y0 for other in page.axes)
         for other in (other for other in page.axes if np.isclose(other.bbox.y0, bottom)):
-            offset = (0, -needed - 0.5 * look.em)
+            offset = (0, -needed - 0.5 * theme.em)
             other.annotate(" ", (0.5, 0), offset, other.xaxis.label, "offset points", va="bottom", fontsize=1)
 
 

@@ -30,25 +30,25 @@ _DASHES = ("solid", "dashed", "dotted", "dashdot", (0, (7, 1.5)), (0, (4, 1, 1, 
 
 
 @dataclass(frozen=True)
-class Pen:
+class Appearance:
     colour: Colour
     dash: Any
     marker: str | None = None  # in place of the style's own
 
 
 @dataclass(frozen=True, eq=False)
-class Pens:
+class Palette:
     """What stands in for the palette. Whatever it lacks is drawn as the sheet says."""
 
-    of_series: Mapping[Key, Pen] = field(default_factory=dict)
+    of_series: Mapping[Key, Appearance] = field(default_factory=dict)
     sequential: Colormap | None = None
     diverging: Colormap | None = None
     monochrome: bool = False
 
-    def pen(self, style: Style) -> Pen:
-        own = Pen(rcParams["text.color"] if style.colour == INK else style.colour, style.dash)
-        pen = self.of_series.get((style.colour, style.dash), own)
-        return replace(pen, marker=pen.marker or _MARKERS[style.marker])
+    def appearance(self, style: Style) -> Appearance:
+        own = Appearance(rcParams["text.color"] if style.colour == INK else style.colour, style.dash)
+        appearance = self.of_series.get((style.colour, style.dash), own)
+        return replace(appearance, marker=appearance.marker or _MARKERS[style.marker])
 
     def shading(self, scale: ColourScale) -> ScalarMappable:
         ruler = scale.ruler
@@ -56,7 +56,7 @@ class Pens:
         if ruler.kind == "level" and self.monochrome and colours is not None:
             colours = ListedColormap(colours(np.linspace(1, 0, len(scale.colours))))
         elif ruler.kind == "level":
-            colours = ListedColormap([self.pen(Style("", colour)).colour for colour in scale.colours])
+            colours = ListedColormap([self.appearance(Style("", colour)).colour for colour in scale.colours])
         elif colours is None:
             colours = LinearSegmentedColormap.from_list("", scale.colours)
         norm = Normalize(*ruler.limits)
@@ -83,20 +83,22 @@ def line_styles(sheet: Sheet) -> list[Style]:
     return [layer.style for panel in sheet.panels for layer in panel.layers if isinstance(layer, Line)]
 
 
-def choose_pens(sheet: Sheet, color: Any) -> Pens:
+def choose_palette(sheet: Sheet, color: Any) -> Palette:
     """From the option `color`, or without it from the style sheet."""
     # A style sheet's colour map has no middle to stand for zero, so a diverging scale does not take it.
-    pens = Pens(sequential=None if untouched("image.cmap") else colormaps.get_cmap(rcParams["image.cmap"]))
+    palette = Palette(
+        sequential=None if untouched("image.cmap") else colormaps.get_cmap(rcParams["image.cmap"])
+    )
     if isinstance(color, Mapping):
-        return replace(pens, of_series=_named(sheet, color))
+        return replace(palette, of_series=_named(sheet, color))
     if color is None and untouched("axes.prop_cycle"):
-        return pens
+        return palette
     if isinstance(color, Colormap) or (
         isinstance(color, str) and color in colormaps and not is_color_like(color)
     ):
         chosen = colormaps.get_cmap(color)
         places = np.arange(chosen.N) if chosen.N <= 20 else np.linspace(0, 0.85, len(_series(sheet)) or 1)
-        return Pens(_in_turn(sheet, list(chosen(places))), chosen, chosen)
+        return Palette(_in_turn(sheet, list(chosen(places))), chosen, chosen)
     cycle = rcParams["axes.prop_cycle"].by_key() if color is None else {"color": _checked(color)}
     colours = cycle.get("color", [rcParams["text.color"]])
     grey = all(np.ptp(to_rgb(colour)) < 0.02 for colour in colours)
@@ -104,11 +106,11 @@ def choose_pens(sheet: Sheet, color: Any) -> Pens:
         colours = colours[:1]  # paler greys would look like the marking of what is unrealistic
     series = _in_turn(sheet, colours, cycle.get("linestyle", ()))
     if color is not None and not _series(sheet):
-        series[INK, "solid"] = Pen(colours[0], "solid")
+        series[INK, "solid"] = Appearance(colours[0], "solid")
     if not grey and len(colours) > 1:
-        return replace(pens, of_series=series)
+        return replace(palette, of_series=series)
     ramp = LinearSegmentedColormap.from_list("", [tint(colours[0], 0.16), colours[0]])
-    return Pens(series, ramp, ramp, monochrome=True)
+    return Palette(series, ramp, ramp, monochrome=True)
 
 
 def _checked(color: Any) -> list[Colour]:
@@ -134,26 +136,26 @@ def _series(sheet: Sheet) -> list[Key]:
     )
 
 
-def _in_turn(sheet: Sheet, colours: Sequence[Colour], dashes: Sequence[Any] = ()) -> dict[Key, Pen]:
+def _in_turn(sheet: Sheet, colours: Sequence[Colour], dashes: Sequence[Any] = ()) -> dict[Key, Appearance]:
     """The colours in turn, then again with another dash and marker."""
     # A pooled curve is black and solid, so lines beside it must not be both.
     drawn = {style.colour for style in line_styles(sheet)} - {GREY}
     taken = INK in drawn and len(drawn) > 1 and max(to_rgb(colours[0])) < 0.2
-    pens: dict[Key, Pen] = {(SLATE, "solid"): Pen(GREY, "solid")}
+    palette: dict[Key, Appearance] = {(SLATE, "solid"): Appearance(GREY, "solid")}
     for number, key in enumerate(_series(sheet), 1 if taken else 0):
         turn, colour = divmod(number, len(colours))
         dash = dashes[number] if number < len(dashes) else _DASHES[turn % len(_DASHES)]
-        pens[key] = Pen(colours[colour], dash, _SHAPES[number % len(_SHAPES)] if turn else None)
-    return pens
+        palette[key] = Appearance(colours[colour], dash, _SHAPES[number % len(_SHAPES)] if turn else None)
+    return palette
 
 
-def _named(sheet: Sheet, colours: Mapping[Any, Colour]) -> dict[Key, Pen]:
+def _named(sheet: Sheet, colours: Mapping[Any, Colour]) -> dict[Key, Appearance]:
     """A series goes by its entry in the legend, or by the bare value of its group or class."""
-    pens: dict[Key, Pen] = {}
+    palette: dict[Key, Appearance] = {}
     for name, colour in colours.items():
         if not is_color_like(colour):
             raise ValueError(f"color gives {name!r} the colour {colour!r}, which matplotlib does not know.")
         for style in _styles(sheet):
             if str(name) in (style.label, style.label.removeprefix("class "), *style.label.split(": ", 1)):
-                pens[style.colour, style.dash] = Pen(colour, style.dash)
-    return pens
+                palette[style.colour, style.dash] = Appearance(colour, style.dash)
+    return palette

@@ -7,21 +7,21 @@ from typing import Any
 import numpy as np
 
 from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features
-from paribus.plots.build.common import (
+from paribus.plots.build.comparison.common import (
     common_features,
     common_footer,
     common_interval,
     common_outputs,
     common_text,
 )
+from paribus.plots.build.comparison.densities import are_equal, with_densities
+from paribus.plots.build.coordinates import Coordinates, coordinates_of
 from paribus.plots.build.curves import curve_panel, mean_series, support_notes, unknown_support
-from paribus.plots.build.densities import are_equal, with_densities
 from paribus.plots.build.effects import by_key, finish_values, influence, key_of
+from paribus.plots.build.formatting import own_notes, series_of, trimming, weight_label
 from paribus.plots.build.series import Centring, Series, centre, value_at, zero_note, zero_place
 from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
-from paribus.plots.build.tracks import Track, track_of
-from paribus.plots.build.words import own_notes, series_of, trimming, weight_label
 from paribus.plots.palette import BLUE, nth_style
 from paribus.plots.panels import Density, Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
@@ -153,39 +153,39 @@ def _overlay(
         for number, (effect, (name, _, place)) in enumerate(zip(effects, parts, strict=True))
     ]
     is_ale = [effect.method == "ALE" for effect in effects]
-    track = track_of(
+    coords = coordinates_of(
         [one.axis for one in series], series[0].values, max_levels, is_ale, logx=logx, cut_tails=True
     )
     anchor = 0 if all(is_ale) else is_ale.index(False)
     notes, reference = support_notes(effects[anchor], unsupported), effects[anchor].reference
     if centered:
         first = parts[0][1]
-        place = zero_place(track, first.axes[0], first.default_base[0], centered)
-        series = [centre(one, track, place) for one in series]
-        label, notes, reference = f"change in {label}", [zero_note(track, place), *notes], 0.0
+        place = zero_place(coords, first.axes[0], first.default_base[0], centered)
+        series = [centre(one, coords, place) for one in series]
+        label, notes, reference = f"change in {label}", [zero_note(coords, place), *notes], 0.0
     elif all(is_ale):
         label = f"effect on {label}"
     else:
         series = [
-            _level(s, series[anchor], track) if ale else s for s, ale in zip(series, is_ale, strict=True)
+            _level(s, series[anchor], coords) if ale else s for s, ale in zip(series, is_ale, strict=True)
         ]
     weight = weight_label(effects[0].provenance)
     panel = curve_panel(
-        track, [_pooled(series, track)] if folds else series, label, weight, reference=reference
+        coords, [_pooled(series, coords)] if folds else series, label, weight, reference=reference
     )
-    densities = {one.style: _density(one, track, weight) for one in series}
+    densities = {one.style: _density(one, coords, weight) for one in series}
     if not folds and not _same_data(effects, list(densities.values())):
         panel = with_densities(panel, densities)
     return replace(panel, notes=(*notes, *panel.notes))
 
 
-def _density(series: Series, track: Track, weight: str) -> Density:
-    if track.rows is None:
-        return track.histogram(series.axis, weight)
-    places = track.place(series.axis.column)
+def _density(series: Series, coords: Coordinates, weight: str) -> Density:
+    if coords.rows is None:
+        return coords.histogram(series.axis, weight)
+    places = coords.place(series.axis.column)
     placed = np.isfinite(places)
-    weights = np.bincount(places[placed].astype(int), series.axis.weights[placed], len(track.rows))
-    return replace(track, weights=weights).level_density(weight)[0]
+    weights = np.bincount(places[placed].astype(int), series.axis.weights[placed], len(coords.rows))
+    return replace(coords, weights=weights).level_density(weight)[0]
 
 
 def _same_data(effects: Sequence[Effect], densities: Sequence[Density]) -> bool:
@@ -197,10 +197,10 @@ def _same_data(effects: Sequence[Effect], densities: Sequence[Density]) -> bool:
     return len(records) == 1 and bool(effects[0].provenance.data_fingerprint) and not same_grid
 
 
-def _pooled(series: Sequence[Series], track: Track) -> Series:
+def _pooled(series: Sequence[Series], coords: Coordinates) -> Series:
     """The mean of the series and their range, at the points of the first."""
-    places = track.place(series[0].axis.column)
-    values = np.array([value_at(one, track, places) for one in series])
+    places = coords.place(series[0].axis.column)
+    values = np.array([value_at(one, coords, places) for one in series])
     mean = values.mean(axis=0)
     band = Uncertainty.of_replicates(mean, values, source="folds", interval=_range_of(series))
     style = Style("mean of the fits", BLUE)
@@ -209,9 +209,9 @@ def _pooled(series: Sequence[Series], track: Track) -> Series:
     )
 
 
-def _level(series: Series, anchor: Series, track: Track) -> Series:
+def _level(series: Series, anchor: Series, coords: Coordinates) -> Series:
     """Shift a series so that its mean over the data is the anchor's."""
-    gaps = anchor.values - value_at(series, track, track.place(anchor.axis.column))
+    gaps = anchor.values - value_at(series, coords, coords.place(anchor.axis.column))
     known = np.isfinite(gaps)
     weights = anchor.axis.weights[known]
     shift = np.average(gaps[known], weights=weights if weights.any() else None) if known.any() else 0.0
