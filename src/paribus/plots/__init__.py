@@ -9,14 +9,14 @@ from paribus.data.features import unknown_name
 from paribus.plots.build import builder_for
 from paribus.plots.build.limits import logarithmic
 from paribus.plots.panels import Sheet
-from paribus.plots.relabel import relabelled, with_value_label
+from paribus.plots.relabel import relabelled
 from paribus.results.base import Provenance, Result
 from paribus.runtime.checks import check_choice
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-# Every plot has these. A builder that has one of them itself gets it instead.
+# The options of every plot. Where a builder has a parameter of the same name, the builder handles it.
 _SCALE_OPTIONS = ("log", "logx")
 _TEXT_OPTIONS = ("labels", "ylabel", "title", "notes")
 _FIGURE_OPTIONS = ("ax", "ncols", "figsize", "legend", "color", "notes")
@@ -44,15 +44,15 @@ def render(
     rest = {name: value for name, value in options.items() if name not in own and value is not None}
     if rest.get("log"):
         sheet = replace(sheet, panels=logarithmic(sheet.panels))
-    elif rest.get("logx"):  # no feature lies along x, so the values may
+    elif rest.get("logx"):  # this plot has no feature along x, so it applies to values drawn along x
         sheet = replace(sheet, panels=logarithmic(sheet.panels, horizontal_only=True))
     if "ax" in rest:  # the figure is the user's, and gets no title unless they ask
         sheet = replace(sheet, title="")
-    sheet, markup = _worded(sheet, provenance, **{n: rest[n] for n in _TEXT_OPTIONS if n in rest})
+    sheet, markup = _with_user_text(sheet, provenance, **{n: rest[n] for n in _TEXT_OPTIONS if n in rest})
     return draw(sheet, markup=markup, **{name: rest[name] for name in _FIGURE_OPTIONS if name in rest})
 
 
-def _worded(
+def _with_user_text(
     sheet: Sheet,
     provenance: Provenance,
     labels: Mapping[Hashable, str] | None = None,
@@ -60,7 +60,7 @@ def _worded(
     title: str | Sequence[str] | bool = True,
     notes: bool = True,
 ) -> tuple[Sheet, list[str]]:
-    """The sheet in the user's words, and those words."""
+    """The sheet with the user's labels and titles, and a list of those texts, which may hold formulas."""
     markup: list[str] = []
     if labels is not None:
         lone = len(provenance.outputs) == 1 and not provenance.of_classes
@@ -70,7 +70,8 @@ def _worded(
     if ylabel is not None:
         if not isinstance(ylabel, str):
             raise TypeError(f"ylabel is {ylabel!r}; pass text.")
-        sheet = replace(sheet, panels=tuple(with_value_label(panel, ylabel) for panel in sheet.panels))
+        labelled = (panel.with_value(replace(panel.value, label=ylabel)) for panel in sheet.panels)
+        sheet = replace(sheet, panels=tuple(labelled))
         markup.append(ylabel)
     if isinstance(title, str) or title is False:
         sheet = replace(sheet, title=title or "")

@@ -1,9 +1,10 @@
-"""What a figure shows, as plain data: a `Sheet` of `Panel`s, each two `Ruler`s and some layers.
+"""What a figure shows, as plain data: a `Sheet` of `Panel`s, each with two axes (`Ruler`s) and some layers.
 
 Every coordinate is a float on its ruler, so a renderer needs to know nothing of features or methods.
 NaN is never drawn.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -33,8 +34,13 @@ class Ruler:
     span: tuple[float, float] = (-np.inf, np.inf)  # the part that is scale, clear of the marks
     whole: bool = False  # ticks belong at integers only
     log: bool = False
-    # Where positive, the scale is asinh(value / knee): even near zero, and logarithmic beyond the knee.
+    # Where positive, the scale is asinh(value / knee): linear near zero, and logarithmic beyond the knee.
     knee: float = 0.0
+
+    @property
+    def named_places(self) -> dict[float, str]:
+        """The levels or the marks."""
+        return dict(enumerate(self.names)) if self.kind == "level" else dict(self.marks)
 
     def forward(self, values: ArrayLike) -> np.ndarray:
         """Values as positions, in which equal steps are drawn at equal distances."""
@@ -145,6 +151,12 @@ class Cells:
     x_names: tuple[str, ...] | None = None
     y_names: tuple[str, ...] | None = None
 
+    @property
+    def coloured(self) -> np.ndarray:
+        """Which cells show their value."""
+        known = np.isfinite(self.values)
+        return known if self.empty is None else known & ~self.empty
+
 
 Layer = Line | Band | Dots | Traces | Scatter | Cells | Texts
 
@@ -191,10 +203,23 @@ class Panel:
 
     @property
     def value(self) -> Ruler:
+        """The ruler of the values: x, y, or for cells that of their colours."""
+        if self.cells is not None and self.colours is not None:
+            return self.colours.ruler
         return self.x if self.horizontal else self.y
 
     def with_value(self, ruler: Ruler) -> "Panel":
+        if self.cells is not None and self.colours is not None:
+            return replace(self, colours=replace(self.colours, ruler=ruler))
         return replace(self, x=ruler) if self.horizontal else replace(self, y=ruler)
+
+    def with_limits(self, limits: tuple[float, float]) -> "Panel":
+        """With this range of values."""
+        return self.with_value(replace(self.value, limits=limits))
+
+    def with_notes(self, notes: Iterable[str]) -> "Panel":
+        """With these notes after its own."""
+        return replace(self, notes=(*self.notes, *notes))
 
     @property
     def cells(self) -> Cells | None:

@@ -1,4 +1,4 @@
-"""Rewriting the text of a finished sheet: the user's own labels, whichever builder made it."""
+"""Putting the user's own labels into a finished sheet, whichever builder made it."""
 
 import re
 from collections.abc import Callable, Collection, Hashable, Mapping
@@ -16,7 +16,11 @@ _BEFORE_OUTPUT = r"(^|, | of | for )"
 
 
 def rewritten(sheet: Sheet, names: Rewrite, levels: Rewrite, rest: Rewrite) -> Sheet:
-    """Pass every text through one function: for what may name a feature or output, for levels, or else."""
+    """Pass each text of a sheet through one of three functions.
+
+    `names` gets the texts that may name a feature or output, `levels` the names of levels, and `rest` the
+    others.
+    """
 
     def ruler(old: Ruler) -> Ruler:
         return replace(old, label=names(old.label), names=tuple(map(levels, old.names)))
@@ -51,13 +55,15 @@ def rewritten(sheet: Sheet, names: Rewrite, levels: Rewrite, rest: Rewrite) -> S
         title=names(sheet.title),
         panels=tuple(map(panel, sheet.panels)),
         footer=tuple(map(rest, sheet.footer)),
+        interval=rest(sheet.interval),
     )
 
 
 def relabelled(sheet: Sheet, labels: Mapping[Hashable, str], outputs: Mapping[Hashable, str]) -> Sheet:
     """Put the user's text in place of the names of features, levels and outputs.
 
-    `outputs` holds what a lone output is called in plots, which may not be its name, and "" for the others.
+    `outputs` maps each output to "", except that a model's only output maps to what plots call it, such as
+    "prediction".
     """
     if not isinstance(labels, Mapping) or not all(isinstance(text, str) for text in labels.values()):
         raise TypeError(f"labels is {labels!r}; pass {{feature or output: text}}.")
@@ -88,10 +94,3 @@ def _replacer(texts: Mapping[str, str], before: str, after: str) -> Rewrite:
     choices = "|".join(map(re.escape, sorted(texts, key=len, reverse=True)))
     pattern = re.compile(f"{before}({choices}){after}")
     return lambda text: pattern.sub(lambda found: found[1] + texts[found[2]], text)
-
-
-def with_value_label(panel: Panel, text: str) -> Panel:
-    """Rename the values: their ruler, or a surface's colours."""
-    if panel.cells is not None and panel.colours is not None:
-        return replace(panel, colours=replace(panel.colours, ruler=replace(panel.colours.ruler, label=text)))
-    return panel.with_value(replace(panel.value, label=text))

@@ -1,7 +1,8 @@
 """Reading the options that choose what is drawn: outputs, features, groups and how many."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 
@@ -10,12 +11,47 @@ from paribus.data.features import listed, unknown_name
 from paribus.diagnostics.words import spell
 from paribus.plots.palette import MOST_STYLES
 from paribus.results.effects import Effect
+from paribus.results.monotonicity import MonotonicityCheck
 from paribus.results.observed import ObservedBins
 from paribus.runtime.checks import check_choice, check_count
 
 Item = TypeVar("Item")
+Centring = bool | Literal["first"]
 
 MOST_PANELS, MOST_LEVELS = 24, 25
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurveOptions:
+    """The options of `plot` that shape one panel of an effect."""
+
+    centered: Centring
+    unsupported: bool
+    max_levels: int
+    logx: bool | None
+    derivative: bool = False
+    color_by: Any = None
+    curves: int = 0
+    percentiles: bool = False
+    interaction: bool = False
+    grey: bool = True
+
+    def __post_init__(self) -> None:
+        check_choice("centered", self.centered, (False, True, "first"))
+        check_count("curves", self.curves, least=0)
+
+
+def key_of(part: Effect | ObservedBins | MonotonicityCheck) -> Any:
+    """The name of a feature, or the names of a pair."""
+    if isinstance(part, MonotonicityCheck):
+        return part.axis.feature.name
+    names = tuple(axis.feature.name for axis in part.axes)
+    return names if len(names) > 1 else names[0]
+
+
+def by_key(result: Any) -> dict[Any, Any]:
+    """A result's part for each feature or pair. The result of one feature is its own only part."""
+    return dict(result) if isinstance(result, Mapping) else {key_of(result): result}
 
 
 def choose_outputs(outputs: Sequence[Hashable], output: Any) -> list[int]:
@@ -28,7 +64,7 @@ def choose_outputs(outputs: Sequence[Hashable], output: Any) -> list[int]:
     return [outputs.index(label) for label in labels]
 
 
-def find_key(key: Any, items: Mapping[Any, Any], argument: str) -> Any:
+def _find_key(key: Any, items: Mapping[Any, Any], argument: str) -> Any:
     """The key as `items` spells it: a pair may come in either order."""
     key = tuple(key) if isinstance(key, list) else key
     if not isinstance(key, Hashable):
@@ -50,7 +86,7 @@ def choose_features(
     keys = list(items)
     if features is not None:
         named = [features] if isinstance(features, tuple) else listed(features)
-        keys = [find_key(key, items, "features") for key in named]
+        keys = [_find_key(key, items, "features") for key in named]
         if not keys:
             raise ValueError("features is empty; name at least one, or leave it out.")
         most = len(keys)
@@ -73,6 +109,11 @@ def choose_groups(parts: Sequence[Effect | ObservedBins]) -> tuple[dict[str, Has
 def _group_name(label: Hashable, by: str | None) -> str:
     text = spell(label)
     return text if not by or by in text.split() or text.startswith(f"{by} ") else f"{by}: {text}"
+
+
+def figure_columns(panels_per_feature: int) -> int | None:
+    """A row of the figure for each feature, if that has a few panels."""
+    return panels_per_feature if 1 < panels_per_feature <= 4 else None
 
 
 def label_of(name: Hashable) -> str:

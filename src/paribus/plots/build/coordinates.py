@@ -1,4 +1,4 @@
-"""Where a feature's values go along a panel: levels in rows, numbers and dates on a scale."""
+"""From a feature's values to a panel's coordinates: levels go in rows, numbers and dates on a scale."""
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -27,12 +27,14 @@ _BINS = 40
 
 @dataclass(frozen=True, eq=False)
 class Coordinates:
+    """One feature's axis in a panel, and the way from its values to places on that axis."""
+
     ruler: Ruler
     rows: Mapping[Hashable, int] | None = None  # of the levels that are shown; None stands for missing
     weights: np.ndarray | None = None  # of those levels
     unit: str = "day"  # of dates and durations
     origin: Any = 0  # subtracted from numbers that differ only in their last digits
-    crop: tuple[float, float] = (-np.inf, np.inf)  # where far ends are cut
+    crop: tuple[float, float] = (-np.inf, np.inf)  # the range that is shown, if far ends are cut off
     notes: tuple[str, ...] = ()
 
     def place(self, column: Column) -> np.ndarray:
@@ -53,6 +55,16 @@ class Coordinates:
         finite = np.flatnonzero(np.isfinite(numbers))
         return finite[np.argsort(numbers[finite], kind="stable")]
 
+    def weighted_by(self, axis: Axis) -> "Coordinates":
+        """With the weights that this axis gives the levels."""
+        if self.rows is None:
+            return self
+        places = self.place(axis.column)
+        placed = np.isfinite(places)
+        return replace(
+            self, weights=np.bincount(places[placed].astype(int), axis.weights[placed], len(self.rows))
+        )
+
     def level_density(self, label: str) -> tuple[Density, tuple[str, ...]]:
         """Bars of the levels' weights, and the same as a column of text."""
         assert self.weights is not None
@@ -67,7 +79,7 @@ class Coordinates:
             edges = _numbers(axis.column.holding(axis.histogram[0]), self.unit, self.origin)
             heights = axis.histogram[1]
             start, end = np.clip(edges[[0, -1]], *self.ruler.limits)
-            # Bins that hold several points of the grid are too coarse for a scale that dwells on a few.
+            # On a cropped or log axis a bin can be drawn so wide that it hides several points' weights.
             shares = np.diff(self.ruler.forward(np.clip(edges, start, end))) / (self._length or 1)
             order = self.on_scale(axis.column)
             places = self.place(axis.column)[order]
@@ -103,11 +115,8 @@ class Coordinates:
         starts, ends = np.clip(np.clip([starts, ends], *self.ruler.limits), *self.ruler.span)
         for place in (place for place, name in self.ruler.marks if name == "missing"):
             start, end = self.bars_at(np.array([place]), 0.024)
-            starts, ends, heights = (
-                np.append(starts, start),
-                np.append(ends, end),
-                np.append(heights, missing),
-            )
+            starts, ends = np.append(starts, start), np.append(ends, end)
+            heights = np.append(heights, missing)
         return Density(label, starts, ends, heights, tallest)
 
 
@@ -121,7 +130,7 @@ def coordinates_of(
     cut_tails: bool = False,
     including: Column | None = None,
 ) -> Coordinates:
-    """A coords for all these grids of one feature. `effect`, along the first, sorts unordered levels.
+    """Coordinates for all these grids of one feature. `effect`, along the first, sorts unordered levels.
 
     `binned` says of each grid whether its points are the edges of quantile bins. The values of `including`
     have a place whatever their weight. The other options are those of `continuous_coordinates`.
@@ -216,9 +225,8 @@ def continuous_coordinates(
         held = weights[0] if len(weights) and weights[0] is not None else np.ones(len(grids[0]))
         ruler = replace(ruler, knee=knee_of(grids[0], held, (low, high), if_skewed=not logx))
     ruler = _with_marks(ruler, [name for name, where in _marked(numbers).items() if where.any()])
-    ruler = replace(
-        ruler, span=ruler.span if len(finite) else (low, low), whole=bool((finite % 1 == 0).all())
-    )
+    span = ruler.span if len(finite) else (low, low)
+    ruler = replace(ruler, span=span, whole=bool((finite % 1 == 0).all()))
     return Coordinates(ruler, unit=unit, origin=origin, crop=crop, notes=tuple(notes))
 
 
@@ -240,6 +248,7 @@ def _with_marks(ruler: Ruler, names: Sequence[str]) -> Ruler:
 
 
 def _origin(columns: Sequence[Column]) -> Any:
+    """The lowest number, if all differ so little that floats could not place them; else 0."""
     if columns[0].kind != "number":
         return 0
     values = np.concatenate([column.data[np.isfinite(column.data)] for column in columns])
@@ -247,7 +256,7 @@ def _origin(columns: Sequence[Column]) -> Any:
     return low if 0 < high - low < 1e-9 * abs(low) else 0
 
 
-def shading(label: str, column: Column, as_levels: bool) -> tuple[ColourScale, np.ndarray]:
+def colour_scale_of(label: str, column: Column, as_levels: bool) -> tuple[ColourScale, np.ndarray]:
     """A colour scale for a feature, and each row's place on it: NaN for missing and for rare levels."""
     if as_levels or column.kind == "level":
         points, weights = sum_by_value(column.take(~column.missing), None)

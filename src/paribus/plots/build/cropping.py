@@ -1,4 +1,4 @@
-"""Which part of a feature's range a panel shows, and how it spaces that out.
+"""Which part of a feature's range a panel shows, and where a skewed feature's axis turns logarithmic.
 
 `points` are a grid's coordinates in any order, and `weights` those of the rows nearest to each.
 The points of a `binned` grid are the edges of quantile bins.
@@ -6,12 +6,12 @@ The points of a `binned` grid are the edges of quantile bins.
 
 import numpy as np
 
-_THIN = 0.005  # of the weight: the share beyond which a value counts as unrealistic
+_THIN = 0.005  # of the weight: an end with less than this is thin
 _LONG = 0.3  # of the range: a shorter thin end squeezes nothing
 _FEWEST_POINTS = 8
 
 
-def _rising(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _sorted(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     order = np.flatnonzero(np.isfinite(points))
     order = order[np.argsort(points[order])]
     return points[order], weights[order]
@@ -26,7 +26,7 @@ def _quantiles(points: np.ndarray, weights: np.ndarray, shares: list[float]) -> 
 
 def without_outliers(points: np.ndarray, weights: np.ndarray, binned: bool) -> np.ndarray:
     """A grid's range, cut where an outlier or a thin end bin is so far out that it squeezes the rest."""
-    points, weights = _rising(points, weights)
+    points, weights = _sorted(points, weights)
     if len(points) < (16 if binned else 6):
         return points
     inner, gaps, ends = points[-2] - points[1], np.diff(points)[[0, -1]], weights[[0, -1]]
@@ -39,7 +39,7 @@ def without_outliers(points: np.ndarray, weights: np.ndarray, binned: bool) -> n
 
 def without_thin_tails(points: np.ndarray, weights: np.ndarray, binned: bool) -> tuple[float, float]:
     """Where to cut off a long end that holds hardly any data; infinite where there is none."""
-    points, weights = _rising(points, weights)
+    points, weights = _sorted(points, weights)
     if binned or len(points) < _FEWEST_POINTS or not weights.any():
         return -np.inf, np.inf
     bulk = np.append(_quantiles(points, weights, [_THIN, 1 - _THIN]), points[weights.argmax()])
@@ -51,11 +51,11 @@ def without_thin_tails(points: np.ndarray, weights: np.ndarray, binned: bool) ->
 
 
 def knee_of(points: np.ndarray, weights: np.ndarray, shown: tuple[float, float], *, if_skewed: bool) -> float:
-    """Where a scale through zero should turn from even to logarithmic; 0 if it is better left even."""
-    points, weights = _rising(points, weights)
+    """Where a scale through zero should turn from linear to logarithmic; 0 to leave it linear."""
+    points, weights = _sorted(points, weights)
     if len(points) < (_FEWEST_POINTS if if_skewed else 2) or not weights.any():
         return 0.0
-    sizes, held = _rising(np.abs(points), weights)
+    sizes, held = _sorted(np.abs(points), weights)
     typical, most = _quantiles(sizes, held, [0.25, 0.75])
     reach = max(-shown[0], shown[1])
     if if_skewed and (most > reach / 5 or shown[1] - shown[0] < 0.9 * reach):

@@ -82,31 +82,35 @@ def curve_panel(
     means = [one for one in series if one.values.ndim == 1]
     rows = [one for one in series if one.values.ndim == 2]
     axis = means[0].axis
-    reach, notes = _reach(coords, means, rows, log)
+    shown, notes = _values_to_show(coords, means, rows, log)
     spacing = 0 if coords.rows is None else min(0.03 * len(coords.rows), 0.2, 0.7 / len(means))
     shifts = spacing * (np.arange(len(means)) - (len(means) - 1) / 2)
     layers = [layer for one in means for layer in _spread_layers(coords, one)]
     layers += [layer for one in rows for layer in _row_layers(coords, one)]
     for one, shift in zip(means, shifts, strict=True):
-        layers += _mean_layers(coords, one, shift)
-    for one, shift in [*zip(means, shifts, strict=True), *((one, 0.0) for one in rows)]:
+        layers += mean_layers(coords, one, shift)
+    # Chosen rows are marked at their own value, on top of every line.
+    for one, shift in zip(means, shifts, strict=True):
         if one.own is not None:
-            style = replace(one.style if one.values.ndim == 1 else Style("", INK), label=_OWN_VALUE)
-            width = 3.4 if one.values.ndim == 1 else 2.0
-            layers.append(Dots(replace(style, width=width), one.own[0] + shift, one.own[1]))
+            layers.append(
+                Dots(replace(one.style, label=_OWN_VALUE, width=3.4), one.own[0] + shift, one.own[1])
+            )
+    layers += [Dots(Style(_OWN_VALUE, INK), one.own[0], one.own[1]) for one in rows if one.own is not None]
     if axis.has_missing and coords.rows is None and axis.weights[-1] and len(axis) > 1:
         present = axis.weights[:-1].sum() / (1 - axis.trimmed) if axis.trimmed < 1 else 0
         share = spell_share(axis.weights[-1] / (axis.weights[-1] + present))
         notes.append(f"{share} missing")
-    reach += [] if reference is None else [np.array([reference])]
-    panel = replace(along(coords, value_ruler(label, reach, log=log), layers, notes), reference=reference)
+    shown += [] if reference is None else [np.array([reference])]
+    panel = replace(
+        oriented_panel(coords, value_ruler(label, shown, log=log), layers, notes), reference=reference
+    )
     if coords.rows is None:
         return replace(panel, density=coords.histogram(axis, weight))
     density, aside = coords.level_density(weight)
     return replace(panel, density=density, aside=aside)
 
 
-def along(coords: Coordinates, value: Ruler, layers: Sequence[Layer], notes: Sequence[str]) -> Panel:
+def oriented_panel(coords: Coordinates, value: Ruler, layers: Sequence[Layer], notes: Sequence[str]) -> Panel:
     """A panel from layers that have the feature along x. Levels go down the side instead."""
     if coords.rows is None:
         return Panel(coords.ruler, value, tuple(layers), coords.ruler.label, (*coords.notes, *notes))
@@ -119,11 +123,9 @@ def noting_overflow(panel: Panel) -> Panel:
     """Say how far a line goes that leaves the panel's final range of values."""
     lines = [layer for layer in panel.layers if isinstance(layer, Line)]
     in_view = [line.y[(line.x >= panel.x.limits[0]) & (line.x <= panel.x.limits[1])] for line in lines]
-    ends = extent([*in_view, np.array(panel.y.limits)])
+    ends = extent([*in_view, panel.y.limits])
     beyond = [amount(end) for end, limit in zip(ends, panel.y.limits, strict=True) if end != limit]
-    if not beyond:
-        return panel
-    return replace(panel, notes=(*panel.notes, f"runs off the axis, to {series_of(beyond)}"))
+    return panel.with_notes([f"runs off the axis, to {series_of(beyond)}"] if beyond else [])
 
 
 def _weak_tails(coords: Coordinates, series: Series) -> np.ndarray:
@@ -137,68 +139,75 @@ def _weak_tails(coords: Coordinates, series: Series) -> np.ndarray:
     return tails
 
 
-def _reach(
+def _values_to_show(
     coords: Coordinates, means: Sequence[Series], rows: Sequence[Series], log: bool
 ) -> tuple[list[np.ndarray], list[str]]:
-    """What the value ruler must cover: the means, and the intervals and single curves that are not wild.
-
-    An unrealistic tail that would flatten the rest is left to run off.
-    """
-
-    def shown(one: Series, values: np.ndarray, hidden: np.ndarray | None) -> np.ndarray:
-        places, order = coords.place(one.axis.column), coords.on_scale(one.axis.column)
-        kept = np.isfinite(places)
-        if hidden is not None and len(hidden) == len(kept):
-            kept &= ~hidden
-        if np.isinf(coords.crop[0]):
-            return values[..., kept]
-        places[order] = np.clip(places[order], *coords.crop)
-        return value_at(replace(one, values=values), coords, places[kept])
-
-    tails: list[np.ndarray | None] = [_weak_tails(coords, one) for one in means]
-    if any(one.own is not None for one in (*means, *rows)):  # the rows asked about may be unusual ones
-        tails = [None] * len(means)
-    reach = [shown(one, one.values, tail) for one, tail in zip(means, tails, strict=True)]
-    whole = [shown(one, one.values, None) for one in means]
-    if np.ptp(extent(whole)) <= 1.5 * np.ptp(extent(reach)) or not np.ptp(extent(reach)):
-        reach, tails = whole, [None] * len(means)
+    """The values that the axis must cover, and a note on the single curves that it leaves out."""
+    own = [one.own[1] for one in (*means, *rows) if one.own is not None]
+    # The rows that the user asked about may be unusual ones, so they keep every tail in view.
+    tails = [None] * len(means) if own else _tails_to_leave_out(coords, means)
+    shown, intervals, notes = own, [], []
     for one, tail in zip(means, tails, strict=True):
-        reach += [shown(one, spread.ends, tail) for spread in one.spreads]
-    reach += [one.own[1] for one in (*means, *rows) if one.own is not None]
-    notes = []
-    if rows and (curves := np.concatenate([shown(one, one.values, tails[0]) for one in rows])).size:
+        shown += [_in_view(coords, one, part, tail) for part in (one.values, *(s.ends for s in one.spreads))]
+        if one.interval is not None:
+            intervals.append(_in_view(coords, one, one.interval, tail))
+    if (
+        rows
+        and (curves := np.concatenate([_in_view(coords, one, one.values, tails[0]) for one in rows])).size
+    ):
         lows, highs = np.fmin.reduce(curves, axis=1), np.fmax.reduce(curves, axis=1)
         ends = [np.quantile(lows, 0.05, method="higher"), np.quantile(highs, 0.95, method="lower")]
-        low, high = extent([*reach, np.array(ends)])
+        low, high = extent([*shown, ends])
         slack = (high - low) / 2 or np.inf
-        wild = ((lows < low - slack) | (highs > high + slack)) & (len(curves) > _FEW_CURVES)
-        reach += [lows[~wild], highs[~wild]]
-        if wild.any():
-            notes.append(f"{wild.sum()} curve{'s run' if wild.sum() > 1 else ' runs'} off the axis")
-    low, high = extent(reach)
-    intervals = [
-        shown(one, one.interval, tail)
-        for one, tail in zip(means, tails, strict=True)
-        if one.interval is not None
-    ]
+        outlying = ((lows < low - slack) | (highs > high + slack)) & (len(curves) > _FEW_CURVES)
+        shown += [lows[~outlying], highs[~outlying]]
+        if count := outlying.sum():
+            notes.append(f"{count} curve{'s run' if count > 1 else ' runs'} off the axis")
+    # Intervals may add the whole range again on each side, or their typical width if that is more.
+    low, high = extent(shown)
     widths = np.concatenate([np.zeros(0), *(upper - lower for lower, upper in intervals)])
     widths = widths[np.isfinite(widths)]
-    slack = max(high - low, np.median(widths) if len(widths) else 0) or np.inf  # a typical one is not wild
+    slack = max(high - low, np.median(widths) if len(widths) else 0) or np.inf
     floor = low / 2 if log else low - slack
-    return reach + [np.clip(interval, floor, high + slack) for interval in intervals], notes
+    return shown + [np.clip(interval, floor, high + slack) for interval in intervals], notes
 
 
-def _joined_and_apart(
-    coords: Coordinates, series: Series, order: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
+def _tails_to_leave_out(coords: Coordinates, means: Sequence[Series]) -> Sequence[np.ndarray | None]:
+    """Each mean's unrealistic ends, if showing them would flatten the rest."""
+    tails = [_weak_tails(coords, one) for one in means]
+    whole = extent(_in_view(coords, one, one.values, None) for one in means)
+    rest = extent(_in_view(coords, one, one.values, tail) for one, tail in zip(means, tails, strict=True))
+    return tails if np.ptp(whole) > 1.5 * np.ptp(rest) > 0 else [None] * len(means)
+
+
+def _in_view(
+    coords: Coordinates, series: Series, values: np.ndarray, hidden: np.ndarray | None
+) -> np.ndarray:
+    """`values` lie along the series' axis. Where that is cropped, they are read at its end instead."""
+    places, order = coords.place(series.axis.column), coords.on_scale(series.axis.column)
+    kept = np.isfinite(places)
+    if hidden is not None and len(hidden) == len(kept):
+        kept &= ~hidden
+    if np.isinf(coords.crop[0]):
+        return values[..., kept]
+    places[order] = np.clip(places[order], *coords.crop)
+    return value_at(replace(series, values=values), coords, places[kept])
+
+
+def _joined_and_apart(coords: Coordinates, series: Series) -> tuple[np.ndarray, np.ndarray]:
     """Which points a line passes through, and which of the others have a place."""
-    order = order if len(order) > 1 and series.form != "dots" else order[:0]
-    return order, np.setdiff1d(np.flatnonzero(np.isfinite(coords.place(series.axis.column))), order)
+    places, order = coords.place(series.axis.column), coords.on_scale(series.axis.column)
+    placed = np.flatnonzero(np.isfinite(places))
+    if coords.rows is not None and series.values.ndim == 2:  # only a line shows which dots are one row's
+        order = placed[np.argsort(places[placed])]
+    if len(order) < 2 or series.form == "dots":
+        order = order[:0]
+    return order, np.setdiff1d(placed, order)
 
 
 def _spread_layers(coords: Coordinates, series: Series) -> list[Layer]:
     places = coords.place(series.axis.column)
-    order, apart = _joined_and_apart(coords, series, coords.on_scale(series.axis.column))
+    order, apart = _joined_and_apart(coords, series)
     thickness = (
         0.024 * np.ptp(coords.ruler.limits) if coords.rows is None else min(0.1 * len(coords.rows), 0.6)
     )
@@ -215,10 +224,8 @@ def _spread_layers(coords: Coordinates, series: Series) -> list[Layer]:
 
 
 def _row_layers(coords: Coordinates, series: Series) -> list[Layer]:
-    places, order = coords.place(series.axis.column), coords.on_scale(series.axis.column)
-    if coords.rows is not None:
-        order = np.argsort(places)[: np.isfinite(places).sum()]
-    order, apart = _joined_and_apart(coords, series, order)
+    places = coords.place(series.axis.column)
+    order, apart = _joined_and_apart(coords, series)
     layers: list[Layer] = []
     if len(order):
         values = series.values[:, order]
@@ -232,9 +239,10 @@ def _row_layers(coords: Coordinates, series: Series) -> list[Layer]:
     return layers
 
 
-def _mean_layers(coords: Coordinates, series: Series, shift: float) -> list[Layer]:
+def mean_layers(coords: Coordinates, series: Series, shift: float = 0.0) -> list[Layer]:
+    """A line and its band, and dots for the points that it cannot join. `shift` moves the dots aside."""
     places = coords.place(series.axis.column)
-    order, apart = _joined_and_apart(coords, series, coords.on_scale(series.axis.column))
+    order, apart = _joined_and_apart(coords, series)
     apart = apart[np.isfinite(series.values[apart])]
     interval, strength, steps = series.interval, series.strength, series.axis.steps
     layers: list[Layer] = []
@@ -244,6 +252,11 @@ def _mean_layers(coords: Coordinates, series: Series, shift: float) -> list[Laye
             label = "95% interval" if series.uncertainty is None else series.uncertainty.interval
             style = replace(series.style, label=label)
             layers.append(Band(style, x, interval[0, order], interval[1, order], steps))
+        if series.own is not None:  # a chosen row's line passes through its own point, on the grid or not
+            own_x, own_y = series.own[:, 0]
+            if own_x not in x and coords.ruler.span[0] <= own_x <= coords.ruler.span[1]:
+                position = np.searchsorted(x, own_x)
+                x, y = np.insert(x, position, own_x), np.insert(y, position, own_y)
         line = Line(
             series.style,
             x,
@@ -253,9 +266,7 @@ def _mean_layers(coords: Coordinates, series: Series, shift: float) -> list[Laye
             markers=series.form == "marked line" or (len(order) <= _FEW_POINTS and not steps),
             names=_names(series, order),
         )
-        layers.append(
-            line if series.own is None else _through(line, series.own[0, 0], series.own[1, 0], coords)
-        )
+        layers.append(line)
     if len(apart):
         lower, upper = (None, None) if interval is None else interval[:, apart]
         dots = Dots(
@@ -269,14 +280,6 @@ def _mean_layers(coords: Coordinates, series: Series, shift: float) -> list[Laye
         )
         layers.append(dots)
     return layers
-
-
-def _through(line: Line, x: float, y: float, coords: Coordinates) -> Line:
-    """A row's line with its own point added, which need not be on the grid."""
-    if x in line.x or not coords.ruler.span[0] <= x <= coords.ruler.span[1]:
-        return line
-    position = np.searchsorted(line.x, x)
-    return replace(line, x=np.insert(line.x, position, x), y=np.insert(line.y, position, y))
 
 
 def _names(series: Series, points: np.ndarray) -> tuple[str, ...] | None:

@@ -1,7 +1,7 @@
 """Sheets for partial dependence, ICE, ALE and regions."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,13 @@ from paribus.diagnostics.words import spell_share
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
+    Centring,
+    CurveOptions,
+    by_key,
     choose_features,
     choose_groups,
     choose_outputs,
+    figure_columns,
     variation,
 )
 from paribus.plots.build.coordinates import coordinates_of
@@ -27,29 +31,15 @@ from paribus.plots.build.formatting import capital, joined, output_name, own_not
 from paribus.plots.build.ice import percentile_spreads, row_series
 from paribus.plots.build.limits import logarithmic, share_values
 from paribus.plots.build.quantiles import fan_series, quantile_order
-from paribus.plots.build.series import Centring, Series, centre, differentiate, zero_note, zero_place
+from paribus.plots.build.series import Series, centred, differentiate
 from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import surface_panels
 from paribus.plots.palette import BLUE, DISTINCT, INK, nth_style
 from paribus.plots.panels import Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
-from paribus.results.observed import ObservedBins
 from paribus.results.regions import Regions
-from paribus.runtime.checks import check_choice, check_count
 
 _TITLES = {"ICE": "Individual conditional expectation (ICE)", "ALE": "Accumulated local effects (ALE)"}
-
-
-@dataclass(frozen=True, kw_only=True)
-class _View:
-    centered: Centring
-    derivative: bool
-    color_by: Any
-    curves: int
-    percentiles: bool
-    unsupported: bool
-    max_levels: int
-    logx: bool | None
 
 
 def effects_sheet(
@@ -72,25 +62,27 @@ def effects_sheet(
     log: bool | None = None,
 ) -> Sheet:
     """A panel for each feature or pair; several where outputs or groups cannot share one."""
-    check_choice("centered", centered, (False, True, "first"))
-    view = _View(
+    options = CurveOptions(
         centered=centered,
-        derivative=derivative,
-        color_by=color_by,
-        curves=check_count("curves", curves, least=0),
-        percentiles=percentiles,
         unsupported=unsupported,
         max_levels=max_levels,
         logx=logx,
+        derivative=derivative,
+        color_by=color_by,
+        curves=curves,
+        percentiles=percentiles,
+        interaction=interaction,
+        grey=grey,
     )
     provenance = result.provenance
     outputs = choose_outputs(provenance.outputs, output)
-    effects, footer = _suited(by_key(result), view, interaction)
+    effects, footer = _drawable(by_key(result), options)
     first = next(iter(effects.values()))
+    # Classes or quantiles have one unit, so they can share a panel and a range.
     alike = provenance.of_classes or bool(quantile_order(provenance.outputs, outputs))
     overlaid = alike and not first.groups and result.method != "ICE"
     overlaid &= len(outputs) <= len(DISTINCT) or not provenance.of_classes
-    batches = [outputs] if overlaid else [[one] for one in outputs]
+    batches = [outputs] if overlaid else [[one] for one in outputs]  # the outputs of each panel
     chosen, remarks = choose_features(
         effects, features, top, lambda effect: influence(effect, outputs), MOST_PANELS // len(batches)
     )
@@ -104,29 +96,29 @@ def effects_sheet(
         own: list[Panel] = []
         if len(effect.axes) == 1:
             for batch in batches:
-                panel, remarks = _curves(effect, styles, batch, view)
+                panel, remarks = _curves(effect, styles, batch, options)
                 own.append(panel)
                 footer += remarks
         else:
-            own = _surfaces(divided(effect), styles, outputs, view, interaction, grey)
+            own = _surfaces(divided(effect), styles, outputs, options)
             if effect.interval is not None:
                 footer.append("the band of a surface is not drawn")
         notes = own_notes(effect.provenance, provenance)
-        panels += [replace(panel, notes=(*panel.notes, *notes)) for panel in own]
+        panels += [panel.with_notes(notes) for panel in own]
     if log is None:
         log = first.is_ratio and not (first.is_difference or centered or derivative or interaction)
     # Each feature's slope has its own unit.
     finished = finish_values(panels, share=sharey and not derivative, across_labels=alike, log=log)
     return Sheet(
-        title_of(first),
+        _title(first),
         finished,
         tuple(dict.fromkeys([str(provenance), *footer])),
-        columns=len(batches) if 1 < len(batches) <= 4 else None,
+        columns=figure_columns(len(batches)),
         interval=first.interval or "",
     )
 
 
-def title_of(effect: Effect) -> str:
+def _title(effect: Effect) -> str:
     if effect.is_difference:
         return f"Difference in {effect.method}"
     if effect.is_ratio:
@@ -179,15 +171,6 @@ def regions_sheet(
     return replace(sheet, title=f"Regions of {result.effect.label}", panels=panels)
 
 
-def by_key(result: Effect | Effects) -> dict[Any, Effect]:
-    return dict(result) if isinstance(result, Effects) else {key_of(result): result}
-
-
-def key_of(effect: Effect | ObservedBins) -> Any:
-    names = tuple(axis.feature.name for axis in effect.axes)
-    return names if len(names) > 1 else names[0]
-
-
 def influence(effect: Effect, outputs: Sequence[int]) -> float:
     """How far the mean moves over the data; or single rows or groups, whose moves can cancel in it."""
     parts = [effect.values, *(group.values for group in effect.groups.values())]
@@ -197,20 +180,18 @@ def influence(effect: Effect, outputs: Sequence[int]) -> float:
     return max(size, float(effect.individual[list(outputs)].std(axis=-1).mean()))
 
 
-def _suited(
-    effects: dict[Any, Effect], view: _View, interaction: bool
-) -> tuple[dict[Any, Effect], list[str]]:
-    """The effects that can be drawn in this view. An option that suits none of them is refused."""
+def _drawable(effects: dict[Any, Effect], options: CurveOptions) -> tuple[dict[Any, Effect], list[str]]:
+    """The effects that can be drawn with these options. An option that suits none of them is refused."""
     lines = [effect for effect in effects.values() if len(effect.axes) == 1]
-    if interaction and len(lines) == len(effects):
+    if options.interaction and len(lines) == len(effects):
         raise ValueError("interaction=True needs a pair of features, such as ('age', 'hours').")
-    if view.color_by is not None and all(effect.individual is None for effect in lines):
+    if options.color_by is not None and all(effect.individual is None for effect in lines):
         raise ValueError("color_by colours the curves of single rows, and there are none; use paribus.ice.")
-    if view.centered and view.derivative:
+    if options.centered and options.derivative:
         raise ValueError("centered and derivative are two views of the curves; pass one of them.")
-    if view.centered and not lines:
+    if options.centered and not lines:
         raise ValueError("centered needs a curve; for a surface, try interaction=True.")
-    if not view.derivative:
+    if not options.derivative:
         return effects, []
     sloped = {key: e for key, e in effects.items() if e in lines and e.axes[0].kind != "level"}
     if not sloped:
@@ -223,77 +204,69 @@ def _groups(effect: Effect, styles: Mapping[Hashable, Style]) -> dict[Style, Eff
 
 
 def _surfaces(
-    effect: Effect,
-    styles: Mapping[Hashable, Style],
-    outputs: Sequence[int],
-    view: _View,
-    interaction: bool,
-    grey: bool,
+    effect: Effect, styles: Mapping[Hashable, Style], outputs: Sequence[int], options: CurveOptions
 ) -> list[Panel]:
-    provenance = effect.provenance
-    parts = {style.label: group for style, group in _groups(effect, styles).items()} or {"": effect}
-    return [
-        panel
-        for output in outputs
-        for panel in surface_panels(
-            [(joined(name, output_name(provenance, output)), part, output) for name, part in parts.items()],
-            provenance.describe(provenance.outputs[output]),
-            interaction=interaction,
-            unsupported=view.unsupported,
-            grey=grey,
-            max_levels=view.max_levels,
-            logx=view.logx,
-        )
-    ]
+    """A panel for each output and group."""
+    provenance, panels = effect.provenance, []
+    groups = {style.label: group for style, group in _groups(effect, styles).items()} or {"": effect}
+    for output in outputs:
+        parts = [
+            (joined(name, output_name(provenance, output)), part, output) for name, part in groups.items()
+        ]
+        panels += surface_panels(parts, provenance.describe(provenance.outputs[output]), options)
+    return panels
 
 
 def _means(
-    effect: Effect, groups: Mapping[Style, Effect], outputs: Sequence[int], view: _View, with_rows: bool
+    effect: Effect,
+    groups: Mapping[Style, Effect],
+    outputs: Sequence[int],
+    options: CurveOptions,
+    with_rows: bool,
 ) -> list[Series]:
     """The mean of each output, or of all rows and each group."""
     provenance, first = effect.provenance, outputs[0]
     quantiles = quantile_order(provenance.outputs, outputs)
     # Effects on quantiles, unlike the quantiles themselves, do not lie one above the other.
-    if quantiles and effect.reference is None and not view.centered and not view.derivative:
-        return fan_series(effect, quantiles, view.unsupported)
+    if quantiles and effect.reference is None and not options.centered and not options.derivative:
+        return fan_series(effect, quantiles, options.unsupported)
     if len(outputs) > 1:
         styles = {one: nth_style(n, output_name(provenance, one)) for n, one in enumerate(outputs)}
-        return [mean_series(effect, one, style, view.unsupported) for one, style in styles.items()]
+        return [mean_series(effect, one, style, options.unsupported) for one, style in styles.items()]
     name = "ALE" if effect.method == "ALE" else "partial dependence"
     name = "all rows" if groups else f"difference in {name}" if effect.is_difference else name
     if groups and np.isnan(effect.values).all():  # unknown, so it gets no entry in the legend
         name = ""
     pooled = Style(name, INK, 2.3) if groups or with_rows else Style(name, BLUE)
     return [
-        mean_series(part, first, style, view.unsupported)
+        mean_series(part, first, style, options.unsupported)
         for style, part in {pooled: effect, **groups}.items()
     ]
 
 
 def _curves(
-    given: Effect, styles: Mapping[Hashable, Style], outputs: Sequence[int], view: _View
+    given: Effect, styles: Mapping[Hashable, Style], outputs: Sequence[int], options: CurveOptions
 ) -> tuple[Panel, list[str]]:
     """A panel of curves or levels, and its remarks for the footer."""
-    effect = given if view.derivative else divided(given)
+    effect = given if options.derivative else divided(given)
     provenance, first, groups = effect.provenance, outputs[0], _groups(effect, styles)
     coords = coordinates_of(
         effect.axes,
         effect.values[first],
-        view.max_levels,
+        options.max_levels,
         [effect.method == "ALE"],
-        logx=view.logx,
+        logx=options.logx,
         cut_tails=True,
         including=None if effect.rows is None else effect.rows.own,
     )
-    rows, colours, footer = row_series(effect, first, coords, groups, view.curves, view.color_by)
-    series = [*_means(effect, groups, outputs, view, bool(rows)), *rows]
+    rows, colours, footer = row_series(effect, first, coords, groups, options.curves, options.color_by)
+    series = [*_means(effect, groups, outputs, options, bool(rows)), *rows]
     label = provenance.quantity if len(outputs) > 1 else provenance.describe(provenance.outputs[first])
-    notes, reference = support_notes(effect, view.unsupported), effect.reference
-    if view.centered:
-        place = zero_place(coords, given.axes[0], given.default_base[0], view.centered)
-        series = [centre(one, coords, place) for one in series]
-        label, notes, reference = f"change in {label}", [zero_note(coords, place), *notes], 0.0
-    elif view.derivative:
+    notes, reference = support_notes(effect, options.unsupported), effect.reference
+    if options.centered:
+        series, note = centred(series, coords, given, options.centered)
+        label, notes, reference = f"change in {label}", [note, *notes], 0.0
+    elif options.derivative:
         series = [differentiate(one, coords) for one in series]
         unit = "unit" if effect.axes[0].kind == "number" else coords.unit
         label, notes, reference = f"slope of {label}", [f"per {unit}", *notes], 0.0
@@ -301,9 +274,9 @@ def _curves(
         label = f"effect on {label}"
     if effect.interval is not None and series[0].interval is None:
         footer.append("the band of a sample is not drawn in this view")
-    if view.percentiles and len(outputs) == 1 and not view.derivative and view.centered != "first":
+    if options.percentiles and len(outputs) == 1 and not options.derivative and options.centered != "first":
         spreads = percentile_spreads(
-            effect, first, centred=bool(view.centered), alone=not rows and not groups
+            effect, first, centred=bool(options.centered), alone=not rows and not groups
         )
         series[0] = replace(series[0], spreads=spreads)
     panel = curve_panel(coords, series, label, weight_label(provenance), reference=reference)

@@ -1,4 +1,4 @@
-"""Numbers and remarks as a reader would say them."""
+"""Numbers, names and remarks as text."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -43,6 +43,7 @@ def column_of(values: np.ndarray) -> list[str]:
 
 
 def series_of(names: Sequence[str]) -> str:
+    """As in "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
 
 
@@ -67,6 +68,7 @@ def weight_label(provenance: Provenance) -> str:
 
 
 def trimming(axes: Iterable[Axis]) -> list[str]:
+    """A remark on how much of the data lies beyond these grids, if any does."""
     shares = [axis.trimmed for axis in axes]
     if max(shares, default=0) < 1e-9:
         return []

@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.data.rows import sample_positions
 from paribus.plots.build.choices import label_of
-from paribus.plots.build.coordinates import Coordinates, shading
+from paribus.plots.build.coordinates import Coordinates, colour_scale_of
 from paribus.plots.build.series import Series, Spread
 from paribus.plots.palette import BLUE, DISTINCT, SLATE, nth_style
 from paribus.plots.panels import ColourScale, Style
@@ -37,7 +37,7 @@ def row_series(
     plain = Series(Style("one row (ICE)", BLUE), axis, values, own=own)
     if color_by is not None:
         column = rows.find(color_by)
-        colours, shades = shading("" if column.name is None else label_of(column.name), column, False)
+        colours, shades = colour_scale_of("" if column.name is None else label_of(column.name), column, False)
         return [replace(plain, shades=shades)], colours, footer
     if rows.chosen and len(rows) <= len(DISTINCT) and not groups:
         named = [

@@ -1,15 +1,16 @@
-"""The range of the values: one panel's, and that which several share."""
+"""The limits of the value axis: of one panel, shared by several, or on a log scale."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from paribus.plots.panels import Band, Bars, Cells, Dots, Panel, Ruler
 
 
-def extent(arrays: Iterable[np.ndarray]) -> tuple[float, float]:
+def extent(arrays: Iterable[ArrayLike]) -> tuple[float, float]:
     """The lowest and highest finite value; zeros if there is none."""
     values = np.concatenate([np.zeros(0), *(np.ravel(array) for array in arrays)])
     values = values[np.isfinite(values)]
@@ -43,11 +44,9 @@ def share_values(panels: Sequence[Panel], *, across_labels: bool) -> list[Panel]
     shared = {}
     for members in alike.values():
         # A flat panel's range is arbitrary, and must not widen that of the others.
-        telling = [panel for panel in members if not _is_flat(panel)] or members
-        ranges = [np.array(p.value.limits if p in telling else [np.mean(p.value.limits)]) for p in members]
-        for panel in members:
-            ruler = replace(panel.value, limits=extent(ranges))
-            shared[panel] = panel.with_value(ruler)
+        varying = [panel for panel in members if not _is_flat(panel)] or members
+        limits = extent(p.value.limits if p in varying else np.mean(p.value.limits) for p in members)
+        shared |= {panel: panel.with_limits(limits) for panel in members}
     return [shared.get(panel, panel) for panel in panels]
 
 
@@ -57,25 +56,16 @@ def _is_flat(panel: Panel) -> bool:
 
 
 def logarithmic(panels: Sequence[Panel], *, horizontal_only: bool = False) -> tuple[Panel, ...]:
-    """Put the values on a log scale; or, where some are zero or less, on one that is even near zero."""
+    """Put the values on a log scale; or, where some are zero or less, on one that is linear near zero."""
     alike: dict[Hashable, list[Panel]] = defaultdict(list)
     for panel in panels:
         if not horizontal_only or (panel.horizontal and panel.cells is None):
-            alike[panel.cells is None, _value_scale(panel).limits].append(panel)
+            alike[panel.cells is None, panel.value.limits].append(panel)
     changed = {}
     for members in alike.values():
-        ruler = _log_ruler(_value_scale(members[0]), members)
-        for panel in members:
-            own = replace(ruler, label=_value_scale(panel).label)
-            if panel.cells is not None and panel.colours is not None:
-                changed[panel] = replace(panel, colours=replace(panel.colours, ruler=own))
-            else:
-                changed[panel] = panel.with_value(own)
+        ruler = _log_ruler(members[0].value, members)
+        changed |= {panel: panel.with_value(replace(ruler, label=panel.value.label)) for panel in members}
     return tuple(changed.get(panel, panel) for panel in panels)
-
-
-def _value_scale(panel: Panel) -> Ruler:
-    return panel.colours.ruler if panel.cells is not None and panel.colours is not None else panel.value
 
 
 def _log_ruler(ruler: Ruler, panels: Sequence[Panel]) -> Ruler:

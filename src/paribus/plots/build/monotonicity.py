@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 
 from paribus.diagnostics.words import spell_apart, spell_share
-from paribus.plots.build.choices import MOST_LEVELS, choose_features
+from paribus.plots.build.choices import MOST_LEVELS, by_key, choose_features
 from paribus.plots.build.coordinates import Coordinates, continuous_coordinates, coordinates_of
-from paribus.plots.build.curves import Series, curve_panel
+from paribus.plots.build.curves import curve_panel
 from paribus.plots.build.formatting import amount, own_notes, weight_label
+from paribus.plots.build.series import Series
 from paribus.plots.palette import BLUE, DISTINCT, INK
 from paribus.plots.panels import Density, Panel, Sheet, Style
 from paribus.results.monotonicity import Monotonicity, MonotonicityCheck
@@ -28,12 +29,11 @@ def monotonicity_sheet(
     logx: bool | None = None,
 ) -> Sheet:
     """A panel for each feature. With `top`, those that most rows violate come first."""
-    items = {result.axis.feature.name: result} if isinstance(result, MonotonicityCheck) else dict(result)
-    chosen, footer = choose_features(items, features, top, lambda check: check.share)
-    panels = []
-    for check in chosen:
-        panel = _panel(check, max_levels, logx)
-        panels.append(replace(panel, notes=(*panel.notes, *own_notes(check.provenance, result.provenance))))
+    chosen, footer = choose_features(by_key(result), features, top, lambda check: check.share)
+    panels = [
+        _panel(check, max_levels, logx).with_notes(own_notes(check.provenance, result.provenance))
+        for check in chosen
+    ]
     return Sheet("Monotonicity", tuple(panels), (str(result.provenance), *footer))
 
 
@@ -56,9 +56,8 @@ def _panel(check: MonotonicityCheck, max_levels: int, logx: bool | None) -> Pane
     panel = curve_panel(coords, series, label, weight_label(provenance))
     start, end = spell_apart(axis.values[ends])
     where = f"at {end}" if axis.steps else f"from {start} to {end}"
-    note = (
-        f"row {worst.row} {'rises' if worst.change > 0 else 'falls'} by {amount(abs(worst.change))} {where}"
-    )
+    verb = "rises" if worst.change > 0 else "falls"
+    note = f"row {worst.row} {verb} by {amount(abs(worst.change))} {where}"
     return replace(
         panel,
         title=f"{axis.label}, {check.required}: fails for {spell_share(check.share)}",
@@ -72,12 +71,7 @@ def _violations(check: MonotonicityCheck, coords: Coordinates) -> Density:
     places, wrong = coords.place(check.axis.column), check.step_shares > 0
     starts = coords.bars_at((places[1:] if check.axis.steps else places[:-1])[wrong], 0.006)[0]
     ends, heights = coords.bars_at(places[1:][wrong], 0.006)[1], 100 * check.step_shares[wrong]
+    tallest = float(heights.max(initial=0)) or 100.0
     return Density(
-        "% of rows that fail at a step",
-        starts,
-        ends,
-        heights,
-        float(heights.max(initial=0)) or 100.0,
-        scaled=True,
-        of_data=False,
+        "% of rows that fail at a step", starts, ends, heights, tallest, scaled=True, of_data=False
     )

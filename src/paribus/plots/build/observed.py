@@ -12,16 +12,19 @@ from paribus.diagnostics.words import spell_apart
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
+    by_key,
     choose_features,
     choose_groups,
     choose_outputs,
+    figure_columns,
     variation,
 )
 from paribus.plots.build.coordinates import Coordinates, continuous_coordinates, coordinates_of
-from paribus.plots.build.curves import Series, curve_panel
+from paribus.plots.build.curves import curve_panel
 from paribus.plots.build.formatting import amount, joined, output_name, own_notes, series_of, weight_label
 from paribus.plots.build.levels import evident_order
 from paribus.plots.build.limits import extent, level_ruler, share_values
+from paribus.plots.build.series import Series
 from paribus.plots.palette import BLUE, DIVERGING, GREY, INK, ORANGE
 from paribus.plots.panels import Cells, ColourScale, Density, Line, Panel, Ruler, Sheet, Style
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
@@ -29,11 +32,11 @@ from paribus.runtime.checks import check_count
 
 _OBSERVED = Style("observed", INK)
 _PREDICTED = Style("mean prediction", ORANGE, 1.4, marker="square")
-_PROMISED = replace(_PREDICTED, label="the quantile's level")
+_QUANTILE_LEVEL = replace(_PREDICTED, label="the quantile's level")
 _DEPENDENCE = Style("partial dependence", BLUE, marker="diamond")
 _RANGE = Style("the bin's range", GREY, 1.0)
 _MOST_TEXTS = 100  # cells of a pair that still show their numbers
-# The axis as it is drawn, its coords, and the places of the edges if the bins are ranges.
+# The axis as it is drawn, its coordinates, and the places of the edges if the bins are ranges.
 _Layout = tuple[Axis, Coordinates, np.ndarray | None]
 
 
@@ -52,8 +55,7 @@ def observed_sheet(
     """A panel for each column or pair, output and group."""
     provenance = result.provenance
     labels = [provenance.outputs[one] for one in choose_outputs(provenance.outputs, output)]
-    items = {_key(result): result} if isinstance(result, ObservedBins) else dict(result)
-    items = {key: bins for key, bins in items.items() if _outputs(bins, labels)}
+    items = {key: bins for key, bins in by_key(result).items() if _outputs(bins, labels)}
     each = max(len(_outputs(bins, labels)) * max(len(bins.groups), 1) for bins in items.values())
     chosen, footer = choose_features(
         items,
@@ -74,18 +76,13 @@ def observed_sheet(
                     layout = _laid_out(part, bins, one, max_levels, logx)
                     panel = _panel(part, bins, one, layout, ratio=ratio, log=log)
                 title = joined(bins.label, name, output_name(bins.provenance, one))
-                notes = (*panel.notes, *own_notes(bins.provenance, provenance))
-                panels.append(replace(panel, title=title, notes=notes))
+                panels.append(replace(panel, title=title).with_notes(own_notes(bins.provenance, provenance)))
     if sharey:
         panels = share_values(panels, across_labels=provenance.of_classes)
     footer = list(dict.fromkeys([str(provenance), *footer, *remarks]))
-    columns = each if 1 < each <= 4 else None
-    return Sheet("Observed and predicted", tuple(panels), tuple(footer), columns, interval=result.interval)
-
-
-def _key(bins: ObservedBins) -> Any:
-    names = tuple(axis.feature.name for axis in bins.axes)
-    return names if len(names) > 1 else names[0]
+    return Sheet(
+        "Observed and predicted", tuple(panels), tuple(footer), figure_columns(each), result.interval
+    )
 
 
 def _outputs(bins: ObservedBins, labels: list[Any]) -> list[int]:
@@ -116,15 +113,11 @@ def _panel(
         series = [replace(one, values=np.where(one.values > 0, one.values, np.nan)) for one in series]
         label += " (log axis)"
     weight = weight_label(bins.provenance)
-    if coords.rows is not None:
-        places = coords.place(axis.column)
-        placed = np.isfinite(places)
-        coords = replace(coords, weights=np.bincount(places[placed].astype(int), bins.exposure[placed]))
-    panel = curve_panel(coords, series, label, weight, log=log)
+    panel = curve_panel(coords.weighted_by(axis), series, label, weight, log=log)
     if coords.rows is None:
         ranges = () if edges is None else (_ranges(edges, series[-1].values, coords.ruler),)
         panel = replace(panel, layers=(*ranges, *panel.layers), density=_exposure(coords, axis, weight))
-    return replace(panel, notes=(*panel.notes, *notes), reference=1.0 if ratio else None)
+    return replace(panel, reference=1.0 if ratio else None).with_notes(notes)
 
 
 def _series(bins: ObservedBins, axis: Axis, output: int, ratio: bool) -> list[Series]:
@@ -136,7 +129,7 @@ def _series(bins: ObservedBins, axis: Axis, output: int, ratio: bool) -> list[Se
             raise ValueError(f"ratio=True needs positive predictions, and {axis.label} has none.")
         positive = np.where(predicted > 0, predicted, np.nan)
         return [Series(_OBSERVED, axis, observed / positive, interval / positive, form="dots")]
-    expected = _PROMISED if bins.provenance.quantity == "coverage" else _PREDICTED
+    expected = _QUANTILE_LEVEL if bins.provenance.quantity == "coverage" else _PREDICTED
     series = [
         Series(expected, axis, predicted, form="marked line"),
         Series(_OBSERVED, axis, observed, interval, form="dots"),
@@ -212,9 +205,8 @@ def _exposure(coords: Coordinates, axis: Axis, label: str) -> Density:
     """A bar under each point. Bins differ in width, so equal bars keep area in step with exposure."""
     places = coords.place(axis.column)
     ruler = coords.ruler
-    closest = np.diff(np.sort(ruler.forward(places))).min(initial=np.inf) / np.ptp(
-        ruler.forward(ruler.limits)
-    )
+    closest = np.diff(np.sort(ruler.forward(places))).min(initial=np.inf)
+    closest /= np.ptp(ruler.forward(ruler.limits))
     starts, ends = coords.bars_at(places, float(np.clip(0.84 * closest, 0.008, 0.04)))
     return Density(label, starts, ends, axis.weights, float(axis.weights.max()), scaled=True)
 

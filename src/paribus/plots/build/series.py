@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from paribus.data.axes import Axis
+from paribus.plots.build.choices import Centring
 from paribus.plots.build.coordinates import Coordinates
 from paribus.plots.build.formatting import place_name
 from paribus.plots.panels import Style
+from paribus.results.effects import Effect
 from paribus.results.uncertainty import Uncertainty
-
-Centring = bool | Literal["first"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,9 +36,9 @@ class Series:
     shades: np.ndarray | None = None  # (rows,)
     form: Literal["line", "marked line", "dots"] = "line"
     names: Sequence[str] | None = None  # of the points, where each stands for a range
-    uncertainty: Uncertainty | None = None  # behind `interval`: it names that, and gives other views theirs
+    uncertainty: Uncertainty | None = None  # names `interval`, and has the replicates that `mapped` needs
     spreads: tuple[Spread, ...] = ()  # widest first
-    own: np.ndarray | None = None  # (2, rows): each row's own place along the coords, and its value there
+    own: np.ndarray | None = None  # (2, rows): each row's own coordinate, and its prediction
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Series":
         """With a function along the last axis applied. Only replicates can tell the new interval."""
@@ -48,30 +48,28 @@ class Series:
         return replace(self, values=values, interval=interval, uncertainty=band, spreads=(), own=None)
 
 
-def zero_place(coords: Coordinates, axis: Axis, base: int, how: Centring) -> float:
-    """Where centred curves meet: at the point `base`, or at the first."""
-    places, order = coords.place(axis.column), coords.on_scale(axis.column)
-    if how != "first" and np.isfinite(places[base]):
-        return float(places[base])
-    return float(places[order[0] if len(order) else np.isfinite(places).argmax()])
+def centred(
+    series: Sequence[Series], coords: Coordinates, effect: Effect, how: Centring
+) -> tuple[list[Series], str]:
+    """The series set to zero at the effect's default base or its first point, and a note that says where."""
+    column = effect.axes[0].column
+    places, order = coords.place(column), coords.on_scale(column)
+    place = places[effect.default_base[0]]
+    if how == "first" or not np.isfinite(place):
+        place = places[order[0] if len(order) else np.isfinite(places).argmax()]
+    ruler = coords.ruler
+    name = ruler.named_places.get(place) or place_name(ruler.kind == "date", float(place))
+    return [_less_value_at(one, coords, place) for one in series], f"zero at {name}"
 
 
-def zero_note(coords: Coordinates, place: float) -> str:
-    if coords.ruler.kind == "level":
-        return f"zero at {coords.ruler.names[int(place)]}"
-    return f"zero at {dict(coords.ruler.marks).get(place) or place_name(coords.ruler.kind == 'date', place)}"
-
-
-def centre(series: Series, coords: Coordinates, place: float) -> Series:
-    """Every curve less its value at this place."""
-
+def _less_value_at(series: Series, coords: Coordinates, place: float) -> Series:
     def level(values: np.ndarray) -> np.ndarray:
         return value_at(replace(series, values=values), coords, np.array([place]))
 
-    centred = series.mapped(lambda values: values - level(values))
+    shifted = series.mapped(lambda values: values - level(values))
     if series.own is None:
-        return centred
-    return replace(centred, own=np.array([series.own[0], series.own[1] - level(series.values).ravel()]))
+        return shifted
+    return replace(shifted, own=np.array([series.own[0], series.own[1] - level(series.values).ravel()]))
 
 
 def differentiate(series: Series, coords: Coordinates) -> Series:

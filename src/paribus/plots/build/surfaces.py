@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.data.axes import Axis
+from paribus.plots.build.choices import CurveOptions
 from paribus.plots.build.coordinates import Coordinates, coordinates_of
 from paribus.plots.build.curves import strength_of, support_notes
 from paribus.plots.build.formatting import joined, point_name
@@ -14,6 +15,8 @@ from paribus.plots.palette import DIVERGING, SEQUENTIAL
 from paribus.plots.panels import Cells, ColourScale, Panel, Ruler
 from paribus.results.effects import Effect
 
+Part = tuple[str, Effect, int]  # a name, an effect, and the position of the output to draw
+
 # "Nearby" widens until evenly spread rows would put this many near each cell, so that a small table is not
 # greyed by chance.
 _ROWS_NEARBY = 9
@@ -21,86 +24,83 @@ _ROWS_NEARBY = 9
 
 @dataclass(frozen=True, eq=False)
 class _Side:
-    """The cells along one ruler, and where each finds its value and its count; -1 for a gap."""
+    """The cells along one axis of a surface."""
 
     ruler: Ruler
-    edges: np.ndarray
-    points: np.ndarray
-    bins: np.ndarray
+    edges: np.ndarray  # (cells + 1,)
+    points: np.ndarray  # (cells,): the grid point that has each cell's value; -1 for a gap
+    bins: np.ndarray  # (cells,): the grid point that has its count of rows, which differs for ALE
 
 
-def surface_panels(
-    parts: Sequence[tuple[str, Effect, int]],
-    label: str,
-    *,
-    interaction: bool,
-    unsupported: bool,
-    grey: bool,
-    max_levels: int,
-    logx: bool | None = False,
-) -> list[Panel]:
-    """A panel for each (title, effect, output) of one pair, with one order of levels and one colour range."""
+def surface_panels(parts: Sequence[Part], label: str, options: CurveOptions) -> list[Panel]:
+    """A panel for each part, all of one pair, with one order of levels and one colour range."""
     _, first, output = parts[0]
     binned = [effect.method == "ALE" for _, effect, _ in parts]
-    interaction = interaction or any(binned)
+    options = replace(options, interaction=options.interaction or any(binned))
     both_coords = [
         coordinates_of(
             [effect.axes[n] for _, effect, _ in parts],
-            _margin(first, output, n),
-            max_levels,
+            _main_effect(first, output, n),
+            options.max_levels,
             binned,
-            logx=logx,
+            logx=options.logx,
             cut_tails=True,
         )
         for n in (0, 1)
     ]
-    # Names are easier to read down the side than along the bottom.
-    sizes = [len(coords.ruler.names) for coords in both_coords]
-    across, up = (1, 0) if sizes[0] > sizes[1] else (0, 1)
-    panels, shown = [], []
-    for title, effect, output in parts:
-        values = effect.values[output]
-        if interaction and effect.method != "ALE":
-            values = _without_main_effects(values, effect.axes)
-        sides = [_side(*pair, effect.method == "ALE") for pair in zip(both_coords, effect.axes, strict=True)]
-        strength = strength_of(effect, unsupported)
-        points = np.ix_(sides[0].points, sides[1].points)
-        values = np.where((points[0] < 0) | (points[1] < 0), np.nan, values[points])
-        empty = _empty(effect, both_coords)[np.ix_(sides[0].bins, sides[1].bins)] & np.isfinite(values)
-        notes = [
-            f"{axis.label}: {note}"
-            for axis, t in zip(effect.axes, both_coords, strict=True)
-            for note in t.notes
-        ]
-        notes += support_notes(effect, unsupported)
-        if grey and (empty == np.isfinite(values)).all():
-            notes.append("no data near any cell")
-        empty &= grey and (empty != np.isfinite(values)).any()
-        heading = joined(effect.label, title)
-        cells = Cells(
-            sides[across].edges,
-            sides[up].edges,
-            values.transpose(up, across),
-            empty.transpose(up, across),
-            None if strength is None else strength[points].transpose(up, across),
-            x_names=_names(sides[across], effect.axes[across]),
-            y_names=_names(sides[up], effect.axes[up]),
-        )
-        panels.append(Panel(sides[across].ruler, sides[up].ruler, (cells,), heading, tuple(notes)))
-        shown.append(values[~empty & np.outer(*(np.diff(side.edges) > 0 for side in sides))])
-    low, high = extent(shown)
-    colours = ColourScale(Ruler(label, padded(low, high, 0)), SEQUENTIAL)
-    if first.reference == 0 and not interaction:
-        size = max(-low, high)
-        colours = ColourScale(Ruler(label, padded(-size, size, 0)), DIVERGING)
-    elif interaction:
+    panels = [_panel(part, both_coords, options) for part in parts]
+    low, high = extent(_visible_values(panel.cells) for panel in panels if panel.cells)
+    size = max(-low, high)
+    if options.interaction:
         # The floor keeps an additive model's rounding error from filling the colour range.
         floor = 1e-3 * max(np.ptp(extent([effect.values[output]])) for _, effect, output in parts)
-        size = max(-low, high, floor)
-        if size == floor:
+        if size <= floor:
             panels = [replace(panel, notes=("no visible interaction", *panel.notes)) for panel in panels]
-        colours = ColourScale(Ruler(f"interaction in {label}", padded(-size, size, 0)), DIVERGING)
+        label, size = f"interaction in {label}", max(size, floor)
+    if options.interaction or first.reference == 0:
+        colours = ColourScale(Ruler(label, padded(-size, size, 0)), DIVERGING)
+    else:
+        colours = ColourScale(Ruler(label, padded(low, high, 0)), SEQUENTIAL)
     return [replace(panel, colours=colours) for panel in panels]
+
+
+def _panel(part: Part, both_coords: Sequence[Coordinates], options: CurveOptions) -> Panel:
+    title, effect, output = part
+    values, binned = effect.values[output], effect.method == "ALE"
+    if options.interaction and not binned:
+        values = _without_main_effects(values, effect.axes)
+    sides, notes = [], []
+    for coords, axis in zip(both_coords, effect.axes, strict=True):
+        sides.append(_side(coords, axis, binned))
+        notes += [f"{axis.label}: {note}" for note in coords.notes]
+    notes += support_notes(effect, options.unsupported)
+    points = np.ix_(sides[0].points, sides[1].points)
+    values = np.where((points[0] < 0) | (points[1] < 0), np.nan, values[points])
+    known = np.isfinite(values)
+    empty = _empty(effect, both_coords)[np.ix_(sides[0].bins, sides[1].bins)] & known
+    all_empty = (empty == known).all()
+    if options.grey and all_empty:
+        notes.append("no data near any cell")
+    if all_empty or not options.grey:
+        empty[:] = False
+    strength = strength_of(effect, options.unsupported)
+    # Names are easier to read down the side than along the bottom.
+    across, up = (1, 0) if len(sides[0].ruler.names) > len(sides[1].ruler.names) else (0, 1)
+    cells = Cells(
+        sides[across].edges,
+        sides[up].edges,
+        values.transpose(up, across),
+        empty=empty.transpose(up, across),
+        strength=None if strength is None else strength[points].transpose(up, across),
+        x_names=_names(sides[across], effect.axes[across]),
+        y_names=_names(sides[up], effect.axes[up]),
+    )
+    return Panel(sides[across].ruler, sides[up].ruler, (cells,), joined(effect.label, title), tuple(notes))
+
+
+def _visible_values(cells: Cells) -> np.ndarray:
+    """Those of the cells that are coloured, and have not been cropped to nothing."""
+    return cells.values[cells.coloured & np.outer(np.diff(cells.y_edges) > 0, np.diff(cells.x_edges) > 0)]
 
 
 def _names(side: _Side, axis: Axis) -> tuple[str, ...]:
@@ -122,7 +122,7 @@ def _shares(axis: Axis) -> np.ndarray:
     return axis.weights / axis.weights.sum() if axis.weights.any() else np.full(len(axis), 1 / len(axis))
 
 
-def _margin(effect: Effect, output: int, kept: int) -> np.ndarray:
+def _main_effect(effect: Effect, output: int, kept: int) -> np.ndarray:
     return np.moveaxis(np.nan_to_num(effect.values[output]), kept, 0) @ _shares(effect.axes[1 - kept])
 
 
@@ -152,11 +152,6 @@ def _empty(effect: Effect, both_coords: Sequence[Coordinates]) -> np.ndarray:
     return ~filled
 
 
-def _forward_span(ruler: Ruler) -> tuple[float, float]:
-    start, end = (end if np.isinf(end) else float(ruler.forward(end)) for end in ruler.span)
-    return start, end
-
-
 def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
     places = coords.place(axis.column)
     if coords.rows is not None:
@@ -166,7 +161,8 @@ def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
     points = bins = coords.on_scale(axis.column)
     apart = np.setdiff1d(np.arange(0 if binned else len(axis)), points)
     # Cells are laid out by their positions on the page, which differ from their values on a log scale.
-    places, span = coords.ruler.forward(places), _forward_span(coords.ruler)
+    places = coords.ruler.forward(places)
+    span = [end if np.isinf(end) else coords.ruler.forward(end) for end in coords.ruler.span]
     x = places[points]
     low, high = coords.ruler.forward(coords.ruler.limits)
     if len(x) < 2 or x[0] == x[-1]:
@@ -180,7 +176,10 @@ def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
         edges = np.append(x, x[-1] + 0.02 * (x[-1] - x[0]))
     else:
         edges = np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] + np.diff(x) / 2, [1.5 * x[-1] - x[-2] / 2]])
-    edges = np.clip(np.clip(edges, low, high) if binned or np.isfinite(coords.crop[0]) else edges, *span)
+    if binned or np.isfinite(coords.crop[0]):
+        edges = np.clip(edges, low, high)
+    edges = np.clip(edges, *span)
+    # Missing and infinite points get a cell of their own at either end, beyond a gap.
     half = 0.03 * (high - low)
     for point in apart[np.argsort(places[apart])]:
         cell, gap = places[point] + np.array([-half, half]), [-1] if len(edges) else []

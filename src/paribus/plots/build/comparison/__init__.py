@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any, TypeAlias
 
 from paribus.plots.build.comparison.effects import compare_effects
+from paribus.plots.build.comparison.observed import compare_observed
 from paribus.plots.build.comparison.rankings import compare_importances, compare_interactions
 from paribus.plots.build.comparison.side_by_side import (
     compare_monotonicity,
-    compare_observed,
     compare_regions,
     compare_shap,
 )

@@ -3,12 +3,19 @@
 from collections.abc import Hashable, Mapping
 from typing import Any, TypeVar
 
-from paribus.plots.build.choices import choose_outputs
+import numpy as np
+
+from paribus.plots.build.choices import by_key, choose_outputs, key_of
 from paribus.results.base import Result
 
 Item = TypeVar("Item")
 
 _UNSPECIFIC = {"prediction", "margin"}  # all that is known of a bare function, whatever it returns
+
+
+def parts_of(result: Result) -> dict[Any, Any]:
+    """By the features' names, however the user asked for them."""
+    return {key_of(part): part for part in by_key(result).values()}
 
 
 def common_features(own: Mapping[str, Mapping[Any, Item]]) -> dict[Any, dict[str, Item]]:
@@ -42,6 +49,12 @@ def common_outputs(named: Mapping[str, Result], output: Any) -> list[tuple[str, 
         raise ValueError(f"results have no output in common: {listing}.")
     chosen = [common[place] for place in choose_outputs(common, output)]
     return [(records[0].describe(one), [record.outputs.index(one) for record in records]) for one in chosen]
+
+
+def output_labels(named: Mapping[str, Result], output: Any) -> dict[str, list[Any]]:
+    """Each result's own labels for the outputs to draw."""
+    places = np.transpose([places for _, places in common_outputs(named, output)])
+    return {name: [r.outputs[n] for n in own] for (name, r), own in zip(named.items(), places, strict=True)}
 
 
 def common_text(texts: Mapping[str, str | None]) -> list[str]:

@@ -6,29 +6,34 @@ from typing import Any
 
 import numpy as np
 
-from paribus.plots.build.choices import MOST_LEVELS, MOST_PANELS, choose_features
+from paribus.plots.build.choices import (
+    MOST_LEVELS,
+    MOST_PANELS,
+    Centring,
+    CurveOptions,
+    choose_features,
+    key_of,
+)
 from paribus.plots.build.comparison.common import (
     common_features,
     common_footer,
     common_interval,
     common_outputs,
     common_text,
+    parts_of,
 )
 from paribus.plots.build.comparison.densities import are_equal, with_densities
 from paribus.plots.build.coordinates import Coordinates, coordinates_of
 from paribus.plots.build.curves import curve_panel, mean_series, support_notes, unknown_support
-from paribus.plots.build.effects import by_key, finish_values, influence, key_of
+from paribus.plots.build.effects import finish_values, influence
 from paribus.plots.build.formatting import own_notes, series_of, trimming, weight_label
-from paribus.plots.build.series import Centring, Series, centre, value_at, zero_note, zero_place
+from paribus.plots.build.series import Series, centred, value_at
 from paribus.plots.build.steps import divided
-from paribus.plots.build.surfaces import surface_panels
+from paribus.plots.build.surfaces import Part, surface_panels
 from paribus.plots.palette import BLUE, nth_style
 from paribus.plots.panels import Density, Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
 from paribus.results.uncertainty import Uncertainty
-from paribus.runtime.checks import check_choice
-
-Part = tuple[str, Effect, int]  # a result's name, its effect, and the position of an output in that
 
 
 def compare_effects(
@@ -46,13 +51,11 @@ def compare_effects(
     folds: bool = False,
 ) -> Sheet:
     """A panel for each feature and output that all results have. `folds` draws their mean and range alone."""
-    check_choice("centered", centered, (False, True, "first"))
+    options = CurveOptions(centered=centered, unsupported=unsupported, max_levels=max_levels, logx=logx)
     outputs = common_outputs(named, output)
-    common = common_features(
-        {name: {key_of(e): e for e in by_key(one).values()} for name, one in named.items()}
-    )
+    common = common_features({name: parts_of(result) for name, result in named.items()})
     chosen, remarks = choose_features(
-        {key: _aligned(key, effects) for key, effects in common.items()},
+        {key: _in_order_of(key, effects) for key, effects in common.items()},
         features,
         top,
         lambda effects: max(influence(e, range(len(e.values))) for e in effects.values()),
@@ -67,33 +70,20 @@ def compare_effects(
         for label, places in outputs:
             parts = [(*item, place) for item, place in zip(effects.items(), places, strict=True)]
             if len(parts[0][1].axes) == 1:
-                made = [_overlay(parts, label, centered, unsupported, max_levels, logx, folds)]
+                made = [_overlay(parts, label, options, folds)]
             else:
-                parts = [(name, divided(effect), place) for name, effect, place in parts]
-                made = surface_panels(
-                    parts,
-                    label,
-                    interaction=False,
-                    unsupported=unsupported,
-                    grey=True,
-                    max_levels=max_levels,
-                    logx=logx,
-                )
-            panels += [replace(panel, notes=(*panel.notes, *notes)) for panel in made]
+                made = surface_panels([(name, divided(one), n) for name, one, n in parts], label, options)
+            panels += [panel.with_notes(notes) for panel in made]
     drawn = [effect for effects in chosen for effect in effects.values()]
     are_ratios = all(effect.reference == 1 for effect in drawn)
     if log is None:
         log = are_ratios and not centered
     methods = dict.fromkeys("ALE" if effect.method == "ALE" else "partial dependence" for effect in drawn)
+    remarks += _remarks(drawn, bool(centered)) + unknown_support(drawn, unsupported)
     return Sheet(
         f"Comparison of {'relativities' if are_ratios else series_of(list(methods))}",
         finish_values(panels, share=sharey, across_labels=drawn[0].provenance.of_classes, log=log),
-        (
-            *common_footer(named),
-            *remarks,
-            *_remarks(drawn, bool(centered)),
-            *unknown_support(drawn, unsupported),
-        ),
+        (*common_footer(named), *remarks),
         interval=_range_of(named) if folds else common_interval(named),
     )
 
@@ -102,11 +92,11 @@ def _range_of(fits: Sized) -> str:
     return f"range of {len(fits)} fits"
 
 
-def _remarks(drawn: Sequence[Effect], centred: bool) -> list[str]:
+def _remarks(drawn: Sequence[Effect], centered: bool) -> list[str]:
     remarks = []
     lines = [effect for effect in drawn if len(effect.axes) == 1]
     if len({effect.method == "ALE" for effect in drawn}) > 1:
-        if lines and not centred:
+        if lines and not centered:
             remarks.append("on a common level: ALE is shifted to the mean of partial dependence")
         if len(lines) < len(drawn):
             remarks.append("on a common level: surfaces show the interaction only")
@@ -115,7 +105,7 @@ def _remarks(drawn: Sequence[Effect], centred: bool) -> list[str]:
     return remarks + trimming(axis for effect in drawn for axis in effect.axes)
 
 
-def _aligned(key: Any, effects: Mapping[str, Effect]) -> dict[str, Effect]:
+def _in_order_of(key: Any, effects: Mapping[str, Effect]) -> dict[str, Effect]:
     return {
         name: effect if key_of(effect) == key else effect.transposed() for name, effect in effects.items()
     }
@@ -138,36 +128,32 @@ def _check_kinds(effects: Mapping[str, Effect]) -> None:
         raise ValueError(f"results: {label} is {listing}. Pass the same categorical= to each.")
 
 
-def _overlay(
-    parts: Sequence[Part],
-    label: str,
-    centered: Centring,
-    unsupported: bool,
-    max_levels: int,
-    logx: bool | None,
-    folds: bool,
-) -> Panel:
+def _overlay(parts: Sequence[Part], label: str, options: CurveOptions, folds: bool) -> Panel:
     effects = [divided(effect) for _, effect, _ in parts]
     series = [
-        mean_series(effect, place, nth_style(number, name), unsupported)
+        mean_series(effect, place, nth_style(number, name), options.unsupported)
         for number, (effect, (name, _, place)) in enumerate(zip(effects, parts, strict=True))
     ]
     is_ale = [effect.method == "ALE" for effect in effects]
     coords = coordinates_of(
-        [one.axis for one in series], series[0].values, max_levels, is_ale, logx=logx, cut_tails=True
+        [one.axis for one in series],
+        series[0].values,
+        options.max_levels,
+        is_ale,
+        logx=options.logx,
+        cut_tails=True,
     )
     anchor = 0 if all(is_ale) else is_ale.index(False)
-    notes, reference = support_notes(effects[anchor], unsupported), effects[anchor].reference
-    if centered:
-        first = parts[0][1]
-        place = zero_place(coords, first.axes[0], first.default_base[0], centered)
-        series = [centre(one, coords, place) for one in series]
-        label, notes, reference = f"change in {label}", [zero_note(coords, place), *notes], 0.0
+    notes, reference = support_notes(effects[anchor], options.unsupported), effects[anchor].reference
+    if options.centered:
+        series, note = centred(series, coords, parts[0][1], options.centered)
+        label, notes, reference = f"change in {label}", [note, *notes], 0.0
     elif all(is_ale):
         label = f"effect on {label}"
     else:
         series = [
-            _level(s, series[anchor], coords) if ale else s for s, ale in zip(series, is_ale, strict=True)
+            _shifted_to(s, series[anchor], coords) if ale else s
+            for s, ale in zip(series, is_ale, strict=True)
         ]
     weight = weight_label(effects[0].provenance)
     panel = curve_panel(
@@ -182,10 +168,7 @@ def _overlay(
 def _density(series: Series, coords: Coordinates, weight: str) -> Density:
     if coords.rows is None:
         return coords.histogram(series.axis, weight)
-    places = coords.place(series.axis.column)
-    placed = np.isfinite(places)
-    weights = np.bincount(places[placed].astype(int), series.axis.weights[placed], len(coords.rows))
-    return replace(coords, weights=weights).level_density(weight)[0]
+    return coords.weighted_by(series.axis).level_density(weight)[0]
 
 
 def _same_data(effects: Sequence[Effect], densities: Sequence[Density]) -> bool:
@@ -209,7 +192,7 @@ def _pooled(series: Sequence[Series], coords: Coordinates) -> Series:
     )
 
 
-def _level(series: Series, anchor: Series, coords: Coordinates) -> Series:
+def _shifted_to(series: Series, anchor: Series, coords: Coordinates) -> Series:
     """Shift a series so that its mean over the data is the anchor's."""
     gaps = anchor.values - value_at(series, coords, coords.place(anchor.axis.column))
     known = np.isfinite(gaps)
