@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 import paribus as pb
 from paribus.plots.build.comparison import comparison_sheet
 from paribus.plots.draw.legends import legend_entries
-from paribus.plots.draw.theme import Choices, choose_theme
+from paribus.plots.draw.theme import DrawOptions, choose_theme
 from paribus.plots.panels import Band, Bars, Dots, Line, Traces
 from tests.plots.helpers import layers, model, sheet
 
@@ -41,7 +41,7 @@ def test_the_legend_says_what_whiskers_mean(X):
         pb.partial_dependence([model, lambda X: 2 * model(X)], X, "size"),
     ):
         shown = sheet(result)
-        theme = choose_theme(shown, Choices(legend=None, notes=None, color=None, characters=()), None)
+        theme = choose_theme(shown, DrawOptions(legend=None, notes=None, color=None, characters=()), None)
         assert result.interval in legend_entries(shown, theme, density=False)
 
 

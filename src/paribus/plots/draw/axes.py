@@ -1,4 +1,4 @@
-"""Drawing one panel on an Axes. Its words are added by `labels`, once its size is known."""
+"""Drawing one panel on an Axes. Its title, labels and notes are added by `labels`, once its size is known."""
 
 from dataclasses import dataclass, field
 from typing import Any, cast
@@ -7,16 +7,15 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
-from matplotlib.collections import Collection
 from matplotlib.colorbar import Colorbar
-from matplotlib.lines import Line2D
 from matplotlib.patches import PathPatch
+from matplotlib.path import Path
 from matplotlib.text import Text
 from matplotlib.ticker import NullLocator
 from matplotlib.transforms import Bbox, ScaledTranslation, TransformedBbox, blended_transform_factory
 
 from paribus.plots.draw.colours import tint
-from paribus.plots.draw.layers import draw_layer, rectangles, skyline
+from paribus.plots.draw.layers import draw_layer, rectangles
 from paribus.plots.draw.text import width, wrap
 from paribus.plots.draw.theme import Theme
 from paribus.plots.draw.ticks import set_ticks
@@ -24,21 +23,22 @@ from paribus.plots.palette import GREY
 from paribus.plots.panels import Band, Density, Line, Panel, Ruler
 
 _TALLEST_BAR = 0.85  # of the strip
+_GRID: dict[str, Any] = {"color": GREY, "alpha": 0.22, "linewidth": 0.6}
 _NARROW = 18  # in font sizes: a narrower panel has no column of text beside it
 
 
 @dataclass(eq=False)
 class PanelAxes:
-    """A panel on its Axes, with the parts that may have to give way."""
+    """A panel on its Axes, with the text that is removed if it does not fit."""
 
     ax: Axes
     panel: Panel
     name_width: float  # the most that a level's name may take, in points
     colour_bar: Axes | None = None
     colour_bar_share: float = 1.0  # of the panel's height
-    aside: list[Text] = field(default_factory=list)
-    words: list[Text] = field(default_factory=list)  # among the data
-    peak: Text | None = None
+    aside: list[Text] = field(default_factory=list)  # the numbers beside levels
+    texts: list[Text] = field(default_factory=list)  # among the data
+    peak: Text | None = None  # the height of the density's tallest bar
 
     @property
     def size(self) -> tuple[float, float]:
@@ -78,17 +78,15 @@ def draw_panel(ax: Axes, panel: Panel, theme: Theme, *, colour_bar: bool) -> Pan
         line_clip = TransformedBbox(scale, ax.get_xaxis_transform())
     for number, layer in enumerate(panel.layers):
         for artist in draw_layer(ax, layer, panel, theme, shading):
-            if isinstance(artist, Collection) and artist.axes is None:
-                ax.add_collection(artist, autolim=False)
-            elif artist.axes is None:
-                ax.add_artist(artist)
-            if isinstance(artist, Text):
-                drawn.words.append(artist)
             artist.set(zorder=2 + number / (2 * len(panel.layers)), in_layout=False)
             artist.set_clip_box(line_clip if isinstance(layer, Line | Band) else clip)
-    ax.update_datalim(np.array([panel.x.limits, panel.y.limits]).T)
+            if isinstance(artist, Text):
+                drawn.texts.append(artist)
     _guides(ax, panel)
     _densities(drawn, theme)
+    # A later plot on this Axes keeps these limits in view, and not what runs off them.
+    ax.ignore_existing_data_limits = True
+    ax.update_datalim(np.transpose([panel.x.limits, panel.y.limits]))
     beside = _aside(drawn, theme)
     if colour_bar and shading is not None and panel.colours is not None:
         drawn.colour_bar = _colour_bar_axes(drawn, panel.colours.ruler, beside, theme)
@@ -137,26 +135,26 @@ def _frame(ax: Axes, panel: Panel, theme: Theme) -> None:
     for side, spine in ax.spines.items():
         spine.set(visible=side == "bottom", edgecolor=GREY)
     if panel.cells is None:
-        ax.grid(True, axis="both" if panel.horizontal else "y", color=GREY, alpha=0.22, linewidth=0.6)
+        ax.grid(True, axis="both" if panel.horizontal else "y", **_GRID)
         ax.yaxis.set_tick_params(length=0, pad=0.55 * theme.em)
-
-
-def _rule(ax: Axes, place: float, upright: bool, **options: Any) -> None:
-    """A thin line across the panel."""
-    x, y = ([place, place], [0.0, 1.0]) if upright else ([0.0, 1.0], [place, place])
-    transform = ax.get_xaxis_transform() if upright else ax.get_yaxis_transform()
-    options |= {"color": GREY, "linewidth": min(rcParams["axes.linewidth"], 0.8), "marker": ""}
-    ax.add_artist(Line2D(x, y, transform=transform, zorder=1.5, in_layout=False, **options))
 
 
 def _guides(ax: Axes, panel: Panel) -> None:
     """The reference line, and those that set marks apart from the scale."""
+    width = min(rcParams["axes.linewidth"], 0.8)
+    options: dict[str, Any] = {
+        "color": GREY,
+        "linewidth": width,
+        "marker": "",
+        "zorder": 1.5,
+        "in_layout": False,
+    }
     reference = panel.reference
     if reference is not None and panel.value.limits[0] <= reference <= panel.value.limits[1]:
-        _rule(ax, reference, panel.horizontal, linestyle="-")
+        (ax.axvline if panel.horizontal else ax.axhline)(reference, linestyle="-", **options)
     if panel.cells is None and panel.x.span[0] < panel.x.span[1]:
         for end in filter(np.isfinite, panel.x.span):
-            _rule(ax, end, True, linestyle=":")
+            ax.axvline(end, linestyle=":", **options)
 
 
 def density_options(density: Density, theme: Theme) -> dict[str, Any]:
@@ -177,36 +175,39 @@ def _densities(drawn: PanelAxes, theme: Theme) -> None:
     if panel.density is None or not panel.density.tallest:
         return
     top = strip_of(panel) * _TALLEST_BAR
+    transform = ax.get_yaxis_transform() if panel.horizontal else ax.get_xaxis_transform()
     for density in (panel.density, *panel.other_densities):
-        lengths = np.minimum(density.heights / (density.tallest or 1), 1) * top
+        lengths = np.minimum(density.heights / density.tallest, 1) * top
         if panel.horizontal:
-            path, transform = (
-                rectangles(1 - lengths, 1, density.starts, density.ends),
-                ax.get_yaxis_transform(),
-            )
+            path = rectangles(1 - lengths, 1, density.starts, density.ends)
         else:
-            path, transform = skyline(density.starts, density.ends, lengths), ax.get_xaxis_transform()
+            path = _outline(density.starts, density.ends, lengths)
         options = density_options(density, theme)
         ax.add_artist(PathPatch(path, transform=transform, snap=False, in_layout=False, **options))
     if panel.density.scaled and not panel.horizontal:
         tallest = panel.density.tallest
         peak = f"{tallest:,.0f}" if tallest >= 10 else f"{tallest:.2g}"
         drawn.peak = _beside(ax, peak, (0, top), "axes fraction", -0.55 * theme.em, "top", theme)
-        guide: dict[str, Any] = {
-            "color": GREY,
-            "alpha": 0.22,
-            "linewidth": 0.6,
-            "linestyle": "-",
-            "marker": "",
-        }
-        ax.add_artist(Line2D([0, 1], [top, top], transform=ax.transAxes, zorder=0.5, **guide))
+        ax.plot([0, 1], [top, top], transform=ax.transAxes, zorder=0.5, linestyle="-", marker="", **_GRID)
+
+
+def _outline(starts: np.ndarray, ends: np.ndarray, heights: np.ndarray) -> Path:
+    """Of upright bars, with no line between those that touch."""
+    if not len(starts):
+        return Path(np.zeros((0, 2)))
+    touching = np.isclose(starts[1:] - ends[:-1], 0, atol=1e-9 * np.ptp(np.append(starts, ends)))
+    before, after = np.append(False, touching), np.append(touching, False)
+    x = np.column_stack([starts, starts, ends, ends])
+    y = np.column_stack([np.where(before, heights, 0), heights, heights, np.where(after, heights, 0)])
+    return Path(np.column_stack([x.ravel(), y.ravel()]))
 
 
 def _beside(ax: Axes, text: str, point: Any, system: Any, offset: float, align: str, theme: Theme) -> Text:
     """Muted text that ends so many points to the right of a point."""
     options = {"ha": "right", "va": align, "color": theme.muted, "usetex": False, "annotation_clip": False}
-    font = theme.note.copy()
-    return ax.annotate(text, point, (offset, 0), system, "offset points", fontproperties=font, **options)
+    return ax.annotate(
+        text, point, (offset, 0), system, "offset points", fontproperties=theme.note, **options
+    )
 
 
 def _aside(drawn: PanelAxes, theme: Theme) -> float:

@@ -1,4 +1,4 @@
-"""Colours and dashes: the user's choice, or their style sheet's, in place of the palette's."""
+"""Colours and dashes: the user's choice, or their style sheet's, in place of those that a sheet names."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -18,7 +18,7 @@ from matplotlib.colors import (
     to_rgb,
 )
 
-from paribus.plots.palette import DIVERGING, GREY, INK, SLATE
+from paribus.plots.palette import DIVERGING, EMPTY, GREY, INK, SLATE
 from paribus.plots.panels import Cells, ColourScale, Line, Sheet, Style
 
 Colour = Any  # whatever matplotlib takes for one
@@ -35,10 +35,14 @@ class Appearance:
     dash: Any
     marker: str | None = None  # in place of the style's own
 
+    @property
+    def dashed(self) -> bool:
+        return self.dash not in ("solid", "-")
+
 
 @dataclass(frozen=True, eq=False)
 class Palette:
-    """What stands in for the palette. Whatever it lacks is drawn as the sheet says."""
+    """What replaces a sheet's own colours. Whatever it lacks is drawn as the sheet says."""
 
     of_series: Mapping[Key, Appearance] = field(default_factory=dict)
     sequential: Colormap | None = None
@@ -50,13 +54,26 @@ class Palette:
         appearance = self.of_series.get((style.colour, style.dash), own)
         return replace(appearance, marker=appearance.marker or _MARKERS[style.marker])
 
+    def colour(self, style: Style) -> Colour:
+        return self.appearance(style).colour
+
+    def fill(self, style: Style) -> Colour:
+        """Of markers and bars. In one hue, they are paler for a series whose line is dashed."""
+        appearance = self.appearance(style)
+        return tint(appearance.colour, 0.45) if self.monochrome and appearance.dashed else appearance.colour
+
+    @property
+    def empty(self) -> Colour:
+        """Of cells with no data. In one hue, grey would be read as a value."""
+        return tint(GREY, 0) if self.monochrome else EMPTY
+
     def shading(self, scale: ColourScale) -> ScalarMappable:
         ruler = scale.ruler
         colours = self.diverging if scale.colours == DIVERGING else self.sequential
         if ruler.kind == "level" and self.monochrome and colours is not None:
             colours = ListedColormap(colours(np.linspace(1, 0, len(scale.colours))))
         elif ruler.kind == "level":
-            colours = ListedColormap([self.appearance(Style("", colour)).colour for colour in scale.colours])
+            colours = ListedColormap([self.colour(Style("", colour)) for colour in scale.colours])
         elif colours is None:
             colours = LinearSegmentedColormap.from_list("", scale.colours)
         norm = Normalize(*ruler.limits)
@@ -74,7 +91,7 @@ def tint(colour: Colour, strength: float) -> tuple[float, ...]:
     return tuple(background + strength * (np.array(to_rgb(colour)) - background))
 
 
-def untouched(*keys: str) -> bool:
+def are_default(*keys: str) -> bool:
     """Whether the user's style leaves these rcParams as matplotlib has them."""
     return all(rcParams[cast(Any, key)] == rcParamsDefault[cast(Any, key)] for key in keys)
 
@@ -87,24 +104,24 @@ def choose_palette(sheet: Sheet, color: Any) -> Palette:
     """From the option `color`, or without it from the style sheet."""
     # A style sheet's colour map has no middle to stand for zero, so a diverging scale does not take it.
     palette = Palette(
-        sequential=None if untouched("image.cmap") else colormaps.get_cmap(rcParams["image.cmap"])
+        sequential=None if are_default("image.cmap") else colormaps.get_cmap(rcParams["image.cmap"])
     )
     if isinstance(color, Mapping):
         return replace(palette, of_series=_named(sheet, color))
-    if color is None and untouched("axes.prop_cycle"):
+    if color is None and are_default("axes.prop_cycle"):
         return palette
     if isinstance(color, Colormap) or (
         isinstance(color, str) and color in colormaps and not is_color_like(color)
     ):
         chosen = colormaps.get_cmap(color)
         places = np.arange(chosen.N) if chosen.N <= 20 else np.linspace(0, 0.85, len(_series(sheet)) or 1)
-        return Palette(_in_turn(sheet, list(chosen(places))), chosen, chosen)
+        return Palette(_cycled(sheet, list(chosen(places))), chosen, chosen)
     cycle = rcParams["axes.prop_cycle"].by_key() if color is None else {"color": _checked(color)}
     colours = cycle.get("color", [rcParams["text.color"]])
     grey = all(np.ptp(to_rgb(colour)) < 0.02 for colour in colours)
     if grey and color is None:
         colours = colours[:1]  # paler greys would look like the marking of what is unrealistic
-    series = _in_turn(sheet, colours, cycle.get("linestyle", ()))
+    series = _cycled(sheet, colours, cycle.get("linestyle", ()))
     if color is not None and not _series(sheet):
         series[INK, "solid"] = Appearance(colours[0], "solid")
     if not grey and len(colours) > 1:
@@ -136,7 +153,7 @@ def _series(sheet: Sheet) -> list[Key]:
     )
 
 
-def _in_turn(sheet: Sheet, colours: Sequence[Colour], dashes: Sequence[Any] = ()) -> dict[Key, Appearance]:
+def _cycled(sheet: Sheet, colours: Sequence[Colour], dashes: Sequence[Any] = ()) -> dict[Key, Appearance]:
     """The colours in turn, then again with another dash and marker."""
     # A pooled curve is black and solid, so lines beside it must not be both.
     drawn = {style.colour for style in line_styles(sheet)} - {GREY}

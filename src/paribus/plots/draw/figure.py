@@ -11,7 +11,7 @@ from matplotlib.legend import Legend
 
 from paribus.plots.draw.new_figure import draw_on_new_figure
 from paribus.plots.draw.text import literal
-from paribus.plots.draw.theme import Choices
+from paribus.plots.draw.theme import DrawOptions
 from paribus.plots.draw.user_axes import draw_on_axes
 from paribus.plots.panels import Sheet
 from paribus.plots.relabel import rewritten
@@ -42,12 +42,12 @@ def draw(
         return protected
 
     sheet = rewritten(sheet, protect, protect, protect)
-    choices = Choices(
+    options = DrawOptions(
         legend=legend, notes=notes, color=color, characters=characters, beside_formulas=beside_formulas
     )
     if ax is None:
         columns = None if ncols is None else check_count("ncols", ncols)
-        return draw_on_new_figure(sheet, columns, _checked_size(figsize), choices)
+        return draw_on_new_figure(sheet, columns, _checked_size(figsize), options)
     if ncols is not None or figsize is not None:
         raise ValueError("ncols and figsize shape a new figure; leave them out when passing ax.")
     axes = list(np.ravel(np.array(ax, object)))
@@ -58,7 +58,7 @@ def draw(
             f"ax has {len(axes)} Axes, and this plot has {len(sheet.panels)} panels; pass one for each,"
             " or draw fewer with options such as features=, output= or kind=."
         )
-    return draw_on_axes(sheet, axes[: len(sheet.panels)], choices)
+    return draw_on_axes(sheet, axes[: len(sheet.panels)], options)
 
 
 def _checked_size(figsize: Any) -> tuple[float, float] | None:

@@ -1,4 +1,4 @@
-"""Fitting a drawn panel's words to its size. What has no room gives way, the least important first."""
+"""Fitting a panel's text to its size. What has no room is left out, the least important first."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -41,7 +41,7 @@ def label_panel(drawn: PanelAxes, theme: Theme, notes_height: float = 0.0) -> No
             loc="left" if theme.own_frame else None,
             y=rcParams["axes.titley"] or 1.0,  # the pad clears the notes, so no search for a place is needed
             pad=notes_height + (0.6 * theme.em if theme.own_sizes else rcParams["axes.titlepad"]),
-            fontproperties=theme.title.copy(),
+            fontproperties=theme.title,
             fontsize=theme.title.get_size(),
             fontweight=theme.title.get_weight(),
             usetex=False,
@@ -50,9 +50,7 @@ def label_panel(drawn: PanelAxes, theme: Theme, notes_height: float = 0.0) -> No
 
 def _label(axis: Axis, text: str, length: float, theme: Theme) -> None:
     if text:
-        axis.label.set(
-            text=wrap(text, theme.label, length, 3), fontproperties=theme.label.copy(), usetex=False
-        )
+        axis.label.set(text=wrap(text, theme.label, length, 3), fontproperties=theme.label, usetex=False)
     if theme.own_sizes:
         axis.labelpad = 0.45 * theme.em
 
@@ -117,13 +115,13 @@ def add_notes(ax: Axes, text: str, theme: Theme) -> Axes | None:
     inset.yaxis.set_visible(False)
     inset.xaxis.set_tick_params(which="both", bottom=False, top=False)
     inset.xaxis.set_label_position("top")
-    options = {"fontproperties": theme.note.copy(), "color": theme.muted, "usetex": False}
+    options = {"fontproperties": theme.note, "color": theme.muted, "usetex": False}
     inset.set_xlabel(text, loc="left", labelpad=0.55 * theme.em, **options)
     return inset
 
 
-def thin_out(drawn: PanelAxes, theme: Theme, notes_height: float) -> None:
-    """Remove the numbers beside levels and the words among the data, where they would collide."""
+def remove_crowded_text(drawn: PanelAxes, theme: Theme, notes_height: float) -> None:
+    """Remove the numbers beside levels and the text among the data, where they would collide."""
     panel, high = drawn.panel, drawn.size[1] - notes_height
     if drawn.aside:
         pitch = high / len(panel.y.names)
@@ -132,12 +130,12 @@ def thin_out(drawn: PanelAxes, theme: Theme, notes_height: float) -> None:
             if font.get_size_in_points() > pitch / 1.1:
                 text.remove()
             else:
-                text.set_fontproperties(font.copy())
+                text.set_fontproperties(font)
     if drawn.peak is not None and 0.6 * strip_of(panel) * high < height(" ", theme.note):
         drawn.peak.remove()
     taken: list[Bbox] = []
     crowded = []
-    for word in drawn.words:
+    for word in drawn.texts:
         box = word.get_window_extent().expanded(1.1 if panel.cells else 1.3, 1.05 * drawn.size[1] / high)
         inside = drawn.ax.bbox.x0 <= box.x0 and box.x1 <= drawn.ax.bbox.x1
         if box.count_overlaps(taken) or not inside:
@@ -145,5 +143,5 @@ def thin_out(drawn: PanelAxes, theme: Theme, notes_height: float) -> None:
         else:
             taken.append(box)
     # Half a table would look as if the other half were empty.
-    for word in drawn.words if crowded and panel.cells is not None else crowded:
+    for word in drawn.texts if crowded and panel.cells is not None else crowded:
         word.remove()

@@ -18,16 +18,13 @@ from matplotlib.transforms import Bbox
 from paribus.plots.draw.axes import PanelAxes, data_box, density_options
 from paribus.plots.draw.layers import (
     HATCHED,
-    coloured_cells,
-    empty_colour,
-    fill_colour,
     line_options,
     weak_points,
 )
 from paribus.plots.draw.text import width, wrap
 from paribus.plots.draw.theme import Theme
 from paribus.plots.palette import GREY, INK
-from paribus.plots.panels import Band, Bars, Cells, Dots, Layer, Line, Scatter, Sheet, Style, Texts, Traces
+from paribus.plots.panels import Band, Bars, Cells, Dots, Layer, Line, Scatter, Sheet, Style, Traces
 
 # By label, a handle for each form that it is drawn in: a series may be a line here and dots there.
 Entries = dict[str, tuple[Artist, ...]]
@@ -74,34 +71,27 @@ def _handles(layer: Layer, theme: Theme) -> Iterator[tuple[int, str, str, Artist
     if isinstance(layer, Cells):
         if layer.empty is not None and layer.empty.any():
             edge: dict[str, Any] = {"edgecolor": GREY, "linewidth": 0.5 if theme.palette.monochrome else 0}
-            yield _MARKS, "no data nearby", "cell", Patch(facecolor=empty_colour(theme), **edge)
-        if (weak_points(layer) & coloured_cells(layer)).any():
+            yield _MARKS, "no data nearby", "cell", Patch(facecolor=theme.palette.empty, **edge)
+        if (weak_points(layer) & layer.coloured).any():
             yield _MARKS, _UNREALISTIC, "cell", Patch(facecolor=GREY, **HATCHED)
         return
     label = layer.style.label
+    line = isinstance(layer, Line | Traces)
+    form = "line" if line else "dot"
     if isinstance(layer, Band | Bars):
-        colour = (
-            fill_colour(layer.style, theme)
-            if isinstance(layer, Bars)
-            else theme.palette.appearance(layer.style).colour
-        )
-        yield _RANGES, label, "band", Patch(facecolor=colour, alpha=layer.opacity, linewidth=0)
+        colour = theme.palette.fill if isinstance(layer, Bars) else theme.palette.colour
+        yield _RANGES, label, "band", Patch(facecolor=colour(layer.style), alpha=layer.opacity, linewidth=0)
     elif isinstance(layer, Traces | Scatter):
-        line = isinstance(layer, Traces)
         style = Style(
             "", layer.style.colour if layer.shades is None else GREY, 0.7, marker=layer.style.marker
         )
         options = line_options(style, theme, line=line, markers=not line)
-        yield _RANGES, label, "line" if line else "dot", Line2D([], [], alpha=0.6, **options)
-    elif not isinstance(layer, Texts):
-        line = isinstance(layer, Line)
-        form, markers = "line" if line else "dot", not isinstance(layer, Line) or layer.markers
-        yield (
-            _SERIES,
-            label,
-            form,
-            Line2D([], [], **line_options(layer.style, theme, line=line, markers=markers)),
+        yield _RANGES, label, form, Line2D([], [], alpha=0.6, **options)
+    elif isinstance(layer, Line | Dots):
+        options = line_options(
+            layer.style, theme, line=line, markers=isinstance(layer, Dots) or layer.markers
         )
+        yield _SERIES, label, form, Line2D([], [], **options)
         if weak_points(layer).any():
             options = line_options(Style("", INK), theme, line=line, markers=not line, weak=True)
             yield _MARKS, _UNREALISTIC, form, Line2D([], [], **options)

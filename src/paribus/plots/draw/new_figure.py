@@ -11,10 +11,10 @@ from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.transforms import ScaledTranslation
 
 from paribus.plots.draw.canvas import new_figure
+from paribus.plots.draw.grid import draw_panels, finish_panels, without_repeated_title
 from paribus.plots.draw.legends import legend_entries, make_legend
-from paribus.plots.draw.rows import draw_panels, finish_panels, without_heading
 from paribus.plots.draw.text import height, join_remarks, width, wrap
-from paribus.plots.draw.theme import Choices, Theme, choose_theme
+from paribus.plots.draw.theme import DrawOptions, Theme, choose_theme
 from paribus.plots.panels import Dots, Panel, Sheet
 
 # Of a figure whose size is given, at most. The footer is the first to give way, and the title the last.
@@ -23,11 +23,11 @@ _CRAMPED = 21  # in font sizes: a lower row has no room for titles that repeat i
 
 
 def draw_on_new_figure(
-    sheet: Sheet, columns: int | None, figsize: tuple[float, float] | None, choices: Choices
+    sheet: Sheet, columns: int | None, figsize: tuple[float, float] | None, options: DrawOptions
 ) -> Figure:
-    legend = choices.legend
+    legend = options.legend
     columns = min(columns or _columns(sheet), len(sheet.panels))
-    theme = choose_theme(sheet, choices, None)
+    theme = choose_theme(sheet, options, None)
     plots, margins = np.swapaxes(
         [_natural_size(panel, len(sheet.panels), theme) for panel in sheet.panels], 0, 1
     )
@@ -35,7 +35,7 @@ def draw_on_new_figure(
     size = np.array([widths.sum(), heights.sum()]) + [part.sum() for part in _grid(margins, columns)]
     if figsize is not None:
         shrink = min(1.5 * min(np.multiply(figsize, 72) / size), 1.0)
-        theme, size = choose_theme(sheet, choices, None, shrink), np.multiply(figsize, 72)
+        theme, size = choose_theme(sheet, options, None, shrink), np.multiply(figsize, 72)
     figure = new_figure((size[0] / 72, size[1] / 72))
     padding = 0.6 * theme.em / 72
     layout = ConstrainedLayoutEngine(w_pad=padding, h_pad=padding, wspace=0.02, hspace=0.02)
@@ -48,7 +48,9 @@ def draw_on_new_figure(
         figure.set_size_inches(size / 72)
     layout.set(rect=(0, foot / size[1], 1, 1 - (head + foot) / size[1]))
     cramped = size[1] - head - foot < _CRAMPED * theme.em * len(heights)
-    panels = [without_heading(panel) if cramped or not theme.own_frame else panel for panel in sheet.panels]
+    panels = [
+        without_repeated_title(panel) if cramped or not theme.own_frame else panel for panel in sheet.panels
+    ]
     drawn = draw_panels(axes, panels, theme)
     _link(axes, sheet.panels)
     if isinstance(legend, str) and (entries := legend_entries(sheet, theme, density=False)):

@@ -34,9 +34,11 @@ def join_remarks(remarks: Iterable[str]) -> str:
 def fallback_families(characters: Collection[str], font: FontProperties) -> list[str]:
     """Installed fonts for the characters that this one lacks, such as Chinese."""
     lacking = _lacking(fontManager.findfont(font), {c for c in characters if c.isprintable()})
+    if not lacking:
+        return []
     # Upright sans-serif fonts first. Last Resort has every character, as a box.
     entries = sorted(
-        (entry for entry in fontManager.ttflist if lacking and not entry.name.startswith("Last Resort")),
+        (entry for entry in fontManager.ttflist if not entry.name.startswith("Last Resort")),
         key=lambda e: (e.name not in rcParams["font.sans-serif"], "Sans" not in e.name, len(e.name), e.name),
     )
     families: list[str] = []

@@ -8,7 +8,7 @@ from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.font_manager import FontProperties
 
-from paribus.plots.draw.colours import Colour, Palette, choose_palette, line_styles, tint, untouched
+from paribus.plots.draw.colours import Colour, Palette, are_default, choose_palette, line_styles, tint
 from paribus.plots.draw.text import fallback_families
 from paribus.plots.panels import Sheet
 
@@ -24,7 +24,7 @@ _FRAME_KEYS = (
 
 
 @dataclass(frozen=True)
-class Choices:
+class DrawOptions:
     """What the user asked of the drawing, and the characters that its fonts must have."""
 
     legend: bool | str | None
@@ -60,8 +60,8 @@ class Theme:
         return tint(rcParams["text.color"], 0.65)
 
 
-def choose_theme(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float = 1.0) -> Theme:
-    """On the user's Axes its fonts serve. A new figure's may `shrink` to suit it, unless the user set any."""
+def choose_theme(sheet: Sheet, options: DrawOptions, ax: Axes | None, shrink: float = 1.0) -> Theme:
+    """With the fonts of the user's Axes, or else of rcParams. Default sizes are scaled by `shrink`."""
     if ax is None:
         label = FontProperties(size=rcParams["axes.labelsize"], weight=rcParams["axes.labelweight"])
         title = FontProperties(size=rcParams["axes.titlesize"], weight=rcParams["axes.titleweight"])
@@ -69,11 +69,11 @@ def choose_theme(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float 
     else:
         label, title = ax.xaxis.label.get_fontproperties(), ax.title.get_fontproperties()
         tick = ax.xaxis.majorTicks[0].label1.get_fontproperties()
-    own_frame, own_sizes = ax is None and untouched(*_FRAME_KEYS), ax is None and untouched(*_SIZE_KEYS)
+    own_frame, own_sizes = ax is None and are_default(*_FRAME_KEYS), ax is None and are_default(*_SIZE_KEYS)
     scale = max(_SMALL * shrink, SMALLEST_FONT / rcParams["font.size"]) if own_sizes else 1.0
     # A text with a formula is set in the first font alone, which must therefore have its characters.
-    leading = fallback_families(choices.beside_formulas, label)[:1]
-    families = [*leading, *label.get_family(), *fallback_families(choices.characters, label)]
+    leading = fallback_families(options.beside_formulas, label)[:1]
+    families = [*leading, *label.get_family(), *fallback_families(options.characters, label)]
 
     def font(like: FontProperties, size: float | str | None = None, *, bold: bool = False) -> FontProperties:
         new = like.copy()
@@ -85,20 +85,20 @@ def choose_theme(sheet: Sheet, choices: Choices, ax: Axes | None, shrink: float 
             new.set_weight("bold")
         return new
 
-    em, palette = tick.get_size_in_points() * scale, choose_palette(sheet, choices.color)
+    em, palette = tick.get_size_in_points() * scale, choose_palette(sheet, options.color)
     heading = 1.4 * rcParams["font.size"] if own_sizes else rcParams["figure.titlesize"]
     return Theme(
         label=font(label),
         tick=font(tick),
         title=font(title, bold=own_frame),
         heading=font(title, heading, bold=own_frame),
-        legend=font(tick, None if untouched("legend.fontsize") else rcParams["legend.fontsize"]),
+        legend=font(tick, None if are_default("legend.fontsize") else rcParams["legend.fontsize"]),
         note=font(tick, max(_SMALL * em, min(em, 6.0)) / scale),  # text of 6 points has nothing to spare
-        line_width=em / 4.6 if own_sizes and untouched("lines.linewidth") else rcParams["lines.linewidth"],
-        marker_size=0.6 * em if untouched("lines.markersize") else rcParams["lines.markersize"],
+        line_width=em / 4.6 if own_sizes and are_default("lines.linewidth") else rcParams["lines.linewidth"],
+        marker_size=0.6 * em if are_default("lines.markersize") else rcParams["lines.markersize"],
         palette=palette,
-        dashes_are_free=all(palette.appearance(style).dash in ("solid", "-") for style in line_styles(sheet)),
+        dashes_are_free=not any(palette.appearance(style).dashed for style in line_styles(sheet)),
         own_frame=own_frame,
         own_sizes=own_sizes,
-        all_notes=bool(choices.notes),
+        all_notes=bool(options.notes),
     )

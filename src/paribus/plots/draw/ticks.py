@@ -35,7 +35,7 @@ class RulerFormatter(ticker.Formatter):
         return self.format_ticks([x])[0]
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
-        named = _named_places(self.ruler)
+        named = self.ruler.named_places
         scaled = [value for value in values if value not in named]
         labels = dict(zip(scaled, _labels(self.ruler, scaled), strict=True)) | named
         return [labels[value] for value in values]
@@ -87,15 +87,15 @@ def _choose(
                 kept[place] = middle, half
         return list(kept)
 
-    named = [(place, name) for place, name in _named_places(ruler).items() if low <= place <= high]
+    named = [(place, name) for place, name in ruler.named_places.items() if low <= place <= high]
     # The first level may lead a ranking, and the last mark may be missing.
     marks = dict(named if ruler.kind == "level" else named[::-1])
     first, last = max(low, ruler.span[0]), min(high, ruler.span[1])
     ticks: dict[float, str] = {}
     if ruler.kind != "level" and first < last:
         most = min(max(length / ((2.2 if upright else 3) * em), 3), _MOST_TICKS)
-        for offer in _offers(ruler, first, last):
-            places = [float(place) + 0.0 for place in offer if first <= place <= last]
+        for candidate in _candidates(ruler, first, last):
+            places = [float(place) + 0.0 for place in candidate if first <= place <= last]
             if len(places) < min(len(ticks), 2):
                 break
             ticks = dict(zip(places, _labels(ruler, places), strict=True))
@@ -104,12 +104,8 @@ def _choose(
     return tuple(sorted(spaced(marks | ticks, 0.0 if ruler.kind == "level" else 0.5 * em)))
 
 
-def _named_places(ruler: Ruler) -> dict[float, str]:
-    return dict(enumerate(ruler.names)) if ruler.kind == "level" else dict(ruler.marks)
-
-
-def _offers(ruler: Ruler, low: float, high: float) -> Iterator[Sequence[float]]:
-    """Ever sparser ticks."""
+def _candidates(ruler: Ruler, low: float, high: float) -> Iterator[Sequence[float]]:
+    """Sets of ticks from matplotlib's locators, from dense to sparse."""
     if ruler.kind == "date":
         ends = dates.num2date(np.clip([low, high], *_CALENDAR_DAYS), UTC)
         for fewest, most in ((4, 11), (2, 7), (2, 6), (1, 4)):  # with these, some interval always suits

@@ -22,10 +22,10 @@ from matplotlib.transforms import ScaledTranslation
 
 from paribus.plots.build.limits import extent
 from paribus.plots.draw.axes import PanelAxes
+from paribus.plots.draw.grid import draw_panels, finish_panels, without_repeated_title
 from paribus.plots.draw.legends import Entries, legend_entries, legend_inside, make_legend, signature
-from paribus.plots.draw.rows import draw_panels, finish_panels, without_heading
 from paribus.plots.draw.text import wrap
-from paribus.plots.draw.theme import Choices, Theme, choose_theme
+from paribus.plots.draw.theme import DrawOptions, Theme, choose_theme
 from paribus.plots.panels import Panel, Sheet
 
 _LEGEND_SHARE = 0.27  # of the height of the panel or figure that it is put under, at most
@@ -35,12 +35,14 @@ _MARGINS = ("left", "right", "bottom", "top", "wspace", "hspace")
 _OUR_MARGINS: WeakKeyDictionary[Figure, list[float]] = WeakKeyDictionary()
 
 
-def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], choices: Choices) -> Figure:
+def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], options: DrawOptions) -> Figure:
     """The rest of the figure is the user's, so the footer joins the first panel's notes."""
     figure = axes[0].get_figure(root=True)
     assert figure is not None
-    theme, legend = choose_theme(sheet, choices, axes[0]), choices.legend
-    panels = [_widened(without_heading(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)]
+    theme, legend = choose_theme(sheet, options, axes[0]), options.legend
+    panels = [
+        _widened(without_repeated_title(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)
+    ]
     panels[0] = replace(panels[0], notes=(*panels[0].notes, *sheet.footer))
     if sheet.title and len(panels) == 1:
         panels[0] = replace(panels[0], title=sheet.title)

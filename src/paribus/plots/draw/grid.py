@@ -7,14 +7,14 @@ from itertools import groupby
 from matplotlib.axes import Axes
 
 from paribus.plots.draw.axes import PanelAxes, draw_panel
-from paribus.plots.draw.labels import add_notes, fitting_notes, label_panel, thin_out
+from paribus.plots.draw.labels import add_notes, fitting_notes, label_panel, remove_crowded_text
 from paribus.plots.draw.text import height
 from paribus.plots.draw.theme import Theme
 from paribus.plots.panels import Panel
 
 
 def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], theme: Theme) -> list[PanelAxes]:
-    """With their words fitted to the Axes as they are before any layout."""
+    """With their text fitted to the Axes as they are before any layout."""
     drawn = []
     for number, (ax, panel) in enumerate(zip(axes, panels, strict=True)):
         follows = number > 0 and _row_of(axes[number - 1]) == _row_of(ax)
@@ -28,7 +28,7 @@ def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], theme: Theme) -> 
 
 
 def finish_panels(panels: Sequence[PanelAxes], theme: Theme) -> list[Axes]:
-    """Fit the words again to the Axes as laid out, and add the notes. Returns the insets that hold those."""
+    """Fit the text again to the Axes as laid out, and add the notes. Returns the insets that hold those."""
     insets = []
     for _, members in groupby(panels, lambda drawn: _row_of(drawn.ax)):
         row = list(members)
@@ -38,11 +38,11 @@ def finish_panels(panels: Sequence[PanelAxes], theme: Theme) -> list[Axes]:
         for drawn, text in zip(row, notes, strict=True):
             insets.append(add_notes(drawn.ax, text, theme))
             label_panel(drawn, theme, tallest)
-            thin_out(drawn, theme, tallest)
+            remove_crowded_text(drawn, theme, tallest)
     return [inset for inset in insets if inset is not None]
 
 
-def without_heading(panel: Panel) -> Panel:
+def without_repeated_title(panel: Panel) -> Panel:
     """A title that only repeats the feature's name goes; levels get that name down their side instead."""
     if panel.cells is not None:
         names = {f"{panel.x.label} × {panel.y.label}", f"{panel.y.label} × {panel.x.label}"}
