@@ -41,7 +41,7 @@ def share_values(panels: Sequence[Panel], *, across_labels: bool) -> list[Panel]
     for panel in panels:
         if panel.cells is None:
             alike[across_labels or panel.value.label].append(panel)
-    shared = {}
+    shared: dict[Panel, Panel] = {}
     for members in alike.values():
         # A flat panel's range is arbitrary, and must not widen that of the others.
         varying = [panel for panel in members if not _is_flat(panel)] or members
@@ -61,7 +61,7 @@ def logarithmic(panels: Sequence[Panel], *, horizontal_only: bool = False) -> tu
     for panel in panels:
         if not horizontal_only or (panel.horizontal and panel.cells is None):
             alike[panel.cells is None, panel.value.limits].append(panel)
-    changed = {}
+    changed: dict[Panel, Panel] = {}
     for members in alike.values():
         ruler = _log_ruler(members[0].value, members)
         changed |= {panel: panel.with_value(replace(ruler, label=panel.value.label)) for panel in members}

@@ -162,7 +162,7 @@ def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
     apart = np.setdiff1d(np.arange(0 if binned else len(axis)), points)
     # Cells are laid out by their positions on the page, which differ from their values on a log scale.
     places = coords.ruler.forward(places)
-    span = [end if np.isinf(end) else coords.ruler.forward(end) for end in coords.ruler.span]
+    start, stop = (end if np.isinf(end) else float(coords.ruler.forward(end)) for end in coords.ruler.span)
     x = places[points]
     low, high = coords.ruler.forward(coords.ruler.limits)
     if len(x) < 2 or x[0] == x[-1]:
@@ -178,7 +178,7 @@ def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
         edges = np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] + np.diff(x) / 2, [1.5 * x[-1] - x[-2] / 2]])
     if binned or np.isfinite(coords.crop[0]):
         edges = np.clip(edges, low, high)
-    edges = np.clip(edges, *span)
+    edges = np.clip(edges, start, stop)
     # Missing and infinite points get a cell of their own at either end, beyond a gap.
     half = 0.03 * (high - low)
     for point in apart[np.argsort(places[apart])]:
