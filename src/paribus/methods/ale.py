@@ -1,6 +1,6 @@
 """Accumulated local effects (Apley and Zhu 2020)."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from math import prod
@@ -15,7 +15,15 @@ from paribus.data.columns import Column
 from paribus.data.distributions import Distribution, survey
 from paribus.engines import EngineName
 from paribus.engines.base import Scale
-from paribus.methods.axes import Requests, check_cells, earlier_points, features_of, flat_values, requests_for
+from paribus.methods.axes import (
+    Requests,
+    check_cells,
+    choices_of,
+    features_of,
+    flat_values,
+    is_list,
+    requests_for,
+)
 from paribus.methods.dependence import notes_on
 from paribus.methods.level_order import LevelOrder
 from paribus.methods.local_effects import LocalEffects, accumulate, summarise
@@ -119,7 +127,7 @@ def ale_axes(
     study: Study, requests: Requests, bins: BinChoice = _DEFAULT_BINS, percentiles: Percentiles | None = None
 ) -> dict[Hashable, tuple[Axis, ...]]:
     grids.check_percentiles(percentiles)
-    features, choices = features_of(requests), _choices(study, requests, bins)
+    features, choices = features_of(requests), choices_of(study, requests, "bins", bins, _checked)
     found, order = dict(zip(features, survey(study.data, features), strict=True)), LevelOrder(study)
     built: dict[tuple[Feature, int], Axis] = {}
 
@@ -143,31 +151,15 @@ def ale_axes(
     return axes
 
 
-def _choices(
-    study: Study, requests: Requests, bins: BinChoice
-) -> Mapping[Hashable, tuple[int | np.ndarray | None, ...]]:
-    """For each feature of each request: a count, edges, or None for the default."""
-    if isinstance(bins, Effect | Effects):
-        return earlier_points(bins, requests, "bins")
-    features = features_of(requests)
-    if isinstance(bins, Mapping):
-        given = {study.catalogue.feature(key, "bins"): choice for key, choice in bins.items()}
-    elif isinstance(bins, str) or not isinstance(bins, Iterable) or len(features) == 1:
-        given = dict.fromkeys(features, bins)
-    else:
-        raise ValueError("bins is a list of edges, and there are several features; pass {feature: edges}.")
-    checked: dict[Feature, int | np.ndarray] = {}
-    for feature, choice in given.items():
-        if isinstance(choice, Iterable) and not isinstance(choice, str):
-            checked[feature] = edges = flat_values("bins", feature, choice)
-            if len(edges) < 2:
-                raise ValueError(f"bins: {feature.label!r} has the edges {edges}; pass at least two.")
-        else:
-            checked[feature] = check_count(
-                "bins", choice, otherwise=", {feature: edges} or an earlier result"
-            )
-            limits.check(choice, limits.GRID_POINTS, "bins asks for", "bins", "pass fewer")
-    return {key: tuple(map(checked.get, some)) for key, some in requests.items()}
+def _checked(feature: Feature, choice: Any) -> int | np.ndarray:
+    if is_list(choice):
+        edges = flat_values("bins", feature, choice)
+        if len(edges) < 2:
+            raise ValueError(f"bins: {feature.label!r} has the edges {edges}; pass at least two.")
+        return edges
+    count = check_count("bins", choice, otherwise=", {feature: edges} or an earlier result")
+    limits.check(count, limits.GRID_POINTS, "bins asks for", "bins", "pass fewer")
+    return count
 
 
 def _given_edges(feature: Feature, found: Distribution, values: np.ndarray) -> Column:

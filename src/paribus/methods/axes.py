@@ -1,9 +1,9 @@
 """From the `grid` and `percentiles` options to an axis for each feature."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from math import prod
-from typing import Any, cast
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from paribus.results.effects import Effect, Effects
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
 
+Choice = TypeVar("Choice")
 Requests = Mapping[Hashable, tuple[Feature, ...]]
 GridEntry = int | str | np.ndarray | None  # a count, a word, the points themselves, or the default
 
@@ -38,12 +39,12 @@ def requests_for(study: Study, features: Features | None, earlier: object) -> Re
     requests = study.catalogue.requests(features)
     if features is None:
         singles = {feature.name for feature in features_of(requests)}
-        pairs = [names for names in earlier_axes(earlier) if len(names) == 2 and singles.issuperset(names)]
+        pairs = [names for names in _earlier_axes(earlier) if len(names) == 2 and singles.issuperset(names)]
         requests |= study.catalogue.requests(pairs) if pairs else {}
     return requests
 
 
-def earlier_axes(result: object) -> dict[tuple[Hashable, ...], tuple[Axis, ...]]:
+def _earlier_axes(result: object) -> dict[tuple[Hashable, ...], tuple[Axis, ...]]:
     """An earlier result's axes, by their features' names; none if it is no such result."""
     effects = (
         result.values() if isinstance(result, Effects) else [result] if isinstance(result, Effect) else []
@@ -51,11 +52,11 @@ def earlier_axes(result: object) -> dict[tuple[Hashable, ...], tuple[Axis, ...]]
     return {tuple(axis.feature.name for axis in effect.axes): effect.axes for effect in effects}
 
 
-def earlier_points(
+def _earlier_points(
     result: Effect | Effects, requests: Requests, argument: str
 ) -> dict[Hashable, tuple[np.ndarray | None, ...]]:
     """For each request's features, their points in the same curve or surface, or else in any other."""
-    earlier = earlier_axes(result)
+    earlier = _earlier_axes(result)
     anywhere = {
         axis.feature.name: axis.values
         for axes in sorted(earlier.values(), key=len, reverse=True)  # so that a curve's points prevail
@@ -138,24 +139,37 @@ def _has_range(feature: Feature, found: Distribution) -> bool:
 
 
 def grid_choices(study: Study, requests: Requests, grid: Any) -> Mapping[Hashable, tuple[GridEntry, ...]]:
-    """One for each feature of each request."""
+    return choices_of(study, requests, "grid", grid, _checked)
+
+
+def choices_of(
+    study: Study, requests: Requests, argument: str, given: Any, check: Callable[[Feature, Any], Choice]
+) -> Mapping[Hashable, tuple[Choice | np.ndarray | None, ...]]:
+    """What `grid` or `bins` says of each feature of each request; None where it says nothing."""
     features = features_of(requests)
-    if isinstance(grid, Effect | Effects):
-        return earlier_points(grid, requests, "grid")
-    if isinstance(grid, Mapping):
-        given = {study.catalogue.feature(key, "grid"): choice for key, choice in grid.items()}
-    elif isinstance(grid, str) or not isinstance(grid, Iterable) or len(features) == 1:
-        given = dict.fromkeys(features, grid)
+    if isinstance(given, Effect | Effects):
+        return _earlier_points(given, requests, argument)
+    if isinstance(given, Mapping):
+        choices = {study.catalogue.feature(key, argument): choice for key, choice in given.items()}
+    elif not is_list(given) or len(features) == 1:
+        choices = dict.fromkeys(features, given)
     else:
-        raise ValueError("grid is a list of values, and there are several features; pass {feature: values}.")
-    checked = {feature: _checked(feature, choice) for feature, choice in given.items()}
+        items = "values" if argument == "grid" else "edges"
+        raise ValueError(
+            f"{argument} is a list of {items}, and there are several features; pass {{feature: {items}}}."
+        )
+    checked = {feature: check(feature, choice) for feature, choice in choices.items()}
     return {key: tuple(map(checked.get, some)) for key, some in requests.items()}
+
+
+def is_list(choice: object) -> bool:
+    return isinstance(choice, Iterable) and not isinstance(choice, str)
 
 
 def _checked(feature: Feature, choice: Any) -> GridEntry:
     if choice is None or _is_word(choice, "exact") or _is_word(choice, "quantile"):
         return cast(str | None, choice)
-    if isinstance(choice, Iterable) and not isinstance(choice, str):
+    if is_list(choice):
         return flat_values("grid", feature, choice)
     others = ", 'exact', 'quantile', {feature: values} or an earlier result"
     count = check_count("grid", choice, least=2, otherwise=others)

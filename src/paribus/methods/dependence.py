@@ -13,7 +13,6 @@ from paribus.data.bins import sum_by_cell
 from paribus.data.rows import Block, sample_positions
 from paribus.engines import EngineName
 from paribus.engines.base import Engine, Operation, Scale, Sweep, size_of
-from paribus.methods import percentiles as all_rows
 from paribus.methods.axes import curve_axes
 from paribus.methods.kept_rows import each_once, keep_rows, rows_at
 from paribus.methods.means import Means, check_tolerance, estimate_means, mean_of_models
@@ -30,6 +29,7 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
+from paribus.methods.percentiles import CurveSummary, in_one_pass, in_second_pass, suits_one_pass
 from paribus.methods.replicates import (
     bounds_of,
     class_shifts_of,
@@ -190,11 +190,15 @@ def sweep_effects(
     tolerance: float | None = None,
     started: tuple[Engine, Provenance] | None = None,
 ) -> Effects:
-    """Partial dependence over given axes, with the curves of so many rows, or of the `chosen` ones."""
+    """Partial dependence over given axes, with the curves of so many rows, or of the `chosen` ones.
+
+    Either makes it an ICE, which has percentiles; `row_percentiles` asks for those alone.
+    """
     check_tolerance(study, tolerance)
     sweeps = [sweep_of(some) for some in axes.values()]
     count = min(curves, study.rows.n_rows) if chosen is None else len(chosen)
     is_ice = bool(count or row_percentiles)
+    # By number, the single features of an ICE. A pair gets its mean alone.
     lines = {k: some[0] for k, some in enumerate(axes.values()) if is_ice and len(some) == 1}
     engine, provenance = started or study.start(sweeps, uses=_operations(study, tolerance, is_ice))
     copies = (1 + (len(study.grouping.labels) if study.grouping else 0)) * (1 + count_replicates(study))
@@ -202,12 +206,12 @@ def sweep_effects(
     limits.check_result(size * len(provenance.outputs), "ask for fewer curves, features or grid points")
 
     rows = study.grouped(chosen or study.rows.draw(count, study.seed)) if count and lines else None
-    in_one_pass = (
+    one_pass = (
         bool(lines)
         and tolerance is None
-        and all_rows.suits_one_pass(study, engine, list(lines.values()), len(provenance.outputs))
+        and suits_one_pass(study, engine, list(lines.values()), len(provenance.outputs))
     )
-    from_curves = lines.keys() if in_one_pass and study.rows is study.data else ()
+    from_curves = lines.keys() if one_pass and study.rows is study.data else ()
     summed = [] if is_mean_of_replicates(study) else [k for k in range(len(sweeps)) if k not in from_curves]
     with stages(
         sum(map(size_of, sweeps)) * count_replicates(study) / 2,
@@ -221,8 +225,8 @@ def sweep_effects(
             summed, estimate_means(study, engine, [sweeps[k] for k in summed], tolerance), strict=True
         )
         next_stage()
-        followed = _follow_rows(study, engine, provenance, lines, means, rows, in_one_pass, chosen is None)
-    means |= {number: found.means for number, found in followed.items()}
+        summaries = _summarise_lines(study, engine, provenance, lines, means, rows, one_pass, chosen is None)
+    means |= {number: found.means for number, found in summaries.items()}
 
     method: Method = "ICE" if is_ice else "partial dependence"
     kept = None if rows is None else keep_rows(study, engine, rows, chosen=chosen is not None)
@@ -230,7 +234,7 @@ def sweep_effects(
     if rows is not None and chosen is not None:
         distinct, order = each_once(rows)
         predictions = engine.predict(distinct)[:, order]
-    counter, effects = _Counter(study), {}
+    counter, effects = _WeightAtPoints(study), {}
     for number, (key, some) in enumerate(axes.items()):
         make = partial(
             _effect,
@@ -240,7 +244,7 @@ def sweep_effects(
             means=means[number],
             replicates=replicates[number] if replicates else [],
             counts=counter.counts(some),
-            followed=followed.get(number),
+            summary=summaries.get(number),
             kept=kept,
             predictions=predictions,
         )
@@ -281,36 +285,29 @@ def _replicate_means(
     return [list(of_sweep) for of_sweep in zip(*found, strict=True)]
 
 
-def _follow_rows(
+def _summarise_lines(
     study: Study,
     engine: Engine,
     provenance: Provenance,
     lines: Mapping[int, Axis],
     means: Mapping[int, Means],
     rows: Block | None,
-    in_one_pass: bool,
+    one_pass: bool,
     drawn: bool,
-) -> dict[int, all_rows.RowCurves]:
+) -> dict[int, CurveSummary]:
     """Each line's percentiles, and its curves for `rows`, which may have been `drawn` from the study's."""
     if not lines:
         return {}
     axes, bounds, kept = list(lines.values()), bounds_of(provenance), None
-    if in_one_pass:
+    if one_pass:
         if rows is not None and drawn:
             kept = sample_positions(study.rows.n_rows, len(rows), study.seed)
-        known = [means.get(number) for number in lines]
-        n_outputs = len(provenance.outputs)
-        found = list(
-            all_rows.from_held_curves(
-                study, engine, axes, known, kept=kept, n_outputs=n_outputs, bounds=bounds
-            )
-        )
+        known, n_outputs = [means.get(number) for number in lines], len(provenance.outputs)
+        found = in_one_pass(study, engine, axes, known, kept=kept, n_outputs=n_outputs, bounds=bounds)
     else:
         # As many rows as the means took, which a tolerance may have made few.
         sample = study.sampled(int(max(means[number].sizes[1, 0] for number in lines)))
-        found = list(
-            all_rows.from_second_pass(sample, engine, axes, [means[k] for k in lines], bounds=bounds)
-        )
+        found = in_second_pass(sample, engine, axes, [means[number] for number in lines], bounds=bounds)
     if rows is not None and kept is None:
         distinct, order = each_once(rows)
         curves = engine.curves(distinct, [sweep_of([axis]) for axis in axes])
@@ -328,12 +325,12 @@ def _effect(
     means: Means,
     replicates: Sequence[Means],
     counts: np.ndarray,
-    followed: all_rows.RowCurves | None,
+    summary: CurveSummary | None,
     kept: KeptRows | None,
     predictions: np.ndarray | None,
 ) -> Effect:
     """For all rows, which are part 0, or for one group."""
-    individual = None if followed is None else followed.individual
+    individual = None if summary is None else summary.individual
     if kept is None or kept.block is None or individual is None:
         kept = predictions = None
     else:
@@ -356,7 +353,7 @@ def _effect(
         individual=individual,
         rows=kept,
         own_predictions=predictions,
-        percentiles=None if followed is None else followed.percentiles[part],
+        percentiles=None if summary is None else summary.percentiles[part],
         group=part - 1 if part else None,
     )
 
@@ -375,7 +372,7 @@ def _uncertainty(
     return Uncertainty.of_error(values, errors, bounds=bounds_of(provenance), degrees_of_freedom=freedom)
 
 
-class _Counter:
+class _WeightAtPoints:
     """How much weight lies at each grid point, from the sample of the data."""
 
     def __init__(self, study: Study) -> None:

@@ -17,12 +17,12 @@ def _bin_of(gap: float, inverse_scale: float, n_bins: int) -> np.int32:
 def add_to_histograms(
     curves: np.ndarray,  # (points, rows)
     base: int,
-    weights: np.ndarray,  # (rows,)
+    weights: np.ndarray,  # int64 (rows,)
     first_bins: np.ndarray,  # int32 (rows,): where the bins of each row's group start
     n_bins: int,
     centres: np.ndarray,  # (2, points): of the values, and of their changes from the base
     scales: np.ndarray,  # (2, points)
-    histograms: np.ndarray,  # (points, 2, groups * bins)
+    histograms: np.ndarray,  # int64 (points, 2, groups * bins)
     scratch: np.ndarray,  # uint32 (2, rows)
 ) -> None:
     at_base, plain_bins, centred_bins = curves[base], scratch[0], scratch[1]

@@ -11,6 +11,8 @@ from paribus.data.axes import Setting
 from paribus.data.rows import Block
 from paribus.engines.base import Engine, Swap
 from paribus.methods.study import Study
+from paribus.models.model import Model
+from paribus.models.structure import Averaged, Combined, Prepared, Trees
 from paribus.results.kept_rows import KeptRows
 
 _TRIED_ROWS = 128
@@ -50,22 +52,39 @@ def keep_rows(study: Study, engine: Engine, rows: Block, *, chosen: bool = False
     )
 
 
+def may_drop(model: Model, positions: Sequence[int]) -> bool:
+    """False where the columns are known to reach trees or a linear model, with or without an effect."""
+    structure = model.structure
+    if isinstance(structure, Prepared):
+        if structure.dependencies is None or structure.step.foreign:
+            return True
+        derived = structure.dependencies.derived(positions)[0].tolist()
+        return not derived or may_drop(structure.inner, derived)
+    if isinstance(structure, Combined | Averaged):
+        return all(may_drop(member, positions) for member in structure.members)
+    return not (isinstance(structure, Trees) or hasattr(model.estimator, "coef_"))
+
+
 def _used_positions(study: Study, engine: Engine) -> list[int]:
-    """The columns whose change is seen to move a prediction.
+    """The columns that are known to reach the model, or whose change is seen to move a prediction.
 
     Only a trial can tell what the user's own code drops. It errs on the safe side: a column that it misses
     is left out of the result.
     """
     table, random = study.context.table, np.random.default_rng(0)
     rows = study.context.draw(_TRIED_ROWS, 0)
-    swaps = {}
+    known, swaps = [], {}
     for position in sorted(study.used_positions)[:_TRIED_COLUMNS]:
         column = table.try_read(position)
-        if column is not None:
+        if column is not None and not may_drop(study.model, (position,)):
+            known.append(position)
+        elif column is not None:
             # Each distinct value is as likely as any other, so that a rare one is tried too.
             firsts = np.unique(column.data, return_index=True)[1]
             setting = Setting((position,), (column.take(random.choice(firsts, len(rows))),), len(rows))
             swaps[position] = ((setting, np.arange(len(rows))),)
+    if not swaps:
+        return known
     own = engine.predict(rows)
 
     def moves(some: Sequence[Swap]) -> list[bool]:
@@ -76,4 +95,4 @@ def _used_positions(study: Study, engine: Engine) -> list[int]:
             return [True] if len(some) == 1 else [moves([swap])[0] for swap in some]
         return list(changes > 1e-12 * np.abs(own).max())
 
-    return list(compress(swaps, moves(list(swaps.values())))) if swaps else []
+    return sorted([*known, *compress(swaps, moves(list(swaps.values())))])

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import product
 from math import prod
 
@@ -10,11 +9,15 @@ import numpy as np
 
 from paribus.data.axes import Axis, match_points
 from paribus.data.bins import sum_by_cell
-from paribus.data.rows import Block, add
+from paribus.data.columns import Column
+from paribus.data.rows import Block, add_all
 from paribus.data.tables.base import scramble
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.methods.grouping import group_sizes
 from paribus.runtime.progress import progress
+from paribus.runtime.workers import run
+
+_FEW_ROWS = 10_000  # too few to be worth threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,9 +59,8 @@ class LocalEffects:
 class _Moves:
     """Where one axis puts each row. Step k leads from point k to point k + 1."""
 
-    def __init__(self, axis: Axis, block: Block) -> None:
-        column, last = block.column(axis.feature), len(axis) - 1
-        self.missing = column.missing
+    def __init__(self, axis: Axis, column: Column) -> None:
+        self.missing, last = column.missing, len(axis) - 1
         if axis.kind == "level" or last == 0:
             # A row takes part in the steps to the levels on both sides of its own.
             self.cell = np.where(self.missing, -1, match_points(axis.column, column))
@@ -76,9 +78,12 @@ def summarise(
     axes: Sequence[tuple[Axis, ...]], n_outputs: int, n_folds: int, engine: Engine, block: Block
 ) -> tuple[list[LocalEffects], np.ndarray]:
     """For each feature or pair, its local effects by group; and the groups' sizes."""
+    distinct_axes = list(dict.fromkeys(axis for some in axes for axis in some))
 
     def of_chunk(chunk: Block) -> list[LocalEffects]:
-        moves = {axis: _Moves(axis, chunk) for axis in dict.fromkeys(a for some in axes for a in some)}
+        columns = [(axis, chunk.column(axis.feature)) for axis in distinct_axes]
+        found = run(lambda task: _Moves(*task), columns, engine.threads if len(chunk) > _FEW_ROWS else 1)
+        moves = dict(zip(distinct_axes, found, strict=True))
         swaps = [
             tuple(zip((axis.setting for axis in some), points, strict=True))
             for some in axes
@@ -93,7 +98,7 @@ def summarise(
 
     width = sum(3 ** len(some) for some in axes) * (n_outputs + 1)
     chunks = list(block.chunks(max(5 * WORKING_CELLS // width, 512)))
-    return reduce(add, map(of_chunk, progress(chunks))), group_sizes(block)
+    return add_all(map(of_chunk, progress(chunks))), group_sizes(block)
 
 
 def _sum_differences(

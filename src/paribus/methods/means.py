@@ -1,13 +1,13 @@
 """Means of the rows' curves: over all rows, over a sample, or over as many as a tolerance needs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from math import inf
 
 import numpy as np
 
-from paribus.data.rows import Block, add, even_slices
+from paribus.data.rows import Block, add_all, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, size_of
 from paribus.methods.grouping import group_sizes, per_weight, with_total
 from paribus.methods.sampling import StratifiedSample, has_heavy_tail, influence_of
@@ -31,20 +31,13 @@ class Means:
 
 
 def estimate_means(
-    study: Study,
-    engine: Engine,
-    sweeps: Sequence[Sweep],
-    tolerance: float | None,
-    known: tuple[Block, Mapping[int, np.ndarray]] | None = None,
+    study: Study, engine: Engine, sweeps: Sequence[Sweep], tolerance: float | None = None
 ) -> list[Means]:
-    """`known` is all the rows, with their curves for some of the sweeps."""
-    found: dict[int, Means] = {}
-    if known is not None:
-        found = {number: mean_of_curves(known[0], curves) for number, curves in known[1].items()}
-    elif sweeps and study.rows is not study.data:
+    if not sweeps:
+        return []
+    if study.rows is not study.data:
         return _of_sample(study, engine, sweeps)
-    elif sweeps and tolerance is not None:
-        found = _to_tolerance(study, engine, sweeps, tolerance)
+    found = {} if tolerance is None else _to_tolerance(study, engine, sweeps, tolerance)
     remaining = [number for number in range(len(sweeps)) if number not in found]
     if remaining:
         totals, sizes = study.add_up(partial(_sums, [sweeps[number] for number in remaining]), engine)
@@ -108,7 +101,7 @@ def _moments(
         return np.array([plain.group_weights(), squared.group_weights()]), moments
 
     width = max(len(origin) * sum(map(size_of, sweeps)), sample.n_cells)
-    return reduce(add, map(of_piece, progress(even_slices(len(rows), max(3 * WORKING_CELLS // width, 16)))))
+    return add_all(map(of_piece, progress(even_slices(len(rows), max(3 * WORKING_CELLS // width, 16)))))
 
 
 def _sampled(sample: StratifiedSample, count: int, values: np.ndarray, errors: np.ndarray) -> Means:

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial, reduce
+from functools import partial
 from math import prod
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.data.grids import make_axis
-from paribus.data.rows import Block, add
+from paribus.data.rows import Block, add_all
 from paribus.diagnostics.noise import fit_dispersion, mean_interval
 from paribus.diagnostics.totals import Family, Totals
 from paribus.engines import EngineName
@@ -228,7 +228,7 @@ def _summarise(
     family: Family, requests: Sequence[Request], sweeps: Sequence[Sweep], engine: Engine, block: Block
 ) -> Any:
     chunks = block.chunks(max(WORKING_CELLS // Totals.count(len(family.mean)), 256))
-    binned = reduce(add, (_add_up_bins(family, requests, engine, chunk) for chunk in chunks))
+    binned = add_all(_add_up_bins(family, requests, engine, chunk) for chunk in chunks)
     return binned, engine.sums(block, sweeps) if sweeps else [], group_sizes(block)
 
 

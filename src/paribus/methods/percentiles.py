@@ -3,7 +3,7 @@
 Percentiles are read from a histogram at each point, since histograms add up over blocks and partitions.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -12,25 +12,23 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.rows import Block, sample_positions
 from paribus.engines.base import WORKING_CELLS, Engine, rounding
-from paribus.methods.grouping import group_sizes, with_total
+from paribus.methods import row_curves
+from paribus.methods.grouping import group_sizes, per_weight, with_total
 from paribus.methods.means import Means, mean_of_curves
 from paribus.methods.study import Study
 from paribus.results.effects import RowPercentiles
 from paribus.results.relative import default_point
 from paribus.results.uncertainty import Bounds
-from paribus.runtime.progress import progress
-from paribus.runtime.workers import run
 
 LEVELS = (5, 25, 50, 75, 95)
 _PILOT_ROWS = 256  # whose curves place the bins
 _MOST_BINS, _FEWEST_BINS = 1_025, 65  # odd, so that the centre has a bin
 _HISTOGRAM_CELLS = 2 * WORKING_CELLS
-_HELD_CELLS = 4 * WORKING_CELLS
 _FLAT_SLOPE = 1e-3  # of a row's curve on the mean: any less steep is not a move
 
 
 @dataclass(frozen=True, eq=False)
-class RowCurves:
+class CurveSummary:
     """What is kept of one feature's curves."""
 
     means: Means
@@ -42,10 +40,12 @@ def suits_one_pass(study: Study, engine: Engine, axes: Sequence[Axis], n_outputs
     """Whether to hold whole features' curves, so that their means need no pass of their own."""
     # An additive engine's means cost less than it would lose by taking a few features at a time.
     points = sum(map(len, axes)) if engine.additive else max(map(len, axes))
-    return study.rows.in_memory is not None and study.rows.n_rows * n_outputs * points <= _HELD_CELLS
+    return (
+        study.rows.in_memory is not None and study.rows.n_rows * n_outputs * points <= row_curves.HELD_CELLS
+    )
 
 
-def from_held_curves(
+def in_one_pass(
     study: Study,
     engine: Engine,
     axes: Sequence[Axis],
@@ -54,51 +54,37 @@ def from_held_curves(
     kept: np.ndarray | None,
     n_outputs: int,
     bounds: Bounds,
-) -> Iterator[RowCurves]:
+) -> list[CurveSummary]:
     """The means that are not known come from the curves too, as do those of the rows at the places `kept`."""
     assert study.rows.in_memory is not None
-    rows = study.grouped(study.rows.in_memory)
-    pilot = sample_positions(len(rows), _PILOT_ROWS, study.seed)
+    block = study.grouped(study.rows.in_memory)
+    pilot = sample_positions(len(block), _PILOT_ROWS, study.seed)
 
-    def summarise(task: tuple[int, np.ndarray]) -> RowCurves:
-        number, curves = task
+    def summarise(number: int, rows: Block, curves: np.ndarray) -> CurveSummary:
         mean = means[number] or mean_of_curves(rows, curves)
         bins = _Bins(engine, axes[number], curves[:, pilot], mean)
-        counts = bins.empty()
-        bins.count(rows, curves, counts)
-        percentiles = bins.read(counts, group_sizes(rows), bounds)
-        return RowCurves(mean, percentiles, None if kept is None else curves[:, kept])
+        counter = _Counter(bins, rows)
+        counter.add(rows, curves)
+        percentiles = bins.read(counter.counts(), group_sizes(rows), bounds)
+        return CurveSummary(mean, percentiles, None if kept is None else curves[:, kept])
 
-    for batch in _batches([len(rows) * n_outputs * len(axis) for axis in axes], _HELD_CELLS):
-        curves = engine.curves(rows, [(axes[number].setting,) for number in batch])
-        yield from run(summarise, list(zip(batch, curves, strict=True)), engine.threads)
-        del curves
+    return row_curves.summarise_curves(
+        engine, block, axes, summarise, n_outputs=n_outputs, fewest_rows=len(block)
+    )
 
 
-def from_second_pass(
+def in_second_pass(
     study: Study, engine: Engine, axes: Sequence[Axis], means: Sequence[Means], *, bounds: Bounds
-) -> Iterator[RowCurves]:
-    pilot = study.rows.draw(_PILOT_ROWS, study.seed)
+) -> list[CurveSummary]:
+    pilot, summaries = study.rows.draw(_PILOT_ROWS, study.seed), []
     cells = [min(_histogram_cells(mean) * _MOST_BINS, _HISTOGRAM_CELLS) for mean in means]
-    for batch in _batches(cells, _HISTOGRAM_CELLS):
+    for batch in row_curves.batches(cells, _HISTOGRAM_CELLS):
         curves = engine.curves(pilot, [(axes[number].setting,) for number in batch])
         all_bins = [_Bins(engine, axes[k], some, means[k]) for k, some in zip(batch, curves, strict=True)]
         all_counts, sizes = study.add_up(partial(_count, all_bins), engine)
         for number, bins, counts in zip(batch, all_bins, all_counts, strict=True):
-            yield RowCurves(means[number], bins.read(counts, sizes, bounds))
-
-
-def _batches(sizes: Sequence[int], most: int) -> Iterator[list[int]]:
-    """Runs of numbers whose sizes add up to no more than `most`, or are single."""
-    batches: list[list[int]] = []
-    total = most + 1
-    for number, size in enumerate(sizes):
-        if total + size > most:
-            batches.append([])
-            total = 0
-        batches[-1].append(number)
-        total += size
-    return progress(batches, [sum(sizes[number] for number in batch) for batch in batches])
+            summaries.append(CurveSummary(means[number], bins.read(counts, sizes, bounds)))
+    return summaries
 
 
 def _histogram_cells(means: Means) -> int:
@@ -106,31 +92,34 @@ def _histogram_cells(means: Means) -> int:
     return int(2 * means.values[1:].size)
 
 
-_Counts = tuple[np.ndarray, np.ndarray]  # as `_Bins.empty`
+# Weights: the histograms (groups, outputs, points, 2, bins), of values and of changes from the base; and that
+# of the rows (2, groups, outputs) that move against the mean of all rows, and against their own group's.
+_Counts = tuple[np.ndarray, np.ndarray]
 
 
 def _count(all_bins: Sequence["_Bins"], engine: Engine, block: Block) -> tuple[list[_Counts], np.ndarray]:
-    all_counts = [bins.empty() for bins in all_bins]
-    width = sum(bins.centres[:, 0].size for bins in all_bins)
-    for piece in progress(list(block.chunks(max(_HELD_CELLS // width, 16)))):
-        curves = engine.curves(piece, [(bins.setting,) for bins in all_bins])
-        tasks = list(zip(all_bins, [piece] * len(curves), curves, all_counts, strict=True))
-        list(run(lambda task: _Bins.count(*task), tasks, engine.threads))
-        del curves, tasks
-    return all_counts, group_sizes(block)
+    counters = [_Counter(bins, block) for bins in all_bins]
+    row_curves.summarise_curves(
+        engine,
+        block,
+        [bins.axis for bins in all_bins],
+        lambda number, rows, curves: counters[number].add(rows, curves),
+        n_outputs=len(all_bins[0].centres),
+    )
+    return [counter.counts() for counter in counters], group_sizes(block)
 
 
 class _Bins:
     """The bins at each point of one feature, placed by the curves (outputs, rows, points) of a few rows."""
 
     def __init__(self, engine: Engine, axis: Axis, pilot: np.ndarray, means: Means) -> None:
-        self.setting, self.base = axis.setting, default_point(axis)
+        self.axis, self.base = axis, default_point(axis)
         self.n_groups = len(means.values) - 1
         self.n_bins = int(np.clip(_HISTOGRAM_CELLS // _histogram_cells(means), _FEWEST_BINS, _MOST_BINS)) | 1
         rising = np.sort(np.stack([pilot, pilot - pilot[..., [self.base]]], axis=1), axis=2)
         last = pilot.shape[1] - 1
         low, middle, high = (rising[:, :, round(last * share)] for share in (0.05, 0.5, 0.95))
-        # Where these rows all agree, others need not.
+        # The bins keep some width where these rows all agree, since others need not.
         least = 0.02 * (high[:, 0].max(axis=1) - low[:, 0].min(axis=1)) + 1e-9 * np.abs(pilot).max() + 1e-300
         self.centres = np.ascontiguousarray(middle)  # (outputs, 2, points)
         self.scales = np.ascontiguousarray(np.maximum((high - low) / 2, least[:, None, None]))
@@ -145,43 +134,10 @@ class _Bins:
         precision = 1e-6 if rounding(engine.model, pilot) > 1e-9 else 1e-13
         self.flat = np.clip(precision * size / np.where(moving, height, np.inf), _FLAT_SLOPE, 0.5)
 
-    def empty(self) -> _Counts:
-        """The histograms, and by group the weight against the mean of all rows and against its own."""
-        n_outputs, _, n_points = self.centres.shape
-        histograms = np.zeros((n_outputs, n_points, 2, self.n_groups, self.n_bins))
-        return histograms, np.zeros((2, self.n_groups, n_outputs))
-
-    def count(self, rows: Block, curves: np.ndarray, counts: _Counts) -> None:
-        from paribus.methods.histogram_kernel import add_to_histograms  # loads numba
-
-        histograms, against = counts
-        weights = np.array(rows.weights_or_ones(), float)  # a read-only array would compile the kernel anew
-        groups = rows.group_numbers()
-        first_bins, scratch = (groups * self.n_bins).astype(np.int32), np.empty((2, len(rows)), np.uint32)
-        for output, by_row in enumerate(curves):
-            by_point = np.require(by_row.T, float, ["C", "W"])
-            add_to_histograms(
-                by_point,
-                self.base,
-                weights,
-                first_bins,
-                self.n_bins,
-                self.centres[output],
-                self.scales[output],
-                histograms[output].reshape(len(by_point), 2, -1),
-                scratch,
-            )
-            directions = self.directions[:, output]
-            # A direction sums to zero only roughly, which would matter under a large constant.
-            slopes = directions @ by_point - directions.sum(axis=1)[:, None] * by_point[self.base]
-            falls = slopes < -self.flat[:, output, None]
-            for kind, falling in enumerate([falls[0], falls[groups + 1, np.arange(len(groups))]]):
-                against[kind, :, output] += np.bincount(groups, weights * falling, self.n_groups)
-
     def read(self, counts: _Counts, sizes: np.ndarray, bounds: Bounds) -> list[RowPercentiles]:
-        histograms, against = np.moveaxis(counts[0], 3, 0), counts[1]
-        shares = np.concatenate([against[0].sum(axis=0, keepdims=True), against[1]])
-        shares /= np.where(sizes[0] > 0, sizes[0], np.nan)[:, None]
+        """For all rows, then for each group."""
+        histograms, against = counts
+        shares = per_weight(np.concatenate([against[0].sum(axis=0, keepdims=True), against[1]]), sizes)
         found = []
         for part, counted in enumerate(histograms if self.n_groups == 1 else with_total(histograms)):
             below = counted.cumsum(axis=-1)  # (outputs, points, 2, bins)
@@ -195,3 +151,46 @@ class _Bins:
             plain, centred = np.clip(values[:, :, 0], *bounds), values[:, :, 1].copy()
             found.append(RowPercentiles(LEVELS, plain, centred, shares[part], int(sizes[1, part])))
         return found * 2 if self.n_groups == 1 else found
+
+
+class _Counter:
+    """Fills one feature's histograms from the pieces of a block."""
+
+    def __init__(self, bins: _Bins, block: Block) -> None:
+        n_outputs, _, n_points = bins.centres.shape
+        self._bins = bins
+        # Weights are counted as whole multiples of a tiny unit. Where most rows fall in one bin, as the
+        # changes of an additive feature do, adding floats to it would take twice as long.
+        self._unit = 2.0 ** (np.frexp(block.group_weights().sum())[1] - 62)
+        self._histograms = np.zeros((n_outputs, n_points, 2, bins.n_groups, bins.n_bins), np.int64)
+        self._against = np.zeros((2, bins.n_groups, n_outputs))
+
+    def add(self, rows: Block, curves: np.ndarray) -> None:
+        from paribus.methods.histogram_kernel import add_to_histograms  # loads numba
+
+        bins, weights, groups = self._bins, rows.weights_or_ones(), rows.group_numbers()
+        units, first_bins = (weights / self._unit).astype(np.int64), (groups * bins.n_bins).astype(np.int32)
+        for output, by_row in enumerate(curves):
+            by_point = np.require(by_row.T, float, ["C", "W"])  # any other would compile the kernel anew
+            add_to_histograms(
+                by_point,
+                bins.base,
+                units,
+                first_bins,
+                bins.n_bins,
+                bins.centres[output],
+                bins.scales[output],
+                self._histograms[output].reshape(len(by_point), 2, -1),
+                np.empty((2, len(rows)), np.uint32),
+            )
+            parts = slice(1 if bins.n_groups == 1 else None)  # a single group's mean is that of all rows
+            directions = bins.directions[parts, output]
+            # A direction sums to zero only roughly, which would matter under a large constant.
+            slopes = directions @ by_point - directions.sum(axis=1)[:, None] * by_point[bins.base]
+            falls = slopes < -bins.flat[parts, output, None]
+            in_own_group = falls[0] if bins.n_groups == 1 else falls[groups + 1, np.arange(len(rows))]
+            for against, falling in zip(self._against, (falls[0], in_own_group), strict=True):
+                against[:, output] += np.bincount(groups[falling], weights[falling], bins.n_groups)
+
+    def counts(self) -> _Counts:
+        return np.moveaxis(self._histograms * self._unit, 3, 0), self._against

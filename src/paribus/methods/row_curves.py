@@ -1,12 +1,12 @@
 """Going through every row's curve, in pieces that fit in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import partial, reduce
+from functools import partial
 
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.data.rows import Block, Summary, add, even_slices
+from paribus.data.rows import Block, Summary, add_all, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import run
@@ -39,7 +39,7 @@ def summarise_curves(
     summaries = []
     for numbers in batches(widths, HELD_CELLS // min(len(block), fewest_rows)):
         pieces = even_slices(len(block), max(HELD_CELLS // sum(widths[number] for number in numbers), 16))
-        summaries += reduce(add, map(partial(of_piece, numbers), progress(pieces)))
+        summaries += add_all(map(partial(of_piece, numbers), progress(pieces)))
     return summaries
 
 

@@ -1,6 +1,5 @@
 """Interventional SHAP values."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, cast
@@ -17,7 +16,7 @@ from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale, resolution, rounding
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
-from paribus.methods.kept_rows import rows_at
+from paribus.methods.kept_rows import may_drop, rows_at
 from paribus.methods.means import predicted_sums
 from paribus.methods.options import (
     Columns,
@@ -32,7 +31,6 @@ from paribus.methods.options import (
 )
 from paribus.methods.study import Study, begin
 from paribus.models.model import Model
-from paribus.models.structure import Averaged, Combined, Prepared, Trees
 from paribus.results.base import ByFeature
 from paribus.results.kept_rows import KeptRows, without_unused_levels
 from paribus.results.shap import ShapValues
@@ -187,7 +185,7 @@ def shap_of(
     dropped = [
         feature
         for feature, no_effect in zip(everything, is_zero, strict=True)
-        if no_effect and feature not in asked and _may_drop(study.model, feature.positions)
+        if no_effect and feature not in asked and may_drop(study.model, feature.positions)
     ]
     return ShapValues(
         values=np.ascontiguousarray(values),
@@ -225,19 +223,6 @@ def _error_of_sum(model: Model, values: np.ndarray, base: np.ndarray, own: np.nd
     error = float(np.abs(values.sum(axis=2) + base[:, None] - own).max())
     size = max(np.abs(part).max() for part in (values, base, own))
     return 0.0 if error <= 4 * rounding(model, own) * size else error
-
-
-def _may_drop(model: Model, positions: Sequence[int]) -> bool:
-    """False where the columns are known to reach trees or a linear model, with or without an effect."""
-    structure = model.structure
-    if isinstance(structure, Prepared):
-        if structure.dependencies is None or structure.step.foreign:
-            return True
-        derived = structure.dependencies.derived(positions)[0].tolist()
-        return not derived or _may_drop(structure.inner, derived)
-    if isinstance(structure, Combined | Averaged):
-        return all(_may_drop(member, positions) for member in structure.members)
-    return not (isinstance(structure, Trees) or hasattr(model.estimator, "coef_"))
 
 
 def _kept_column(rows: Block, feature: Feature, *, blank: bool) -> Column:

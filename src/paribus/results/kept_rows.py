@@ -21,7 +21,7 @@ class KeptRows:
     index : ndarray of shape (rows,)
         Their positions in X.
     columns : mapping
-        From its name to each column that the model was seen to react to.
+        From its name to each column that the model is known, or was seen, to use.
     total : int
         How many rows X has.
     chosen : bool
