@@ -8,9 +8,10 @@ import pytest
 import skrub
 from feature_engine import discretisation, encoding, imputation, selection
 from scipy import sparse
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 from sklearn.compose import make_column_transformer
 from sklearn.decomposition import PCA, TruncatedSVD
+from sklearn.ensemble import HistGradientBoostingRegressor
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import Ridge
@@ -150,15 +151,37 @@ def test_a_step_that_learns_levels_or_extremes_anew_is_refused(step):
         pb.partial_dependence(model, MIXED)
 
 
-def test_a_code_for_missing_holds_in_x_only_where_numbers_are_passed_on():
-    def last_point(step, table, value):
-        model = make_pipeline(step, extreme().set_params(missing=-999)).fit(table, Y + 5 * (X["b"] > 1.3))
-        effect = pb.partial_dependence(model, table, "a", grid=3)["a"]
-        assert np.isnan(effect.grid[0][-1])
-        assert effect.values[0, -1] == pytest.approx(model.predict(table.assign(a=value)).mean(), rel=1e-5)
+CODED = MIXED.assign(a=X["a"].mask(X["b"] > 1.3, -999))
 
-    last_point(branches(), MIXED.assign(a=X["a"].mask(X["b"] > 1.3, -999)), -999.0)
-    last_point(SimpleImputer(), X.assign(a=X["a"].mask(X["b"] > 1.3)), np.nan)
+
+@pytest.mark.parametrize(
+    ("step", "table", "missing"),
+    [
+        (branches(), CODED, -999.0),
+        (branches((StandardScaler(), ["b"])), CODED, -999.0),
+        (branches((SimpleImputer(), ["c"]), (PCA(1), ["b", "c"])), CODED, -999.0),
+        (SimpleImputer(), X.assign(a=X["a"].mask(X["b"] > 1.3)), np.nan),
+    ],
+)
+def test_a_code_for_missing_holds_in_each_column_that_is_passed_on(step, table, missing):
+    model = make_pipeline(step, extreme().set_params(missing=-999)).fit(table, Y + 5 * (X["b"] > 1.3))
+    effect = pb.partial_dependence(model, table, "a", grid=3)["a"]
+    assert effect.engine == "trees" and effect.grid[0][0] > -9 and np.isnan(effect.grid[0][-1])
+    assert effect.values[0, -1] == pytest.approx(model.predict(table.assign(a=missing)).mean(), rel=1e-5)
+
+
+def test_a_code_for_missing_is_a_number_to_a_scaler_or_to_another_model():
+    booster = extreme().set_params(missing=-999)
+    scaled = make_pipeline(branches((StandardScaler(), ["a"]), ("passthrough", ["a"])), clone(booster))
+    assert view(scaled.fit(CODED, Y)).missing_codes == {1: -999, 2: -999}
+    product = pb.combine(np.multiply, booster.fit(X[["a", "b"]], Y), Ridge().fit(X[["c", "a"]], Y))
+    assert view(product).missing_codes == {1: -999}
+
+
+def test_text_that_is_passed_through_to_trees():
+    steps = make_column_transformer((StandardScaler(), ["a", "b"]), remainder="passthrough")
+    model = make_pipeline(steps, HistGradientBoostingRegressor(max_iter=3, categorical_features=[3]))
+    check_all(model.fit(MIXED, Y + (MIXED["kind"] == "y")), oracle.predictor(model), MIXED)
 
 
 def test_an_absent_entry_is_zero_to_a_step_that_mixes_columns():

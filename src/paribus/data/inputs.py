@@ -65,7 +65,7 @@ def _open(X: Any, schema: Schema, arguments: Mapping[str, Any], seed: int) -> tu
         Roles.of,
         expected=schema.columns or schema.n_columns,
         spell=schema.spell,
-        missing_code=schema.missing_code,
+        missing_codes=schema.missing_codes,
     )
     data: Dataset
     if "dask.dataframe" in sys.modules and isinstance(X, sys.modules["dask.dataframe"].DataFrame):

@@ -79,7 +79,7 @@ class _Layout:
     n_given: int
     places: Mapping[str, Sequence[int]]  # the columns of each role that is not given as an array
     unused: Sequence[int]
-    missing_code: float | None
+    missing_codes: Mapping[int, float] | None
     dtypes: Sequence[Any] = ()
 
     @classmethod
@@ -102,12 +102,12 @@ class _Layout:
             n_given=len(roles.given),
             places=places,
             unused=[kept.index(place) for place in carried],
-            missing_code=roles.missing_code,
+            missing_codes=roles.missing_codes,
         )
 
     def block(self, frame: pd.DataFrame, arrays: Arrays, first_row: int) -> Block:
         table = as_table(cast(frame, self.dtypes))
-        roles = Roles(table.names, range(self.n_given), {**self.places, **arrays}, self.missing_code)
+        roles = Roles(table.names, range(self.n_given), {**self.places, **arrays}, self.missing_codes)
         unused = {table.names[place]: table.read(place) for place in self.unused}
         return replace(roles.block(table, first_row), unused=unused)
 

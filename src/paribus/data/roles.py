@@ -59,7 +59,7 @@ class Roles:
     names: Sequence[Hashable]  # the columns of X
     given: Sequence[int]  # the places in X of the model's columns, in its order
     sources: Sources
-    missing_code: float | None = None  # the model's
+    missing_codes: Mapping[int, float] | None = None  # the model's
 
     @classmethod
     def of(
@@ -68,7 +68,7 @@ class Roles:
         arguments: Mapping[str, Any],
         expected: Sequence[Hashable] | int | None,
         spell: Callable[[Hashable], Hashable] | None = None,
-        missing_code: float | None = None,
+        missing_codes: Mapping[int, float] | None = None,
     ) -> "Roles":
         """`expected` is the model's column names, or failing those their number, if either is known."""
         places = {name: place for place, name in enumerate(names)}
@@ -81,7 +81,7 @@ class Roles:
             given = _match(names, expected, spell or (lambda name: name))
         else:
             given = _in_order(names, sources, len(expected) if isinstance(expected, Sequence) else expected)
-        return cls(names, given, sources, missing_code)
+        return cls(names, given, sources, missing_codes)
 
     def places(self, *roles: str) -> list[int]:
         """The columns of X that serve in these roles."""
@@ -101,8 +101,8 @@ class Roles:
 
     def block(self, table: Table, first_row: int = 0) -> Block:
         given = table if list(self.given) == list(range(len(table.names))) else table.select(self.given)
-        if self.missing_code is not None:
-            given = CodedTable(given, dict.fromkeys(range(len(self.given)), self.missing_code))
+        if self.missing_codes:
+            given = CodedTable(given, self.missing_codes)
 
         def read(role: str, source: int | Column) -> Column:
             if isinstance(source, Column):

@@ -1,7 +1,7 @@
 """What a model expects of its table."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 # By position, the training levels of the columns that a model took as categories or text, where known.
 KnownLevels = Callable[[], Mapping[int, tuple[Hashable, ...]]]
@@ -18,4 +18,5 @@ class Schema:
     # Where it keeps only hashes of its levels: from a position and levels to False if it knows none of them.
     may_know: Callable[[int, Sequence[Hashable]], bool] | None = None
     absent_is_missing: bool = False  # what an absent entry of a sparse matrix means: missing, or zero
-    missing_code: float | None = None  # a number that it takes for missing, such as -999
+    # By position, a number that it takes for missing in that column, such as -999.
+    missing_codes: Mapping[int, float] = field(default_factory=dict)

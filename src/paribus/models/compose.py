@@ -28,6 +28,7 @@ from paribus.models.structure import (
     Trees,
     TwoScales,
     children,
+    reached_columns,
 )
 
 _MOST_DENSE_COLUMNS = 512
@@ -104,7 +105,7 @@ def prefixed(step: Step, dependencies: Dependencies | None, inner: Model) -> Mod
         may_know=None,
         # A step that mixes columns takes an absent entry for zero, whatever the model behind it does.
         absent_is_missing=inner.absent_is_missing and dependencies is not None and dependencies.column_wise,
-        missing_code=None,
+        missing_codes={},
         thread_safe=inner.thread_safe and not step.foreign,
         foreign=inner.foreign or step.foreign,
         replicates=None,
@@ -159,6 +160,12 @@ def columns_for(model: Model, X: Any) -> Any:
     table = as_table(X, absent_is_missing=model.absent_is_missing)
     positions = list(Roles.of(table.names, {}, model.columns, model.spell).given)
     return X if positions == list(range(len(table.names))) else table.select(positions).native
+
+
+def on_columns(step: Step, positions: Sequence[int], inner: Model) -> Model:
+    """A model behind a step that only selects these columns."""
+    found = prefixed(step, Dependencies.one_each(positions), inner)
+    return replace(found, missing_codes={positions[j]: code for j, code in inner.missing_codes.items()})
 
 
 def inherit_levels(outer: Model, inner: Model, sources: Mapping[int, int]) -> Model:
@@ -250,7 +257,7 @@ def with_members(outer: Model, structure: Structure, members: Sequence[Model]) -
         outer,
         structure=structure,
         absent_is_missing=all(member.absent_is_missing for member in members),
-        missing_code=shared([member.missing_code for member in members]),
+        missing_codes=_shared_missing_codes(members),
         trained_with_offset=any(member.trained_with_offset for member in members),
         precision=max(outer.precision, *(member.precision for member in members)),
         foreign=any(member.foreign for member in members) or getattr(structure, "foreign", False),
@@ -260,6 +267,17 @@ def with_members(outer: Model, structure: Structure, members: Sequence[Model]) -
             n_columns = outer.n_columns or member.n_columns or 0
             outer = inherit_levels(outer, member, {j: j for j in range(n_columns)})
     return outer
+
+
+def _shared_missing_codes(members: Sequence[Model]) -> dict[int, float]:
+    """Those of the columns in which all members that read the column take the same number for missing."""
+    codes = {j: code for member in members for j, code in member.missing_codes.items()}
+    for member in members if codes else ():
+        reached = reached_columns(member, max(codes, default=0) + 1)
+        codes = {
+            j: code for j, code in codes.items() if j not in reached or member.missing_codes.get(j) == code
+        }
+    return codes
 
 
 def _predict_combined(structure: Combined, table: Any) -> np.ndarray:

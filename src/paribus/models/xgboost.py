@@ -74,7 +74,7 @@ def view(model: Any) -> Model:
         categorical=frozenset(j for j, kind in enumerate(booster.feature_types or ()) if kind == "c"),
         levels=partial(_levels, booster),
         absent_is_missing=True,
-        missing_code=None if np.isnan(missing := _missing(model)) else missing,
+        missing_codes={} if np.isnan(code := _missing(model)) else dict.fromkeys(range(n_columns), code),
         precision=1e-5,
     )
     return taking_text(found) if found.categorical else found

@@ -46,5 +46,5 @@ def _with_own_conversion(one: MatchedModel, differing: Collection[str]) -> Model
         columns=tuple(one.names),
         n_columns=len(one.names),
         categorical=one.model.categorical | {j for j, name in enumerate(one.names) if name in differing},
-        missing_code=one.model.missing_code,
+        missing_codes=one.model.missing_codes,
     )

@@ -9,7 +9,6 @@ import numpy as np
 
 from paribus.data.tables import as_table
 from paribus.models import compose, view
-from paribus.models.dependencies import Dependencies
 from paribus.models.estimator_methods import shares_as_classes
 from paribus.models.model import Model, ModelLike, Replicates
 from paribus.models.predictions import as_response
@@ -213,9 +212,7 @@ def _on_one_table(members: Sequence[Model]) -> tuple[Model, ...]:
 
 
 def _on_columns(member: Model, positions: Sequence[int]) -> Model:
-    step = Step(_SELECTION, partial(_by_name, member))
-    found = compose.prefixed(step, Dependencies.one_each(positions), member)
-    found = replace(found, missing_code=member.missing_code)
+    found = compose.on_columns(Step(_SELECTION, partial(_by_name, member)), positions, member)
     return compose.inherit_levels(found, member, dict(enumerate(positions)))
 
 

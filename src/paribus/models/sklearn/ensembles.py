@@ -12,7 +12,6 @@ from scipy import sparse
 from paribus import models
 from paribus.models import combiners, compose, opaque
 from paribus.models.decisions import top_class, top_score
-from paribus.models.dependencies import Dependencies
 from paribus.models.estimator_methods import shares_as_classes, view_method
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
@@ -156,8 +155,7 @@ def view_chain(model: Any) -> Model:
 def _on_array(member: Model, positions: Sequence[int], dtype: Any = None) -> Model:
     """These wrappers turn any table into an array before a member sees it."""
     step = Step("conversion to an array", partial(_as_array, list(positions), dtype))
-    found = compose.prefixed(step, Dependencies.one_each(positions), member)
-    return replace(found, foreign=False, missing_code=member.missing_code)
+    return replace(compose.on_columns(step, positions, member), foreign=False)
 
 
 def _as_array(positions: list[int], dtype: Any, table: Any) -> Any:

@@ -72,18 +72,22 @@ def _behind(steps: Sequence[Any], info: StepInfo, inner: Model) -> Model:
         opaque.with_columns(compose.prefixed(step, info.dependencies, inner), steps[0]),
         categorical=frozenset(info.encoded),
         levels=partial(opaque.present_levels, listed),
-        missing_code=inner.missing_code if _passes_numbers_on(info) else None,
+        missing_codes=_missing_codes(info, inner),
     )
     return compose.inherit_levels(found, inner, info.intact)
 
 
-def _passes_numbers_on(info: StepInfo) -> bool:
-    """Whether every column of numbers reaches the model as it is, so that X has its code for missing."""
-    if info.dependencies is None or info.imputed:
-        return False
-    text = {j for j, levels in info.encoded.items() if levels is not None and isinstance(levels[0], str)}
-    pairs = zip(info.dependencies.outputs.tolist(), info.dependencies.sources.tolist(), strict=True)
-    return all(output in info.intact or source in text for output, source in pairs)
+def _missing_codes(info: StepInfo, inner: Model) -> dict[int, float]:
+    """A column has the model's code for missing if it reaches the model only as it is."""
+    if info.dependencies is None or not inner.missing_codes:
+        return {}
+    of_copies = {j: inner.missing_codes.get(j) for j in info.intact if j not in info.imputed}
+    codes = {}
+    for source in set(info.intact.values()):
+        outputs, _ = info.dependencies.derived([source])
+        if (code := compose.shared([of_copies.get(j) for j in outputs.tolist()])) is not None:
+            codes[source] = code
+    return codes
 
 
 @dataclass(frozen=True, eq=False)
