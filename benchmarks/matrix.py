@@ -30,7 +30,7 @@ from benchmarks.timing import best, describe_machine
 from tests import oracle
 
 SIZES = (200, 20_000, 2_000_000)
-DEPLOYED_SIZES = (200, 100_000)
+DEPLOYED_SIZES = (200, 50_000)
 CONTAINERS = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "NumPy": pd.DataFrame.to_numpy}
 MODELS = {
     "LightGBM": lambda: lightgbm.LGBMRegressor(n_estimators=150, num_leaves=48, verbose=-1),
@@ -38,6 +38,13 @@ MODELS = {
     "forest": lambda: ExtraTreesRegressor(20, min_samples_leaf=3, n_jobs=-1, random_state=0),
     "linear": lambda: make_pipeline(SimpleImputer(), StandardScaler(), LogisticRegression()),
 }
+
+
+def monotonicity(model, X, y):
+    several_classes = len(getattr(model, "classes_", ())) > 2
+    return pb.monotonicity(model, X, {0: 1, 1: -1}, output=0 if several_classes else None)
+
+
 FUNCTIONS = {
     "partial_dependence": lambda model, X, y: pb.partial_dependence(model, X),
     "surface": lambda model, X, y: pb.partial_dependence(model, X, (0, 1)),
@@ -49,7 +56,7 @@ FUNCTIONS = {
     "observed_vs_predicted": pb.observed_vs_predicted,
     "permutation_importance": pb.permutation_importance,
     "shap_dependence": lambda model, X, y: pb.shap_dependence(model, X, 0),
-    "monotonicity": lambda model, X, y: pb.monotonicity(model, X, {0: 1, 1: -1}),
+    "monotonicity": monotonicity,
     "report": pb.report,
 }
 DROP_IN = {

@@ -51,14 +51,17 @@ def as_numbers(X):
     if isinstance(X, np.ndarray) and X.dtype != object:
         return X.astype(float)
     frame = X.to_pandas() if hasattr(X, "to_pandas") else pd.DataFrame(X)
-    return np.column_stack(
-        [[_number(value) for value in frame.iloc[:, j].tolist()] for j in range(frame.shape[1])]
-    )
+    return np.column_stack([_numbers(column) for _, column in frame.items()])
+
+
+def _numbers(column):
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf":
+        return column.to_numpy(float)
+    codes, values = pd.factorize(column)
+    return np.array([*map(_number, values.tolist()), np.nan])[codes]
 
 
 def _number(value):
-    if pd.isna(value):
-        return np.nan
     if isinstance(value, str):
         return sum(map(ord, value)) % 7 / 3
     if isinstance(value, pd.Timedelta):

@@ -2,7 +2,6 @@
 
 import pickle
 
-import joblib
 import numpy as np
 import pytest
 
@@ -19,7 +18,7 @@ def given(name, engine):
     case, model = CASES[name], model_for(name, engine)
 
     def state():
-        return repr(case.X), as_numbers(case.X).tobytes(), joblib.hash((model, np.random.get_state()))  # noqa: NPY002
+        return repr(case.X), as_numbers(case.X).tobytes(), pickle.dumps((model, np.random.get_state()))  # noqa: NPY002
 
     before = state()
     yield case, model, oracle.predictor(model)
