@@ -74,6 +74,21 @@ GRADES = pd.Categorical(["low", "mid", "high", "top"], ["low", "mid", "high", "t
     [
         (EVEN, np.minimum(EVEN, 6.2), "Rises until about 6.2, then flat."),
         (EVEN, np.clip(EVEN, 3, 7), "Flat until about 3, rises until about 7, then flat."),
+        (
+            range(1, 13),
+            [0, 2, 3, 6, 9, 9, 9, 9, 9, 9, 7.6, 7.6],
+            "Rises until 5, is nearly flat until 10, then falls a little.",
+        ),
+        (
+            EVEN,
+            np.maximum(np.abs(EVEN - 5), 2),
+            "Falls until about 3, is nearly flat until about 7, then rises.",
+        ),
+        (
+            range(24),
+            np.arange(24) % 8 + np.arange(24) / 50,
+            "Goes up and down, highest at 23 and lowest at 0.",
+        ),
         (EVEN, 0.1 + 1e-17 * EVEN, "Flat."),
         (DAYS, np.minimum(np.arange(101), 60), "Rises until about 2020-03-01, then flat."),
         (

@@ -25,7 +25,7 @@ def test_a_log_link_is_judged_by_ratios_where_the_data_are(slope):
     pattern = pb.partial_dependence(model, SKEWED, "x")["x"].pattern
     verb, direction = ("Rises", "increasing") if slope > 0 else ("Falls", "decreasing")
     assert (pattern.kind, pattern.direction) == ("linear", direction)
-    words = rf"{verb} by a roughly steady percentage, rare values above about (\d+) aside; "
+    words = rf"{verb} by a roughly steady percentage, rare values above (\d+) aside; "
     words += "the highest is (.+) times the lowest"
     end, ratio = map(float, re.match(words, str(pattern)).groups())
     assert 0 < (end < SKEWED.x).mean() < 0.012

@@ -1,6 +1,7 @@
 """Each kind of finding, on a model for which its truth is known."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, PoissonRegressor, QuantileRegressor
 
@@ -37,11 +38,11 @@ def test_a_right_model_of_independent_features():
 
 def test_an_additive_model_without_y():
     report = review(additive, X)
-    assert finding(report, "add up").startswith("There are none")
+    assert finding(report, "add up").startswith("There are no interactions")
     assert finding(report, "relies most on dose").endswith("SHAP values.")
     assert finding(report, "No observed values")
     (strengths,) = cards_of(report)["interactions"][0]["versions"]
-    assert strengths["text"].startswith("There are none")
+    assert strengths["text"].startswith("There are no interactions")
     assert not strengths["charts"]
 
 
@@ -77,6 +78,24 @@ def test_an_impossible_ale_is_named_and_not_recommended():
     assert "prefer ALE" not in report.to_html()
 
 
+def test_ale_is_no_check_of_a_flag_or_of_levels():
+    data = X[["dose"]].assign(flag=X["dose"] + NOISE > 5, band=pd.cut(X["dose"] - NOISE, 3).astype(str))
+    report = review(lambda X: X["dose"] + 4 * X["flag"] + 4 * (X["band"] == data["band"][0]), data)
+    assert finding(report, "flag is correlated") and finding(report, "band is correlated")
+    assert finding(report, "against ALE").startswith("Check dose against")
+
+
+@pytest.mark.parametrize(
+    ("rare", "words"), [(np.arange(30, 60), "rare values"), (np.array(["30"] * 5), "rare levels")]
+)
+def test_a_range_covers_what_the_shape_does(rare, words):
+    data = pd.DataFrame({"x": np.append(np.arange(20_000) % 11, np.repeat(rare, 5)).astype(rare.dtype)})
+    model = pb.declare(lambda X: 0.1 * X["x"].astype(int), link="log", returns="margin")
+    text = finding(review(model, data, grid=None), "x: ")
+    assert text.endswith(f"at the {words}.")
+    assert_says(text.partition("the highest is")[2], np.e, 1, np.e, np.exp(0.1 * int(rare[-1])))
+
+
 def test_a_sentence_names_only_levels_that_are_drawn():
     levels = np.append(np.arange(len(X) - 12) % 30, [30] * 12)
     report = review(lambda X: X["code"].astype(float), X[["dose"]].assign(code=levels.astype(str)))
@@ -98,7 +117,7 @@ def test_counts_are_judged_by_deviance_with_their_offset():
     report = review(model, numbers, counts, offset=np.log(exposure))
     assert "Shuffling dose raises Poisson deviance" in report.findings[0]
     assert numbers_in(finding(report, "Over "))[1:] == pytest.approx([counts.mean()] * 2, abs=0.01)
-    assert finding(report, "There are none").endswith("multiply.")
+    assert finding(report, "There are no interactions").endswith("multiply.")
 
 
 def test_a_quantile_is_judged_by_its_coverage():

@@ -24,8 +24,10 @@ _MANY_AGAINST = 0.1  # of the rows
 _SWING = 0.2  # a smaller move back is a wiggle
 _SLOW_SWING = 0.08  # the same, once the curve is smoothed
 _DRIFT = 0.1  # the most that a flat stretch may climb
+_FLOOR = 0.03  # a valley's floor lies within this of its lowest point
 # Shares of the curve's width:
 _STRETCH = 0.2  # the shortest flat stretch
+_FLAT_FLOOR = 0.25  # the same, between a fall and a rise
 _SUDDEN = 0.1  # the widest step
 _LONG_TAIL = 0.1  # a shorter stretch of rare values cannot change the shape
 
@@ -87,12 +89,19 @@ class _Curve:
 
     def place(self, x: float) -> tuple[Any, str]:
         """A round value near this share of the width, and the words for it."""
-        nearest = int(np.abs(self.x - x).argmin())
+        if self.levels or len(self.x) <= 12:
+            return self.point(int(np.abs(self.x - x).argmin()), near=x)
+        return self._rounded(x)
+
+    def point(self, index: int, near: float | None = None) -> tuple[Any, str]:
+        """One of the points or, if that has many digits, a round value near it."""
+        value = only_value(self.points.take(slice(index, index + 1)))
+        if self.levels or len(spell(value)) <= 5 or (self.points.kind != "number" and len(self.x) <= 12):
+            return value, spell(value)
+        return self._rounded(self.x[index] if near is None else near)
+
+    def _rounded(self, x: float) -> tuple[Any, str]:
         data = self.points.data
-        if self.levels or len(data) <= 12:
-            value = only_value(self.points.take(slice(nearest, nearest + 1)))
-            if self.levels or len(spell(value)) <= 5 or self.points.kind != "number":
-                return value, spell(value)
         shares = np.clip([x - 0.005, x + 0.005], 0, 1)
         if data.dtype.kind in "iu":
             low, high = (int(data[0]) + round((int(data[-1]) - int(data[0])) * share) for share in shares)
@@ -126,29 +135,21 @@ def find_pattern(
     counts the same wherever it starts.
     """
     values = np.asarray(values, float)
-    points = _present_points(axis, values)
-    ratios = ratios and bool((values[points] > 0).all())
-    noise = _NEGLIGIBLE * (scale or 0)
-    if ratios and len(points):
-        noise = min(noise, (_NEGLIGIBLE_RATIO - 1) * values[points].min())
-    noise = max(noise, _rounding(values[points]))
-
+    points, ratios, noise = _usable(axis, values, scale, ratios)
+    judged, caveat = _common(axis, points, values, noise)
+    y = values[judged]
     if len(points) < 2:
-        sentence = "Flat: there is only one value" if len(points) else "Flat: there are no values"
-        pattern, judged, caveat = Pattern("flat", sentence), points, ""
-    else:
-        judged, caveat = (
-            _without_tails(axis, points) if axis.ordered else _common_levels(axis, points, values, noise)
+        pattern = Pattern(
+            "flat", "Flat: there is only one value" if len(points) else "Flat: there are no values"
         )
-        y = values[judged]
-        if np.ptp(y) <= noise:
-            pattern = Pattern("flat", "Flat" if np.ptp(y) <= _rounding(y) else "Nearly flat")
-        elif not axis.ordered:
-            pattern = _extremes(axis.values[points], values[points], y.min(), y.max())
-        else:
-            pattern = _shape(_Curve.of(axis, judged, y, logarithm=ratios))
-            if pattern.kind == "irregular" and np.ptp(y) <= noise * _SLIGHT / _NEGLIGIBLE:
-                pattern = Pattern("flat", "Nearly flat, with small ups and downs")
+    elif np.ptp(y) <= noise:
+        pattern = Pattern("flat", "Flat" if np.ptp(y) <= _rounding(y) else "Nearly flat")
+    elif not axis.ordered:
+        pattern = _extremes(axis.values[points], values[points], y.min(), y.max())
+    else:
+        pattern = _shape(_Curve.of(axis, judged, y, logarithm=ratios))
+        if pattern.kind == "irregular" and np.ptp(y) <= noise * _SLIGHT / _NEGLIGIBLE:
+            pattern = Pattern("flat", "Nearly flat, with small ups and downs")
 
     clauses = [pattern.sentence + caveat]
     if ratios and pattern.kind != "flat":
@@ -160,10 +161,30 @@ def find_pattern(
     return replace(pattern, sentence="; ".join(clauses) + ".", against=against)
 
 
-def _present_points(axis: Axis, values: np.ndarray) -> np.ndarray:
-    """The distinct points with a finite place and value, in rising order."""
-    usable = np.flatnonzero(np.isfinite(axis.column.floats()) & np.isfinite(values))
-    return np.asarray(usable[np.unique(axis.column.data[usable], return_index=True)[1]])
+def described_values(axis: Axis, values: np.ndarray, *, scale: float | None, ratios: bool) -> np.ndarray:
+    """Those that `find_pattern` speaks of: all but any at rare points, which it sets aside."""
+    points, _, noise = _usable(axis, values, scale, ratios)
+    described = values[_common(axis, points, values, noise)[0]]
+    return np.append(described, values[-1:] if axis.has_missing else [])
+
+
+def _usable(
+    axis: Axis, values: np.ndarray, scale: float | None, ratios: bool
+) -> tuple[np.ndarray, bool, float]:
+    """The distinct finite points in rising order, whether they have ratios, and the move that is negligible."""
+    finite = np.flatnonzero(np.isfinite(axis.column.floats()) & np.isfinite(values))
+    points = finite[np.unique(axis.column.data[finite], return_index=True)[1]]
+    ratios = ratios and bool((values[points] > 0).all())
+    noise = _NEGLIGIBLE * (scale or 0)
+    if ratios and len(points):
+        noise = min(noise, (_NEGLIGIBLE_RATIO - 1) * values[points].min())
+    return points, ratios, max(noise, _rounding(values[points]))
+
+
+def _common(axis: Axis, points: np.ndarray, values: np.ndarray, noise: float) -> tuple[np.ndarray, str]:
+    if len(points) < 2:
+        return points, ""
+    return _without_tails(axis, points) if axis.ordered else _common_levels(axis, points, values, noise)
 
 
 def _rounding(values: np.ndarray) -> float:
@@ -190,9 +211,9 @@ def _without_tails(axis: Axis, points: np.ndarray) -> tuple[np.ndarray, str]:
         return points, ""
     curve, ends = _Curve.of(axis, kept, np.zeros(len(kept))), []
     if first > 0:
-        ends.append(f"below {curve.place(0)[1]}")
+        ends.append(f"below {curve.point(0)[1]}")
     if last < len(points) - 1:
-        ends.append(f"above {curve.place(1)[1]}")
+        ends.append(f"above {curve.point(len(kept) - 1)[1]}")
     return kept, f", rare values {' and '.join(ends)} aside"
 
 
@@ -237,12 +258,8 @@ def _shape(curve: _Curve) -> Pattern:
     if len(turns) == 2:
         return _one_way(curve, rising=curve.y[turns[1]] > curve.y[turns[0]])
     if len(turns) == 3:
-        valley = curve.y[turns[1]] < curve.y[turns[0]]
-        value, words = curve.place(_bottom(curve.x, curve.y if valley else 1 - curve.y, *turns))
-        if valley:
-            return Pattern("u-shaped", f"Falls to a low at {words}, then rises", None, value)
-        return Pattern("inverted-u", f"Rises to a peak at {words}, then falls", None, value)
-    high, low = (curve.place(curve.x[index])[1] for index in (curve.y.argmax(), curve.y.argmin()))
+        return _one_turn(curve, *turns)
+    high, low = (curve.point(int(index))[1] for index in (curve.y.argmax(), curve.y.argmin()))
     trend = np.corrcoef(*curve.even())[0, 1]
     course = f"{'Rises' if trend > 0 else 'Falls'} unevenly" if abs(trend) > _TREND else "Goes up and down"
     return Pattern("irregular", f"{course}, highest at {high} and lowest at {low}")
@@ -279,11 +296,24 @@ def _turns(y: np.ndarray, swing: float) -> list[int]:
     return [*turns, high if heading > 0 else low]
 
 
-def _bottom(x: np.ndarray, y: np.ndarray, start: int, lowest: int, end: int) -> float:
-    """The middle of a valley's floor, which wiggles move less than they do its lowest point."""
-    floor = start + np.flatnonzero(y[start : end + 1] <= y[lowest] + 0.03)
+def _one_turn(curve: _Curve, start: int, turn: int, end: int) -> Pattern:
+    """It turns at the middle of the valley's floor, which wiggles move less than they do the lowest point."""
+    is_valley = curve.y[turn] < curve.y[start]
+    x, heights = curve.x, (curve.y - curve.y[turn]) * (1 if is_valley else -1)
+    floor, wider = (start + np.flatnonzero(heights[start : end + 1] <= most) for most in (_FLOOR, 3 * _FLOOR))
     middle = np.abs(x - (x[floor[0]] + x[floor[-1]]) / 2).argmin()
-    return float(x[middle if len(floor) > 2 and y[middle] <= y[lowest] + 0.05 else lowest])
+    value, words = curve.place(x[middle if len(floor) > 2 and heights[middle] <= 0.05 else turn])
+    there, back = ("falls", "rises") if is_valley else ("rises", "falls")
+    there, back = (
+        verb if heights[side] > _SWING else f"{verb} a little" for verb, side in ((there, start), (back, end))
+    )
+    sentence = f"{there} to a {'low' if is_valley else 'peak'} at {words}, then {back}"
+    # At three times the height, a parabola is 1.7 times as wide. A flat floor is hardly any wider.
+    is_flat = np.ptp(x[floor]) >= max(_FLAT_FLOOR, np.ptp(x[wider]) / 1.55)
+    if is_flat and heights[floor[0] : floor[-1]].max() <= _DRIFT:
+        since, until = (curve.place(x[side])[1] for side in floor[[0, -1]])
+        sentence = f"{there} until {since}, is nearly flat until {until}, then {back}"
+    return Pattern("u-shaped" if is_valley else "inverted-u", sentence[0].upper() + sentence[1:], None, value)
 
 
 def _one_way(curve: _Curve, rising: bool) -> Pattern:
@@ -353,12 +383,16 @@ def _ramp(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
     """The two corners of the flat, rising, flat line that fits best."""
     knots = x[::4]
     for _ in range(2):
-        starts, ends = (knots[index] for index in np.triu_indices(len(knots), 1))
-        ramps = np.clip((x - starts[:, None]) / (ends - starts)[:, None], 0, 1)
-        ramps -= ramps.mean(axis=1, keepdims=True)
-        best = np.argmax(ramps @ y / np.linalg.norm(ramps, axis=1))
-        knots = x[np.minimum(np.abs(x - starts[best]), np.abs(x - ends[best])) < 0.021]
-    return float(starts[best]), float(ends[best])
+        # A ramp is the difference of two hinges, so their products give all that is needed.
+        hinges = np.maximum(x - knots[:, None], 0)
+        hinges -= hinges.mean(axis=1, keepdims=True)
+        products, fits = hinges @ hinges.T, hinges @ y
+        first, second = np.triu_indices(len(knots), 1)
+        sizes = products[first, first] + products[second, second] - 2 * products[first, second]
+        best = np.argmax((fits[first] - fits[second]) / np.sqrt(sizes))
+        start, end = knots[first[best]], knots[second[best]]
+        knots = x[np.minimum(np.abs(x - start), np.abs(x - end)) < 0.021]
+    return float(start), float(end)
 
 
 def _flat_until(x: np.ndarray, trend: np.ndarray, corner: float, length: float) -> float:
@@ -370,5 +404,5 @@ def _flat_until(x: np.ndarray, trend: np.ndarray, corner: float, length: float) 
     corner = leaves if late else max(corner, leaves - _DRIFT / 2 * length)
     # Against the slope of the rest, measured short of the corner, which an ensemble rounds off.
     inner = 0.85 * corner
-    gentle = np.interp(inner, x, climb) * (1 - corner) <= 0.12 * inner
+    gentle = np.interp(inner, x, climb) * min(1 - corner, length) <= 0.12 * inner
     return corner if corner >= _STRETCH and gentle else 0.0

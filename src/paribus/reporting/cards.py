@@ -164,7 +164,7 @@ def _strengths(review: Review, output: int) -> Version:
     result, table = review.interactions, list(tables.of_interactions(review, output))
     assert result is not None
     if is_additive(review, output):
-        return Version(text=total_of(review, output), charts=[], table=table)
+        return Version(text=of_model(review, total_of(review, output)), charts=[], table=table)
     text = (
         "Strength is how far an interaction typically moves the prediction, beyond each feature's own effect."
         " A feature's H² is its square over the variance of the whole prediction. A pair's is over the"

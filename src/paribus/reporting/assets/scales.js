@@ -65,7 +65,8 @@ const Scales = (() => {
     const power = 10 ** Math.floor(Math.log10(rough));
     const step = Math.max([1, 2, 5, 10].find((factor) => factor * power >= rough * 0.85) * power, whole ? 1 : 0);
     const first = Math.ceil(low / step);
-    return Array.from({ length: Math.floor(high / step) - first + 1 }, (_, k) => (first + k) * step);
+    const ticks = Array.from({ length: Math.floor(high / step) - first + 1 }, (_, k) => (first + k) * step);
+    return ticks.length < 2 && count < 8 ? evenTicks(low, high, count + 1, whole) : ticks; // one gives no scale
   }
 
   // On a bent scale: zero, then powers of ten, then their doubles and halves, each where there is space.

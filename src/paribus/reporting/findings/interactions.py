@@ -8,7 +8,7 @@ from paribus.diagnostics.words import spell_share, times
 from paribus.plots.build.formatting import amount, column_of
 from paribus.plots.panels import WEAK
 from paribus.reporting.findings.shapes import FEW, drawn_points
-from paribus.reporting.findings.wording import Finding, places
+from paribus.reporting.findings.wording import Finding, of_model, places
 from paribus.reporting.review import Review, notable_pairs, unrealistic_share
 from paribus.results.base import Provenance
 from paribus.results.effects import Effect
@@ -25,7 +25,7 @@ def of_interactions(review: Review) -> Iterator[Finding]:
         pairs, total = notable_pairs(result, [output]), total_of(review, output)
         if not pairs and not is_additive(review, output):
             total += f" No single pair{among} stands out."
-        yield Finding(total, output, ("pairs", None))
+        yield Finding(of_model(review, total), output, ("pairs", None), lead=review.subject.name)
         for lead, pair in zip(
             (f"The strongest pair{among} is", "Next is", "Then comes"), pairs, strict=False
         ):
@@ -49,10 +49,10 @@ def total_of(review: Review, output: int) -> str:
     provenance, total = review.interactions.provenance, float(review.interactions.total[output])
     quantity = provenance.describe(provenance.outputs[output])
     if is_additive(review, output):
-        if _is_logarithm(provenance):
-            response = _response(provenance, output)
-            return f"There are none on these rows: the features' effects on the {response} multiply."
-        return f"There are none on these rows: the features' effects on the {quantity} add up."
+        effects = (
+            f"{_response(provenance, output)} multiply" if _is_logarithm(provenance) else f"{quantity} add up"
+        )
+        return f"There are no interactions on these rows: the features' effects on the {effects}."
     sample = (
         f", in a sample of {provenance.n_rows:,} rows" if provenance.n_rows < provenance.total_rows else ""
     )

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterator
 import numpy as np
 
 from paribus.data.axes import Axis
-from paribus.diagnostics.pattern import find_pattern
+from paribus.diagnostics.pattern import described_values, find_pattern
 from paribus.diagnostics.words import abridged, spell_share
 from paribus.plots.build.choices import MOST_LEVELS, variation
 from paribus.plots.build.coordinates import coordinates_of
@@ -57,13 +57,21 @@ def shape_of(effect: Effect, output: int) -> str:
     drawn, provenance = drawn_points(effect), effect.provenance
     values = np.where(drawn, effect.values[output], np.nan)
     ratios = provenance.scale == "response" and provenance.link == "log"
-    pattern = find_pattern(effect.axes[0], values, scale=provenance.spread[output], ratios=ratios)
+    axis, scale = effect.axes[0], provenance.spread[output]
+    pattern = find_pattern(axis, values, scale=scale, ratios=ratios)
     if pattern.kind == "flat":
         return str(pattern)
-    low, high = apart(*extent([values]))
-    quantity = provenance.describe(provenance.outputs[output])
-    among = "" if drawn.all() else " over the levels shown"
-    return f"{pattern} The mean {quantity} lies between {low} and {high}{among}.{_against(effect, output)}"
+    described = extent([described_values(axis, values, scale=scale, ratios=ratios)])
+    beyond = [end for end, own in zip(extent([values]), described, strict=True) if end != own]
+    low, high = apart(*described)
+    text = f"The mean {provenance.describe(provenance.outputs[output])} lies between {low} and {high}"
+    if not drawn.all():
+        text += " over the levels shown"
+    if beyond := [words for words in (apart(*beyond) if beyond else ()) if words not in (low, high)]:
+        text += (
+            f", and reaches {series_of(beyond)} at the rare {'levels' if axis.kind == 'level' else 'values'}"
+        )
+    return f"{pattern} {text}.{_against(effect, output)}"
 
 
 def _against(effect: Effect, output: int) -> str:
@@ -102,6 +110,9 @@ def of_support(review: Review) -> Iterator[Finding]:
 def _ale_is_a_check(review: Review, name: Hashable) -> bool:
     effect = review.curves[name]
     if name not in review.ale or effect.support.derivation(effect.label):
+        return False
+    # From one level to another, or across a whole range, is no small move.
+    if not effect.axes[0].ordered or len(review.ale[name].axes[0]) <= 2:
         return False
     return not any(doubt_about_ale(review, name, output) for output in review.outputs)
 
