@@ -19,6 +19,7 @@ from sklearn.svm import SVC, LinearSVC
 
 import paribus as pb
 from paribus.models import view
+from paribus.models.sklearn.isotonic import IsotonicCurve
 from tests import oracle
 from tests.composition.samples import (
     LABELS,
@@ -325,3 +326,12 @@ def test_imbalanced_learn():
         balanced.RUSBoostClassifier(n_estimators=3),
     ):
         check_all(model.fit(X, TWO), oracle.predictor(model))
+
+
+@pytest.mark.parametrize("knots", [[0.3], [0.0, 1e-9, 2e-9, 0.5, 1.0], np.linspace(-40, 9, 30_000) ** 3])
+def test_an_isotonic_curve_is_numpys_interpolation(knots):
+    knots = np.array(knots)
+    heights = np.linspace(0, 1, len(knots)) ** 2
+    near = [knots, np.nextafter(knots, -np.inf), np.nextafter(knots, np.inf), knots + 5e-10]
+    scores = np.concatenate([*near, [-np.inf, np.inf]])[None]
+    oracle.assert_close(IsotonicCurve(knots, heights)(scores), np.interp(scores, knots, heights), 1e-12)

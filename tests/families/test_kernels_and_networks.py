@@ -113,6 +113,8 @@ def test_blocks_of_rows_and_points_change_nothing(monkeypatch, model):
     [
         (MLPRegressor, {}, Y),
         (MLPRegressor, {"hidden_layer_sizes": (9, 7, 5)}, BOTH),
+        (MLPRegressor, {"hidden_layer_sizes": (9, 19)}, BOTH),
+        (MLPClassifier, {"hidden_layer_sizes": (9, 5)}, TWO),
         (MLPRegressor, {"activation": "tanh", "hidden_layer_sizes": (9, 5)}, Y),
         (MLPRegressor, {"activation": "identity"}, Y),
         (MLPClassifier, {"activation": "logistic"}, TWO),

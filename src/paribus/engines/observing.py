@@ -48,6 +48,7 @@ class Observer:
         # Copies both ways: the user's step may write to its input, or return a buffer that it reuses.
         return self.transform(self.table.edited(self._rows, {})).take(self._rows)
 
+    @cached_property
     def reads_labels(self) -> bool:
         """Whether any row's output changes when it is given the previous row's index label."""
         frame = self.table.edited(self._rows, {})

@@ -58,6 +58,7 @@ class PreparedEngine(Additive):
         self._labelled = labelled
         self._check_columns = ColumnCheck(self.step.name)
         self._transformed_grids: dict[Setting, Setting] = {}
+        self._kept_observer: Observer | None = None
         known = self.dependencies
         column_wise = known is not None and known.column_wise and not (labelled and known.sees_index.any())
         self.additive = inner.additive and column_wise
@@ -69,7 +70,17 @@ class PreparedEngine(Additive):
         return self.additive and self.inner.has_parts
 
     def _observer(self, table: Table) -> Observer:
-        return Observer(self.step, table, self.inner.model.absent_is_missing, self._check_columns)
+        """That of the longest table so far is kept: a method, or a report, returns to the same rows."""
+        kept = self._kept_observer
+        if kept is not None and kept.table is table:
+            return kept
+        observer = Observer(self.step, table, self.inner.model.absent_is_missing, self._check_columns)
+        if kept is None or len(table) >= len(kept.table):
+            self._kept_observer = observer
+        return observer
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_kept_observer": None}  # it holds rows
 
     def _chunks(self, block: Block) -> Iterator[Block]:
         """The rows in pieces, each as the step gives it."""
@@ -82,7 +93,7 @@ class PreparedEngine(Additive):
             return
         if self.dependencies.sees_index.any():
             observers = (self._observer(chunk.table) for chunk in block.chunks(self._most_rows))
-            self._labelled = any(observer.reads_labels() for observer in observers)
+            self._labelled = any(observer.reads_labels for observer in observers)
             self.additive = self.additive and not self._labelled
 
     def _own_outputs(self, positions: Iterable[int]) -> tuple[int, ...] | None:
@@ -106,10 +117,16 @@ class PreparedEngine(Additive):
         """For each setting, that of the step's outputs."""
         settings = list(settings)
         transformed = {s: kept for s in settings if (kept := self._transformed_grids.get(s)) is not None}
+        observer = self._observer(table)
+        for setting in settings:  # a shuffle's points are the rows' own values, which are transformed anyway
+            if setting not in transformed and _holds_own_values(setting, table):
+                outputs = self._own_outputs(setting.positions) or ()
+                columns = tuple(map(observer.unchanged.read, outputs))
+                transformed[setting] = Setting(outputs, columns, setting.size)
         for batch, native in point_tables(table, [s for s in settings if s not in transformed]):
             if table.has_index and not self._labelled:  # steps that align by label need each just once
                 native = native.reset_index(drop=True)
-            points = self._observer(table).transform(native)
+            points = observer.transform(native)
             for setting in batch:
                 outputs = self._own_outputs(setting.positions) or ()
                 columns = tuple(points.read(output).take(np.arange(setting.size)) for output in outputs)
@@ -348,6 +365,17 @@ def _with_categories_of(prepared: Block, settings: Iterable[Setting]) -> Block:
                 used = points.levels[np.unique(points.data[~points.missing])]
                 frame.isetitem(position, column.cat.add_categories([v for v in used if v not in known]))
     return replace(prepared, table=as_table(frame))
+
+
+def _holds_own_values(setting: Setting, table: Table) -> bool:
+    if setting.size != len(table):
+        return False
+    return all(
+        points.data.dtype == own.data.dtype
+        and points.data.tobytes() == own.data.tobytes()
+        and np.array_equal(points.levels, own.levels)  # type: ignore[arg-type]
+        for points, own in zip(setting.points, map(table.read, setting.positions), strict=True)
+    )
 
 
 def _or_one_point(setting: Setting) -> Setting:

@@ -133,6 +133,18 @@ def parts(model: "Model") -> Iterator["Model"]:
         yield from parts(child)
 
 
+def reruns_at_each_point(model: "Model") -> bool:
+    """Whether a sweep may run a step, or a final tree model, anew for every row at every point."""
+    for part in parts(model):
+        structure = part.structure
+        if isinstance(structure, Prepared) and structure.step.changes is None:
+            if structure.dependencies is None or not structure.dependencies.column_wise:
+                return True
+        elif isinstance(structure, Combined) and structure.jumps and not callable(structure.function):
+            return True
+    return False
+
+
 def reached_columns(model: "Model", n_columns: int) -> set[int]:
     """The positions of the columns that no step is known to drop."""
     structure = model.structure

@@ -10,6 +10,7 @@ from paribus.models.terms import Layers
 _CACHED_CELLS = 49_152
 _FEWEST_ROWS = 256  # in a product of matrices
 _POINTS_FOR_RAMPS = 6
+_MOST_FUSED_OUTPUTS = 2  # of a third and last layer, which the kernel then computes along with the second
 
 
 def forward(layers: Layers, first: SweptSums, rows: slice) -> np.ndarray:
@@ -38,34 +39,35 @@ def _at_each_point(layers: Layers, by_row: np.ndarray, by_point: np.ndarray) -> 
 def _along_line(layers: Layers, by_row: np.ndarray, line: Line) -> np.ndarray:
     """For relu: the second layer's sums are piecewise linear in the feature, with a kink for each unit."""
     order = np.argsort(line.points, kind="stable")
-    points, weights, is_last = line.points[order], layers.weights[0], len(layers.weights) == 1
+    points, weights, n_layers = line.points[order], layers.weights[0], len(layers.weights)
     starts = by_row
     if line.starts is not None:
         starts = np.add(starts[:, None], line.starts, order="C").reshape(-1, len(weights))
+    is_on = (starts + line.slopes * points[0] > 0).astype(float)
+    gradients = is_on @ (line.slopes[:, None] * weights)
+    intercepts = np.multiply(is_on, starts, out=is_on) @ weights + layers.biases[0]
     turns = np.empty((3, max(len(points), len(weights))), np.intp)
-    most = -(-max(_CACHED_CELLS // max(map(len, layers.biases)), _FEWEST_ROWS) // len(points))
-    scratch = _Scratch(layers, min(most, len(starts)) * len(points))
-    second, floor = (scratch.sums[0], -np.inf) if is_last else (scratch.inputs[1], 0.0)
-    found = np.empty((len(layers.biases[-1]), len(starts), len(points)))
-    on = (starts + line.slopes * points[0] > 0).astype(float)
-    gradients = on @ (line.slopes[:, None] * weights)
-    intercepts = np.multiply(on, starts, out=on) @ weights + layers.biases[0]
-    for rows in even_slices(len(starts), most):
-        compiled.ramps(
-            starts[rows],
-            line.slopes,
-            points,
-            weights,
-            floor,
-            intercepts[rows],
-            gradients[rows],
-            turns,
-            second,
-        )
-        count = (rows.stop - rows.start) * len(points)
-        last = second[:count] if is_last else scratch.run(1, count)
-        found[:, rows] = last.T.reshape(len(found), -1, len(points))
-    return found.take(np.argsort(order), axis=2)
+    floor = -np.inf if n_layers == 1 else 0.0  # the last layer has no relu
+
+    def ramps(rows: slice, last_weights: np.ndarray, out: np.ndarray) -> None:
+        first = intercepts[rows], gradients[rows]
+        compiled.ramps(starts[rows], line.slopes, points, weights, floor, last_weights, *first, turns, out)
+
+    found = np.empty((len(starts) * len(points), len(layers.biases[-1])))
+    if n_layers == 1:
+        ramps(slice(None), np.empty((0, 0)), found)
+    elif n_layers == 2 and found.shape[1] <= _MOST_FUSED_OUTPUTS:
+        ramps(slice(None), np.ascontiguousarray(layers.weights[1].T), found)
+        found += layers.biases[1]
+    else:
+        most = -(-max(_CACHED_CELLS // max(map(len, layers.biases)), _FEWEST_ROWS) // len(points))
+        scratch = _Scratch(layers, min(most, len(starts)) * len(points))
+        for rows in even_slices(len(starts), most):
+            ramps(rows, np.empty((0, 0)), scratch.inputs[1])
+            cells = found[rows.start * len(points) : rows.stop * len(points)]
+            cells[:] = scratch.run(1, len(cells))
+    found = found.T.reshape(-1, len(starts), len(points))
+    return found if (np.diff(order) > 0).all() else found.take(np.argsort(order), axis=2)
 
 
 class _Scratch:

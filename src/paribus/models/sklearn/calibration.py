@@ -2,8 +2,8 @@
 
 from collections.abc import Callable
 from copy import copy
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,7 +24,6 @@ _SIGMOID_TAKES_LOG_ODDS = hasattr(calibration, "_ensure_logits")
 _SCORE_METHODS = getattr(calibration, "_CLASSIFIER_RESPONSE_METHODS", ("decision_function", "predict_proba"))
 # Between neighbouring scores an isotonic curve can be steep enough to magnify a float32 model's rounding.
 _ISOTONIC_PRECISION = 1e-3
-_BUCKETS = 16_384
 
 
 def view(model: Any) -> Model:
@@ -53,36 +52,14 @@ def _view_fold(fold: Any) -> Model:
         return compose.combined(scores.name, line, LINKS["logit"])
     if len(fold.classes) == 2 and fold.method == "isotonic":
         (isotonic,) = fold.calibrators
-        function: Callable[..., Any] = _IsotonicCurve(
-            isotonic.X_thresholds_.astype(float), isotonic.y_thresholds_.astype(float)
-        )
+        from paribus.models.sklearn.isotonic import IsotonicCurve  # loads numba
+
+        function: Callable[..., Any] = IsotonicCurve(isotonic.X_thresholds_, isotonic.y_thresholds_)
     else:
         function = partial(_calibrate, _taking_scores(fold, method), dtype)
     found = compose.combined(scores.name, Combined((scores,), function))
     magnified = fold.method == "isotonic" and dtype == np.float32
     return replace(found, precision=_ISOTONIC_PRECISION) if magnified else found
-
-
-@dataclass(frozen=True, eq=False)
-class _IsotonicCurve:
-    """`np.interp`, with a table for the scores on flat stretches. They are most, and its search is slow."""
-
-    knots: np.ndarray
-    heights: np.ndarray
-
-    @cached_property
-    def _flat_heights(self) -> np.ndarray:
-        """(buckets,): NaN unless it is flat over a bucket and its neighbours, which rounding may reach."""
-        edges = np.interp(np.linspace(self.knots[0], self.knots[-1], _BUCKETS + 1), self.knots, self.heights)
-        padded = np.pad(edges, (1, 2), mode="edge")
-        return np.where(padded[:-3] == padded[3:], edges, np.nan)
-
-    def __call__(self, scores: np.ndarray) -> np.ndarray:
-        width = (self.knots[-1] - self.knots[0]) / _BUCKETS or 1.0
-        values = self._flat_heights[((scores - self.knots[0]) / width).clip(0, _BUCKETS).astype(np.intp)]
-        rising = np.isnan(values)
-        values[rising] = np.interp(scores[rising], self.knots, self.heights)
-        return values
 
 
 def _log_odds(classifier: Model, least: float) -> Model:
