@@ -36,6 +36,11 @@ AMOUNTS = np.exp(MARGIN / 2) * RANDOM.gamma(4, 1 / 4, 300)
 CLASSES = np.digitize(MARGIN + RANDOM.normal(size=300), [-0.5, 0.5])
 WEIGHTS = RANDOM.random(300)
 SHUFFLED = X.assign(a=X.a.to_numpy()[np.random.default_rng(0).permutation(300)])
+# From 1.10, scikit-learn computes it in the dtype of the scores, and so rounds it for XGBoost's float32.
+PRECISION_IN_FLOAT64 = metrics.make_scorer(
+    lambda y, scores: metrics.average_precision_score(y, scores.astype(float)),
+    response_method=("decision_function", "predict_proba"),
+)
 
 
 def assert_falls(model, y, score, name=None, **options):
@@ -72,10 +77,9 @@ def test_the_models_own_rule_and_the_scorers_own_method(fit):
     model, names = fit(), ["f1", "accuracy", "average_precision", "roc_auc"]
     for name in names:
         assert_falls(model, EVENTS, lambda t, n=name: metrics.get_scorer(n)(model, t, EVENTS), scoring=name)
-    options = {"scoring": names, "n_repeats": 1, "random_state": 0}
-    ours, theirs = (
-        each(model, X, EVENTS, **options) for each in (drop_in, inspection.permutation_importance)
-    )
+    ours = drop_in(model, X, EVENTS, scoring=names, n_repeats=1, random_state=0)
+    scorers = dict(zip(names, names, strict=True)) | {"average_precision": PRECISION_IN_FLOAT64}
+    theirs = inspection.permutation_importance(model, X, EVENTS, scoring=scorers, n_repeats=1, random_state=0)
     for name in names:
         np.testing.assert_allclose(ours[name].importances, theirs[name].importances, atol=1e-9)
 

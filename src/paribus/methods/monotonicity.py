@@ -23,7 +23,7 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
-from paribus.methods.row_curves import summarise_curves
+from paribus.methods.row_curves import points_first, summarise_curves
 from paribus.methods.study import Study, begin
 from paribus.methods.whole_range import whole_range_axes
 from paribus.results.base import ByFeature, Provenance
@@ -216,7 +216,9 @@ def _totals(search: _Search, number: int, rows: Block, curves: np.ndarray) -> _T
 
     sign, weights = search.signs[number], rows.weights_or_ones()
     found = [
-        find_reversals(curves[output], sign, weights, rounding=search.rounding, size=search.sizes[output])
+        find_reversals(
+            points_first(curves[output]).T, sign, weights, rounding=search.rounding, size=search.sizes[output]
+        )
         for output in search.outputs
     ]
     violates, worst_row = np.any([one.anywhere for one in found], axis=0), None

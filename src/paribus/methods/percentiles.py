@@ -171,7 +171,7 @@ class _Counter:
         bins, weights, groups = self._bins, rows.weights_or_ones(), rows.group_numbers()
         units, first_bins = (weights / self._unit).astype(np.int64), (groups * bins.n_bins).astype(np.int32)
         for output, by_row in enumerate(curves):
-            by_point = np.require(by_row.T, float, ["C", "W"])  # any other would compile the kernel anew
+            by_point = row_curves.points_first(by_row)
             add_to_histograms(
                 by_point,
                 bins.base,

@@ -12,6 +12,7 @@ from paribus.runtime.progress import progress
 from paribus.runtime.workers import run
 
 HELD_CELLS = 4 * WORKING_CELLS  # of curves, at one time
+_CACHED_CELLS = 32_768
 
 
 def summarise_curves(
@@ -41,6 +42,17 @@ def summarise_curves(
         pieces = even_slices(len(block), max(HELD_CELLS // sum(widths[number] for number in numbers), 16))
         summaries += add_all(map(partial(of_piece, numbers), progress(pieces)))
     return summaries
+
+
+def points_first(curves: np.ndarray) -> np.ndarray:
+    """From (rows, points) to (points, rows) in C order, as kernels take them. Trees give them so already."""
+    if curves.T.flags.carray and curves.dtype == float:
+        return curves.T
+    turned = np.empty(curves.shape[::-1])
+    # NumPy would stride through all the rows for each point, which is several times slower.
+    for rows in even_slices(len(curves), max(_CACHED_CELLS // curves.shape[1], 64)):
+        turned[:, rows] = curves[rows].T
+    return turned
 
 
 def batches(sizes: Sequence[int], most: int) -> Iterator[list[int]]:
