@@ -131,13 +131,13 @@ def test_only_html_is_saved(tmp_path):
 
 def test_the_model_is_read_and_x_is_opened_once(monkeypatch):
     calls = []
-    for name in ("view", "open_inputs", "Choice"):
+    for name in ("view", "open_inputs", "EngineChoice"):
         plain = getattr(study, name)
         monkeypatch.setattr(
             study, name, lambda *a, name=name, plain=plain, **k: calls.append(name) or plain(*a, **k)
         )
     pb.report(LogisticRegression().fit(NUMBERS, Y > 3), NUMBERS, Y > 3, **QUICK)
-    assert calls == ["view", "open_inputs", "Choice", "Choice"]  # an engine for each scale
+    assert calls == ["view", "open_inputs", "EngineChoice", "EngineChoice"]  # an engine for each scale
 
 
 def _other_kinds():
