@@ -88,6 +88,7 @@ REFUSED = {
         X.assign(remark="ok").to_csv(index=False)[:-1].replace(",ok", ',"ok', 1),
         "line 2 has a quot",
     ),
+    "text after a quote": (with_cell("x", "job type").replace(",x,", ',"farm"s,'), "line 4 has a quot"),
     "UTF-16 without its mark": (CLEAN.encode("utf-16-le"), "--encoding"),
 }
 

@@ -46,7 +46,8 @@ def _normalised(column: pd.Series) -> pd.Series:
 def _parse(digits: pd.Series) -> pd.Series:
     """Numbers as programs write them, and empty cells. Anything else raises ArrowInvalid."""
     cells = pa.array(digits)
-    cells = pc.if_else(pc.equal(cells, ""), None, cells)
+    if pc.any(empty := pc.equal(cells, "")).as_py():
+        cells = pc.if_else(empty, None, cells)
     values = np.array(cells.cast(pa.float64()))
     if (np.trunc(values) == values).all():
         with suppress(pa.ArrowInvalid):  # 12.0 stays a float
@@ -123,7 +124,8 @@ class CellParser:
             text = column.astype(TEXT).fillna("")
             with suppress(pa.ArrowInvalid):  # most files need nothing more, and this is many times faster
                 values = _parse(text)
-                if values.isna().sum() == (text == "").sum() < len(text):
+                # A cell that spells NaN, and a column without values, get a note below.
+                if values.notna().any() and (text[values.isna()] == "").all():
                     return values
         text = _normalised(column)
         missing, booleans = self._missing(text), text.isin(list(_BOOLEANS)).to_numpy(bool)

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 from charset_normalizer import from_bytes
 
@@ -23,7 +24,7 @@ _SEPARATORS = ",\t;|"
 # What Excel on Windows writes. Other code pages cannot be told from cp1252 by a few accented names.
 _DETECTED_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
-_QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
+_QUOTED = '"[^"]*(?:""[^"]*)*"'
 _BLOCK_BYTES = 1 << 24  # no row may be longer
 
 
@@ -49,8 +50,8 @@ def decode(path: Path, encoding: str | None) -> tuple[str, bool]:
         raise _wrong_encoding(path, encoding)
     if inferred:
         note(f"{path.name} is not UTF-8, so it is read as cp1252. --encoding changes that.", shareable=True)
-    text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-    return text.removesuffix("\n") + "\n", inferred
+    text = io.IncrementalNewlineDecoder(None, translate=True).decode(text.removeprefix("\ufeff"), final=True)
+    return text if text.endswith("\n") else f"{text}\n", inferred
 
 
 def _wrong_encoding(path: Path, encoding: str | None) -> InputError:
@@ -102,13 +103,18 @@ def _find_layout(lines: Sequence[str], model: Model) -> Layout:
 
 def _with_strict_quotes(body: str, layout: Layout, path: Path) -> str:
     """Arrow takes a quotation mark after a space for text, and lets an open one swallow the rows below."""
-    edge = f"[{layout.separator}\n]"
-    at_start = f"(?<![^{layout.separator}\n])"
-    if f'{layout.separator} "' in body or '\n "' in body or '" ' in body:
-        body = re.sub(f"{at_start} ?({_QUOTED}) *(?={edge})", r"\1", body)
-    sound = re.match(f'(?:[^"]++|{at_start}{_QUOTED}(?={edge})|(?!{at_start})")*+', body)
-    if sound and sound.end() < len(body):
-        line = layout.header_line + body.count("\n", 0, sound.end()) + 1
+    edge = f"{layout.separator}\n"
+    plain = f'(?: ?[^" {edge}]|  )[^{edge}]*| ?'  # a field that does not open a quotation
+
+    def from_first_fault(text: str) -> str:
+        fields = f"^(?:(?:{_QUOTED}|{plain})[{edge}])*"
+        return str(pc.replace_substring_regex(pa.scalar(text, pa.large_string()), fields, "").as_py())
+
+    if not from_first_fault(body):
+        return body
+    body = re.sub(f"(?<![^{edge}]) ?({_QUOTED}) *(?=[{edge}])", r"\1", body)
+    if rest := from_first_fault(body):
+        line = layout.header_line + body.count("\n") - rest.count("\n") + 1
         raise InputError(
             f"{path}, line {line:,} has a quotation mark that is not closed, or text after one that is."
         )
