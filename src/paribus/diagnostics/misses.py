@@ -130,16 +130,17 @@ class _Search:
         self.chances = for_segments * shares / np.maximum(shares.sum() * priority_sums, 1e-300)
         self.everything = np.ones(len(outcomes.weights), bool)
         self.found: list[_Found] = []
-        self.unshifted = outcomes.residuals(outcomes.predicted, self.everything)
-        self.overall = self._gap(self.unshifted, self.everything)
+        self.overall = self._gap_of(self.everything)
 
     def run(self) -> Verdict:
         outcomes, remaining, shifting = self.outcomes, self.everything, False
         while len(self.found) < _MOST_MISSES and remaining.any():
             expected = outcomes.shifted(remaining) if shifting else outcomes.predicted
-            residuals = outcomes.residuals(expected, remaining) if shifting or self.found else self.unshifted
+            residuals = outcomes.residuals(expected, remaining)
             clearest = self._clearest(residuals, shifting)
-            if not shifting and self._is_shift(residuals, remaining, clearest):
+            is_shift = not shifting and self._is_shift(residuals, remaining, clearest)
+            del residuals  # twelve numbers a row, which need not be held twice
+            if is_shift:
                 shifting = True
             elif clearest is None or self._is_rounding(expected, clearest.rows & remaining):
                 break
@@ -188,7 +189,7 @@ class _Search:
         for scan, numbers, thresholds, bound in sorted(shortlists, key=lambda one: -one[-1]):
             if bound <= most:
                 break
-            part = Totals(scan.sums(totals.sums, numbers))
+            part = Totals(scan.sums_of(totals.sums, numbers))
             scores = residuals.scores(part)
             if shifting:
                 scores *= _allowing_for_shift(residuals.dispersion.variance(part)[0], variances.sum())
@@ -214,7 +215,7 @@ class _Search:
         largest = _LARGEST_CONTRAST if shifting else _LARGEST_SHARE
         is_open = (scan.rows >= FEWEST_ROWS) & (scan.rows <= largest * len(self.everything))
         chances = self.chances[scan.kinds] * scan.priorities
-        for found in self.found:
+        for found in self.found if len(scan.columns) == 1 else ():
             overlapping, touching = scan.beside(found.segment)
             is_open &= ~overlapping
             touching &= gaps * found.direction < 0
@@ -226,7 +227,10 @@ class _Search:
         kept, bound = [], 0.0
         for variance in (pooled[numbers], own[numbers]):
             excess = _HEADROOM * squares[numbers] / np.maximum(variance, 1e-300) - thresholds**2
-            kept.append(np.argsort(-excess)[: min(_SHORTLIST, np.count_nonzero(excess > 0))])
+            best = np.flatnonzero(excess > 0)
+            if len(best) > _SHORTLIST:
+                best = best[np.argpartition(-excess[best], _SHORTLIST)[:_SHORTLIST]]
+            kept.append(best)
             bound = excess.max(initial=bound)
         chosen = np.union1d(*kept)
         return numbers[chosen], thresholds[chosen], bound
@@ -263,7 +267,8 @@ class _Search:
             return False
         parts = [self._gap_of(remaining)]
         if self._describing(remaining) is not None:  # they may be the one real miss
-            parts += [self._gap(self.unshifted, one.rows) for one in self.found]
+            unshifted = self.outcomes.residuals(self.outcomes.predicted, self.everything)
+            parts += [self._gap(unshifted, one.rows) for one in self.found]
         return all(gap.clear and gap.score * self.overall.score > 0 for gap in parts)
 
     def _shows_in_means(self, found: _Found, expected: np.ndarray) -> bool:

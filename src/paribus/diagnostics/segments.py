@@ -123,6 +123,11 @@ class _Spans:
             tests=np.where(is_level, 1, tests),
         )
 
+    @cached_property
+    def cells(self) -> np.ndarray:
+        """(rows,): the cell of each."""
+        return self.cell_of.astype(np.int16)[self.column.codes]
+
     def condition(self, span: int) -> Condition:
         strata = np.flatnonzero((self.cell_of >= self.starts[span]) & (self.cell_of < self.stops[span]))
         return self.column.condition(int(strata[0]), int(strata[-1]))
@@ -160,14 +165,14 @@ class Scan:
     def __init__(self, *sides: _Spans) -> None:
         self._sides = sides
         self._n_cells = tuple(int(side.cell_of.max()) + 1 for side in sides)
-        places = [side.cell_of[side.column.codes] for side in sides]
-        self._cells = np.ravel_multi_index(places, self._n_cells).astype(np.int32)
-        self._tried: np.ndarray | slice = slice(None)
+        self._cells = sides[0].column.codes  # each row's; small integers, as there are many scans
         if len(sides) == 1:
+            self._tried = np.arange(len(sides[0].rows))
             self.rows, self.kinds, self.tests = sides[0].rows, sides[0].kinds, sides[0].tests
             return
         first, second = sides
-        rows = self.sums(np.ones((1, len(self._cells))))[0].reshape(len(first.rows), len(second.rows))
+        self._cells = first.cells * self._n_cells[1] + second.cells
+        rows = self._all_sums(np.ones((1, len(self._cells))))[0]
         # A box must leave enough of each side's rows outside it, or a subtraction would count the few.
         fewest = np.minimum(rows, np.minimum(first.rows[:, None], second.rows) - rows)
         self._tried = np.flatnonzero(fewest >= FEWEST_ROWS)
@@ -190,21 +195,40 @@ class Scan:
         """(kinds,): the sum of those weights over the independent tests."""
         return np.bincount(self.kinds, self.tests * self.priorities, len(SegmentKind))
 
-    def sums(self, amounts: np.ndarray, chosen: np.ndarray | slice = slice(None)) -> np.ndarray:
-        """From (amounts, rows) to (amounts, chosen segments)."""
+    def sums(self, amounts: np.ndarray) -> np.ndarray:
+        """From (amounts, rows) to (amounts, segments)."""
+        return self._all_sums(amounts).reshape(len(amounts), -1).take(self._tried, axis=1)
+
+    def sums_of(self, amounts: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """As `sums`, for a few of the segments."""
+        spans, first, last = self._spans(numbers), self._sides[0], self._sides[-1]
+        sums = _between(self._by_cell(amounts), first.starts[spans[0]], first.stops[spans[0]], axis=1)
+        if len(spans) == 1:
+            return sums
+        sums = _between(sums, last.starts[spans[1]], last.stops[spans[1]], axis=2)
+        return sums.diagonal(axis1=1, axis2=2)
+
+    def _by_cell(self, amounts: np.ndarray) -> np.ndarray:
         cells = self._cells.astype(np.intp)
         sums = np.array([np.bincount(cells, amount, prod(self._n_cells)) for amount in amounts])
-        below = np.zeros((len(amounts), *(count + 1 for count in self._n_cells)))
-        below[(slice(None), *(slice(1, None) for _ in self._sides))] = sums.reshape(-1, *self._n_cells)
+        return sums.reshape(-1, *self._n_cells)
+
+    def _all_sums(self, amounts: np.ndarray) -> np.ndarray:
+        """(amounts, *spans of each side)."""
+        sums = self._by_cell(amounts)
         for axis, side in enumerate(self._sides, 1):
-            below = below.cumsum(axis)
-            below = below.take(side.stops, axis) - below.take(side.starts, axis)
-        return below.reshape(len(amounts), -1)[:, self._tried][:, chosen]
+            sums = _between(sums, side.starts, side.stops, axis)
+        return sums
+
+    def _spans(self, numbers: np.ndarray | int) -> tuple[np.ndarray, ...]:
+        """For each side, the spans of these segments."""
+        return tuple(
+            map(np.asarray, np.unravel_index(self._tried[numbers], [len(s.rows) for s in self._sides]))
+        )
 
     def segment(self, number: int) -> tuple[Segment, np.ndarray]:
         """One of the segments, and whether each row is in it."""
-        flat = number if isinstance(self._tried, slice) else self._tried[number]
-        spans = np.unravel_index(flat, [len(side.rows) for side in self._sides])
+        spans = self._spans(number)
         conditions = tuple(side.condition(int(span)) for side, span in zip(self._sides, spans, strict=True))
         inside = [column.meets(one) for column, one in zip(self.columns, conditions, strict=True)]
         return Segment(conditions, int(self.rows[number])), np.all(inside, axis=0)
@@ -217,6 +241,12 @@ class Scan:
         touching = (side.starts == condition.last + 1) | (side.stops == condition.first)
         touching &= np.maximum(side.stops, condition.last + 1) <= side.column.strata.n_ordered
         return (side.starts <= condition.last) & (side.stops > condition.first), touching
+
+
+def _between(sums: np.ndarray, starts: np.ndarray, stops: np.ndarray, axis: int) -> np.ndarray:
+    """From sums by cell along an axis, to sums over runs of cells."""
+    below = np.concatenate([np.zeros_like(sums.take([0], axis)), sums.cumsum(axis)], axis)
+    return below.take(stops, axis) - below.take(starts, axis)
 
 
 def scans_of(columns: Sequence[Stratified], paired: Sequence[Stratified] = ()) -> list[Scan]:

@@ -1,6 +1,7 @@
 """The report: `parts` computes, `findings` words the results, and `content` lays them out for the page."""
 
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import nullcontext
 
 from paribus.engines import EngineName
 from paribus.engines.base import Scale
@@ -22,6 +23,7 @@ from paribus.reporting.content import compose
 from paribus.reporting.document import Report
 from paribus.reporting.parts import review_all
 from paribus.reporting.subject import Request, subjects_of
+from paribus.runtime.workers import calling_from_threads
 
 __all__ = ["Report", "report"]
 
@@ -123,7 +125,12 @@ def report(
         n_jobs=n_jobs,
     )
     budget = Budget(time_budget)
-    return compose(review_all(subjects_of(model, X, options, request), budget), title)
+    subjects = subjects_of(model, X, options, request)
+    # The report's matrices are small, and after each product BLAS's threads would spin on the cores that ours
+    # need. A model that is called at every point may need them.
+    are_fast = all(subject.study.start()[0].is_fast for subject in subjects)
+    with calling_from_threads() if are_fast else nullcontext():
+        return compose(review_all(subjects, budget), title)
 
 
 def _name_of(y: RowValues | None) -> str:

@@ -9,6 +9,7 @@ from paribus.methods.dependence import sweep_effects, sweep_of
 from paribus.methods.interactions import interactions_of
 from paribus.methods.regions import regions_of
 from paribus.methods.study import Study
+from paribus.models.structure import reruns_at_each_point
 from paribus.reporting.budget import Work
 from paribus.reporting.review import notable_pairs
 from paribus.reporting.reviewer import Reviewer
@@ -18,6 +19,7 @@ from paribus.results.regions import Regions
 _H_ROWS, _H_PAIRS = 500, 15  # where the cost is the square of the rows
 _H_LINEAR_ROWS = 10_000  # elsewhere: more would change no digit that matters
 _SURFACE_ROWS = 10_000  # where each row's own surface must be computed
+_RERUN_ROWS = 500  # the same, where a step in front of the model runs again at each cell
 _SURFACE_CONTEXT = 1_000  # rows from which to judge what is realistic: hatching needs no great precision
 
 
@@ -58,7 +60,9 @@ def add_surfaces(reviewer: Reviewer) -> None:
     sweeps += dict.fromkeys((setting,) for sweep in sweeps for setting in sweep)
     engine, _ = study.start(sweeps, uses=("sums", "curves"))
     # A sample needs a second pass for its error, so it pays only if it leaves most rows out.
-    most = None if engine.additive or reviewer.study.rows.n_rows < 2 * _SURFACE_ROWS else _SURFACE_ROWS
+    is_rerun = reruns_at_each_point(study.model)
+    enough = _RERUN_ROWS if is_rerun else _SURFACE_ROWS
+    most = None if (engine.additive and not is_rerun) or study.rows.n_rows < 2 * enough else enough
     surfaces = reviewer.within_budget("surfaces", work, study, partial(sweep_effects, axes=axes), most)
     if surfaces is not None:
         context = study.context.draw(_SURFACE_CONTEXT, study.seed)
