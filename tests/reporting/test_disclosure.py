@@ -28,13 +28,14 @@ X = pd.DataFrame(
             RANDOM.choice(["Ayr", "Bath", "Cork"], ROWS - 3), ["Lone Farm", "Two Oaks", "Two Oaks"]
         ),
     }
-)
+).astype({"town": "category"})
 GROUPS = np.where(X.index == 9, "Sole Trader", RANDOM.choice(["F", "M"], ROWS))
 
 
 def pay(X):
     extra = (X["town"] == "Bath") * X["salary"] / 2 + (X["town"] == "Lone Farm") * 1e5
-    return X["salary"] + extra + X["bonus"] + 100 * X["age"].fillna(30) + X["hired"].dt.year
+    days = X["hired"].to_numpy().astype("M8[D]").astype(float)
+    return X["salary"] + extra + X["bonus"] + 100 * X["age"].fillna(30) + days / 365
 
 
 Y = pay(X) * np.where(X["salary"] > 90_000, 1.5, 1) + RANDOM.normal(0, 500, ROWS)
@@ -102,7 +103,8 @@ def test_no_count_is_under_five_nor_any_difference_of_counts(report):
 
 
 def test_rows_are_added_on_request_and_the_page_says_so():
-    report = review(pay, X, Y, by=GROUPS, include_rows=True)
+    data = X[["salary", "town"]]
+    report = review(lambda X: X["salary"] * (1 + (X["town"] == "Bath")), data, by=GROUPS, include_rows=True)
     assert len(values_in(report, X["salary"])) > 700
     assert all(words in own_text(report) for words in ("Lone Farm", "Sole Trader", '"Traces"', '"Scatter"'))
     assert own_text(report).index("contains single rows") < own_text(report).index("Findings")

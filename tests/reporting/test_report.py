@@ -99,6 +99,14 @@ def test_a_fast_engine_gets_all_rows_if_they_fit(clock, per_row, expected):
     assert allowed.rows_for(budget.Work(share=0.1, predictions=1e6), 1_000_000) == expected
 
 
+@pytest.mark.parametrize("seconds", [0.01, 0.1])
+def test_the_reports_own_work_counts_where_the_model_costs_nothing(clock, seconds):
+    data = pd.concat([NUMBERS] * 150, ignore_index=True)
+    report = pb.report(RIDGE, data, np.tile(Y, 150), grid=5, time_budget=seconds)
+    assert finding(report, "To fit a time budget")
+    assert int(finding(report, "Over ").split()[1].replace(",", "")) < len(data)
+
+
 def test_a_sample_is_stated():
     assert finding(pb.report(RIDGE, NUMBERS, sample=50, **QUICK), "a sample of 50 of 200 rows")
 

@@ -123,11 +123,6 @@ class _Spans:
             tests=np.where(is_level, 1, tests),
         )
 
-    @cached_property
-    def cells(self) -> np.ndarray:
-        """(rows,): the cell of each."""
-        return self.cell_of.astype(np.int16)[self.column.codes]
-
     def condition(self, span: int) -> Condition:
         strata = np.flatnonzero((self.cell_of >= self.starts[span]) & (self.cell_of < self.stops[span]))
         return self.column.condition(int(strata[0]), int(strata[-1]))
@@ -171,7 +166,8 @@ class Scan:
             self.rows, self.kinds, self.tests = sides[0].rows, sides[0].kinds, sides[0].tests
             return
         first, second = sides
-        self._cells = first.cells * self._n_cells[1] + second.cells
+        cells = (first.cell_of * self._n_cells[1])[first.column.codes] + second.cell_of[second.column.codes]
+        self._cells = cells.astype(np.min_scalar_type(prod(self._n_cells)))
         rows = self._all_sums(np.ones((1, len(self._cells))))[0]
         # A box must leave enough of each side's rows outside it, or a subtraction would count the few.
         fewest = np.minimum(rows, np.minimum(first.rows[:, None], second.rows) - rows)

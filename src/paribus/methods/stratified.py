@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from math import comb
 
 import numpy as np
 
@@ -34,6 +35,11 @@ def most_held(study: Study) -> int:
     """How many of its rows may be held in memory."""
     affordable = max(_MOST_CELLS // study.context.table.cells_per_row, len(study.context))
     return min(study.rows.n_rows, _MOST_ROWS, affordable)
+
+
+def count_scans(n_columns: int) -> int:
+    """Of so many columns, their pairs and the prediction."""
+    return n_columns + comb(min(n_columns, _PAIRED), 2) + 1
 
 
 class StratifiedRows:

@@ -20,6 +20,10 @@ _SIZES = [step * 10**power for power in range(1, 12) for step in (1, 2, 3, 5)]
 _PROBE_SECONDS = 0.05
 _PILOT_ROWS = 2_000  # a fast engine always gets these
 _PASSES = 10  # with a fast engine, the whole report takes about this many times as long as its curves
+# However cheap the model, the report has work of its own. In seconds, on one core of a laptop:
+_A_CELL = 3e-7  # for each row and feature, to shuffle and bin it
+_A_SCANNED_ROW = 3e-7  # for each column or pair, if the search for misses runs its longest
+_SEARCH_SHARE = 0.3  # of the budget
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,16 +69,19 @@ class Budget:
         """Whether a fast engine might get fewer rows than these."""
         return total > _PILOT_ROWS and self.seconds < np.inf
 
-    def measure_passes(self, curves: Callable[[int], Any], total: int, copies: float = 1) -> None:
+    def measure_passes(
+        self, curves: Callable[[int], Any], total: int, *, n_features: int = 0, copies: float = 1
+    ) -> None:
         """Choose one number of rows for a fast engine, from the time that all curves take on some."""
         rows = _PILOT_ROWS
         fixed = self.timed(curves, rows // 10)[1]  # mostly that of reading the model
         while rows < total:
             seconds = self.timed(curves, rows)[1]
             seconds = max(seconds - fixed, 0.1 * seconds, 1e-6)
-            affordable = rows * self.seconds / (_PASSES * copies * seconds)
-            # A short run is a rough guide, so it is trusted only to say that all rows fit.
-            if affordable >= total or seconds > 0.01 * self.seconds:
+            for_model, own = _PASSES * copies * seconds / rows, _A_CELL * n_features  # a row
+            affordable = self.seconds / (for_model + own)
+            # A short run is a rough guide, so it is trusted only to say that the model is cheap.
+            if affordable >= total or for_model < own or seconds > 0.01 * self.seconds:
                 self._fast_rows = max(_round_down(affordable, total), _PILOT_ROWS)
                 return
             rows *= 5
@@ -88,6 +95,11 @@ class Budget:
         affordable = (seconds / (self._per_row * max(work.predictions, 1))) ** (1 / work.power)
         rows, least = _round_down(affordable, most), min(work.least, most)
         return max(rows, least) if work.essential or affordable >= least else 0
+
+    def rows_to_search(self, n_scans: int, most: int) -> int:
+        """For misses, in so many columns and pairs over all outputs."""
+        affordable = max(_SEARCH_SHARE * self.seconds / (_A_SCANNED_ROW * n_scans), _PILOT_ROWS)
+        return _round_down(affordable, most)
 
     def affords(self, work: Work, rows: int) -> bool:
         return self.rows_for(replace(work, essential=False), rows) == rows

@@ -11,11 +11,11 @@ from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_of
 from paribus.methods.replicates import count_replicates
-from paribus.methods.stratified import StratifiedRows, most_held
+from paribus.methods.stratified import StratifiedRows, count_scans, most_held
 from paribus.methods.study import Study
 from paribus.reporting.axes import Axes
 from paribus.reporting.budget import Budget, Work
-from paribus.reporting.review import COARSE_POINTS, Review, Sizes
+from paribus.reporting.review import COARSE_POINTS, MOST_OUTPUTS, MOST_SEARCHED, Review, Sizes
 from paribus.reporting.subject import Subject
 
 Value = TypeVar("Value")
@@ -35,10 +35,15 @@ def rows_to_hold(subject: Subject, budget: Budget) -> int:
         budget.measure_passes(
             lambda count: engine.sums(study.rows.draw(count, study.seed), sweeps),
             study.rows.n_rows,
+            n_features=len(requests),
             copies=1 + count_replicates(study) / 2,
         )
     work = Work(share=0.15, predictions=3, least=200, essential=True, cheap=True)
-    return budget.rows_for(work, most_held(study))
+    held = budget.rows_for(work, most_held(study))
+    if not subject.has_y:
+        return held
+    n_outputs = min(len(subject.provenance.outputs), MOST_OUTPUTS)
+    return budget.rows_to_search(count_scans(min(len(requests), MOST_SEARCHED)) * n_outputs, held)
 
 
 class Reviewer:

@@ -23,6 +23,7 @@ from paribus.results.shap import ShapValues
 _SHUFFLED_ROWS = 50_000  # rows times shuffles; more would change no ranking
 _MATCHED_ROWS, _MATCHED_FEATURES = 4_000, 10  # for conditional and grouped importance
 _TOP = 5  # the features whose correlation calls for those
+_BACKGROUND = 100_000  # rows, for SHAP values; more would move no point visibly
 _DEEP_ROWS, _DEEP_BACKGROUND = 300, 200  # for the SHAP values of deep trees, which cost their product
 
 
@@ -104,7 +105,9 @@ def _explained(reviewer: Reviewer) -> ShapValues | None:
         if budget.affords(work, min(300, study.rows.n_rows)):
             break
     # An estimate predicts its whole background, which must be no larger than the rest of its work.
-    background = budget.rows_for(replace(work, predictions=10, calls=work.predictions, essential=True), total)
+    background = budget.rows_for(
+        replace(work, predictions=10, calls=work.predictions, essential=True), min(total, _BACKGROUND)
+    )
     engine, _ = study.start()
     if engine.additive and cast(Additive, engine).shap_background_limit(players, most):
         most, background = min(most, _DEEP_ROWS), _DEEP_BACKGROUND
