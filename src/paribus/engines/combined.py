@@ -4,17 +4,18 @@ An affine function is applied to its members' sums, parts and SHAP values. Any o
 predictions for each row and point, a block of rows at a time.
 """
 
+import functools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from functools import reduce as fold
+from itertools import product
 from typing import Any, cast
 
 import numpy as np
 
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
-from paribus.data.rows import Block, add, even_slices
+from paribus.data.rows import Block, add_all, even_slices, shares_by_group
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.base import scramble
 from paribus.engines.base import (
@@ -44,9 +45,12 @@ from paribus.models.terms import as_numbers
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import run
 
-_CACHED_CELLS = 32_768  # given to a function at a time
+_CACHED_CELLS = 65_536  # given to a function at a time
 _FEWEST_ROWS = 2_048  # in a block, or the members' planning would outweigh their work
 _GOLDEN = (5**0.5 - 1) / 2  # whose multiples fall evenly between whole numbers
+
+_Edits = Callable[[int, np.ndarray], dict[int, Column]]  # from a point and some rows to the replaced columns
+_Tile = tuple[slice, slice, np.ndarray]  # some points and rows, with predictions (outputs, points, rows)
 
 
 class CombinedEngine(Additive):
@@ -116,32 +120,49 @@ class CombinedEngine(Additive):
         )
         return (np.abs(up + down - 2 * margins) > self.model.precision * np.abs(margins).max()).any(axis=0)
 
-    def _combine(
-        self, block: Block, inputs: Sequence[np.ndarray], columns_at: Callable[[int, np.ndarray], Any]
-    ) -> np.ndarray:
-        """From each member's (outputs, points, rows) to ours. `columns_at(point, rows)` gives the edits."""
+    def _tiles(self, block: Block, inputs: Sequence[np.ndarray], edits: _Edits) -> Iterator[_Tile]:
+        """From each member's (outputs, points, rows) to ours, in pieces that stay in the cache."""
         _, n_points, n_rows = inputs[0].shape
-        flat = [values.reshape(len(values), -1) for values in inputs]
-        offset = None if self._averages else block.offset
+        offset, native = None if self._averages else block.offset, block.table.native
         exact_edges = [() if self.structure.affine else _exact_edges(member.model) for member in self.members]
 
-        def work(cells: slice) -> tuple[np.ndarray, np.ndarray]:
-            own = [_snapped(values[:, cells], edges) for values, edges in zip(flat, exact_edges, strict=True)]
-            margins, near_jump = self._margins(own, block.table.native), np.zeros(0, int)
-            if self.structure.jumps:
-                near_jump = cells.start + np.flatnonzero(self._is_near_jump(own, margins, block.table.native))
+        def work(task: tuple[slice, slice]) -> tuple[np.ndarray, np.ndarray | None]:
+            points, rows = task
+            own = [
+                _snapped(values[:, points, rows].reshape(len(values), -1), edges)
+                for values, edges in zip(inputs, exact_edges, strict=True)
+            ]
+            shape = points.stop - points.start, rows.stop - rows.start
+            margins = self._margins(own, native)
+            near_jump = (
+                self._is_near_jump(own, margins, native).reshape(shape) if self.structure.jumps else None
+            )
             if offset is not None:
-                margins = margins + offset[np.arange(cells.start, cells.stop) % n_rows]
-            return finite(self.link(margins), on_link_scale=self.scale == "link"), near_jump
+                margins = margins + np.tile(offset[rows], shape[0])
+            return finite(self.link(margins), on_link_scale=self.scale == "link").reshape(
+                -1, *shape
+            ), near_jump
 
         alone = self._serial or self.final is not None  # an engine has threads of its own
-        pieces = even_slices(n_points * n_rows, WORKING_CELLS // 8 if alone else _CACHED_CELLS)
-        found, near_jumps = zip(*run(work, pieces, 1 if alone else self.threads), strict=True)
-        combined = np.hstack(found).reshape(-1, n_points, n_rows)
-        points, rows = np.divmod(np.concatenate(near_jumps), n_rows)
-        for point in np.unique(points).tolist():  # only the model itself can tell the side of a jump
-            some = rows[points == point]
-            combined[:, point, some] = self._model_itself.call(block, some, columns_at(point, some))
+        most = WORKING_CELLS // 8 if alone else _CACHED_CELLS
+        tasks = list(product(even_slices(n_points, most // n_rows), even_slices(n_rows, most)))
+        results = run(work, tasks, 1 if alone else self.threads)
+        for (points, rows), (values, near_jump) in zip(tasks, results, strict=True):
+            if near_jump is not None and near_jump.any():  # only the model itself can tell the side
+                values = values.copy()
+                for point in np.flatnonzero(near_jump.any(axis=1)).tolist():
+                    some = rows.start + np.flatnonzero(near_jump[point])
+                    own = self._model_itself.call(block, some, edits(points.start + point, some))
+                    values[:, point, near_jump[point]] = own
+            yield points, rows, values
+
+    def _combine(self, block: Block, inputs: Sequence[np.ndarray], edits: _Edits) -> np.ndarray:
+        """All tiles as one (outputs, points, rows)."""
+        combined = np.zeros(0)
+        for points, rows, values in self._tiles(block, inputs, edits):
+            if not combined.size:
+                combined = np.empty((len(values), *inputs[0].shape[1:]))
+            combined[:, points, rows] = values
         return combined
 
     @cached_property
@@ -157,21 +178,36 @@ class CombinedEngine(Additive):
         return join_rows([self._swapped(*chunk) for chunk in swap_chunks(block, swaps, most)], 2)
 
     def _swapped(self, chunk: Block, swaps: Sequence[Swap]) -> np.ndarray:
-        def columns_at(number: int, rows: np.ndarray) -> Any:
+        def edits(number: int, rows: np.ndarray) -> Any:
             return columns_of(tuple((setting, chosen[rows]) for setting, chosen in swaps[number]))
 
         given = self._for_members(chunk)
         inputs = [member.swapped(given, swaps).swapaxes(0, 1) for member in progress(self.members)]
-        return self._combine(chunk, inputs, columns_at).swapaxes(0, 1)
+        return self._combine(chunk, inputs, edits).swapaxes(0, 1)
 
-    def _curves(self, chunk: Block, sweeps: Sequence[Sweep]) -> Iterator[np.ndarray]:
+    def _member_curves(
+        self, chunk: Block, sweeps: Sequence[Sweep]
+    ) -> Iterator[tuple[Sweep, list[np.ndarray]]]:
+        """Each sweep with each member's (outputs, points, rows), as the engines lay them out in memory."""
         given = self._for_members(chunk)
         of_members = [member.curves(given, sweeps) for member in progress(self.members)]
         for sweep, *curves in zip(sweeps, *of_members, strict=True):
-            # Points before rows, as the engines lay them out in memory.
-            inputs = [values.reshape(*values.shape[:2], -1).swapaxes(1, 2) for values in curves]
+            yield sweep, [values.reshape(*values.shape[:2], -1).swapaxes(1, 2) for values in curves]
+
+    def _curves(self, chunk: Block, sweeps: Sequence[Sweep]) -> Iterator[np.ndarray]:
+        for sweep, inputs in self._member_curves(chunk, sweeps):
             combined = self._combine(chunk, inputs, partial(_at_point, sweep))
             yield combined.swapaxes(1, 2).reshape(-1, len(chunk), *shape_of(sweep))
+
+    def _sums(self, chunk: Block, sweeps: Sequence[Sweep]) -> Iterator[np.ndarray]:
+        shares = shares_by_group(chunk.weights_or_ones(), chunk.groups, chunk.n_groups)
+        for sweep, inputs in self._member_curves(chunk, sweeps):
+            totals = np.zeros(0)
+            for points, rows, values in self._tiles(chunk, inputs, partial(_at_point, sweep)):
+                if not totals.size:
+                    totals = np.zeros((len(shares), len(values), size_of(sweep)))
+                totals[..., points] += np.moveaxis(values @ shares[:, rows].T, 2, 0)
+            yield totals.reshape(*totals.shape[:2], *shape_of(sweep))
 
     def _batches(
         self, block: Block, sweeps: Sequence[Sweep]
@@ -201,7 +237,7 @@ class CombinedEngine(Additive):
         return [
             sums
             for batch, chunks in self._batches(block, sweeps)
-            for sums in fold(add, (list(map(chunk.weigh, self._curves(chunk, batch))) for chunk in chunks))
+            for sums in add_all(list(self._sums(chunk, batch)) for chunk in chunks)
         ]
 
     def _linear_part(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
@@ -237,7 +273,7 @@ class CombinedEngine(Additive):
             row = Block(table.take(slice(1)), np.arange(1))
             joined = final_table(self.structure, [m.predict(row) for m in self.members], table.native)
             found.append(self.final.steps(as_table(joined), list(map(self._passed, settings))))
-        return list(fold(add, ([scramble(labels, k) for labels in own] for k, own in enumerate(found))))
+        return list(add_all(([scramble(labels, k) for labels in own] for k, own in enumerate(found))))
 
     def _passed(self, setting: Setting) -> Setting:
         points = tuple(Column(column.name, as_numbers(column)) for column in setting.points)
@@ -275,14 +311,14 @@ class CombinedEngine(Additive):
                 member.reduce_parts(chunk, players, subsets, own, _CollectedParts.of).joined()
                 for member, own in zip(self._additive, summary, strict=True)
             ]
-            listed = fold(np.union1d, (own.listed for own in of_members))
+            listed = functools.reduce(np.union1d, (own.listed for own in of_members))
             whole = self._linear_part([own.whole for own in of_members], 0)
             total_effect = self._linear_part([own.total_effect for own in of_members], 1)
             pure = self._linear_part([_pure_of(listed, own) for own in of_members], 1)
             return reduce(Parts(whole, total_effect, pure, listed), chunk.weights_or_ones())
 
         most = max(2 * WORKING_CELLS // (self._count_inputs(block) * (len(subsets) + len(players))), 256)
-        return fold(add, map(of_chunk, progress(list(block.chunks(most)))))
+        return add_all(map(of_chunk, progress(list(block.chunks(most)))))
 
 
 def _at_point(sweep: Sweep, point: int, rows: np.ndarray) -> dict[int, Column]:

@@ -4,14 +4,13 @@ A kernel is a product over columns, so a row's kernel at a point is its kernel w
 the point's kernel in those alone. The mean of the first over rows is one number for each centre.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import reduce as fold
 from typing import Any
 
 import numpy as np
 
-from paribus.data.rows import Block, add, even_slices, shares_by_group
+from paribus.data.rows import Block, add_all, even_slices, shares_by_group
 from paribus.data.tables import is_sparse
 from paribus.engines.base import (
     WORKING_CELLS,
@@ -125,7 +124,7 @@ class KernelEngine(Engine):
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         of_batch = self._closed_form_sums if self._predicts_sums else self._sums_of_curves
-        return self._by_batch(block, sweeps, of_batch, _total)
+        return self._by_batch(block, sweeps, of_batch, add_all)
 
     def _closed_form_sums(self, block: Block, batch: list[_Points]) -> list[np.ndarray]:
         def of_tile(tile: _Tile) -> list[np.ndarray]:
@@ -137,7 +136,7 @@ class KernelEngine(Engine):
             constant += block.weigh(block.offset[None])
         return [
             (by_centre[:, None] * self.structure.weights) @ points.kernels.T + constant[..., None]
-            for by_centre, points in zip(self._over_tiles(block, of_tile, _total), batch, strict=True)
+            for by_centre, points in zip(self._over_tiles(block, of_tile, add_all), batch, strict=True)
         ]
 
     def _sums_of_curves(self, block: Block, batch: list[_Points]) -> list[np.ndarray]:
@@ -147,7 +146,7 @@ class KernelEngine(Engine):
             shares = _shares(block, tile.rows)
             return [(shares @ curves).swapaxes(0, 1) for curves in self._curves(block, tile, batch, weighted)]
 
-        return self._over_tiles(block, of_tile, _total)
+        return self._over_tiles(block, of_tile, add_all)
 
     def _weighted(self, points: _Points) -> np.ndarray:
         """(sums, centres, points)."""
@@ -213,7 +212,3 @@ def _values(swap: Swap, rows: slice) -> np.ndarray:
 def _shares(block: Block, rows: slice) -> np.ndarray:
     weights = np.ones(rows.stop - rows.start) if block.weights is None else block.weights[rows]
     return shares_by_group(weights, None if block.groups is None else block.groups[rows], block.n_groups)
-
-
-def _total(summaries: Iterator[Any]) -> Any:
-    return fold(add, summaries)

@@ -4,16 +4,16 @@ Where a feature's outputs depend on no other column, its points are transformed 
 sweeps those. For any other feature the step runs at each point, and the outputs that change are observed.
 """
 
+import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce as fold
 from typing import Any, Literal, cast
 
 import numpy as np
 
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
-from paribus.data.rows import Block, add
+from paribus.data.rows import Block, add_all
 from paribus.data.tables import Table, as_table
 from paribus.engines.base import (
     WORKING_CELLS,
@@ -190,7 +190,7 @@ class PreparedEngine(Additive):
         return join_curves(self._swept("curves", block, sweeps))
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-        return fold(add, self._swept("sums", block, sweeps))
+        return add_all(self._swept("sums", block, sweeps))
 
     def _swept(
         self, reduction: Reduction, block: Block, sweeps: Sequence[Sweep]
@@ -310,7 +310,7 @@ class PreparedEngine(Additive):
 
     def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
         inner = self._inner_players(block, players)
-        return fold(add, (self._additive.summarise_parts(c, inner, subsets) for c in self._chunks(block)))
+        return add_all(self._additive.summarise_parts(c, inner, subsets) for c in self._chunks(block))
 
     def reduce_parts(
         self,
@@ -321,14 +321,13 @@ class PreparedEngine(Additive):
         reduce: Callable[[Parts, np.ndarray], Any],
     ) -> Any:
         inner = self._inner_players(block, players)
-        return fold(
-            add,
+        return add_all(
             (self._additive.reduce_parts(c, inner, subsets, summary, reduce) for c in self._chunks(block)),
         )
 
     def summarise_shap(self, block: Block, players: Players) -> Any:
         inner = self._inner_players(block, players)
-        return fold(add, (self._additive.summarise_shap(chunk, inner) for chunk in self._chunks(block)))
+        return add_all(self._additive.summarise_shap(chunk, inner) for chunk in self._chunks(block))
 
     def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
         inner = self._inner_players(block, players)
@@ -385,7 +384,9 @@ def _or_one_point(setting: Setting) -> Setting:
 
 def _concatenated(points: Sequence[Setting]) -> Setting:
     columns = zip(*(point.points for point in points), strict=True)
-    return Setting(points[0].positions, tuple(fold(Column.joined, column) for column in columns), len(points))
+    return Setting(
+        points[0].positions, tuple(functools.reduce(Column.joined, column) for column in columns), len(points)
+    )
 
 
 def _broadcast_to_grid(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
-from functools import reduce as fold
 from itertools import product
 from typing import Any, TypeVar
 
 import numpy as np
 
 from paribus.data.axes import Setting
-from paribus.data.rows import Block, add, even_slices, shares_by_group
+from paribus.data.rows import Block, add_all, even_slices, shares_by_group
 from paribus.data.tables import Table
 from paribus.engines.base import (
     WORKING_CELLS,
@@ -137,7 +136,7 @@ class TermsEngine(Additive):
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         compiled = len(block) * sum(map(size_of, sweeps)) >= MARGINS_TO_COMPILE
         chunks = progress(list(block.chunks(self._most_rows(block, block.n_groups))))
-        return in_grid_shapes(fold(add, (self._sums(chunk, sweeps, compiled) for chunk in chunks)), sweeps)
+        return in_grid_shapes(add_all(self._sums(chunk, sweeps, compiled) for chunk in chunks), sweeps)
 
     def _sums(self, block: Block, sweeps: Sequence[Sweep], compiled: bool) -> list[np.ndarray]:
         design = self._design(block.table)
@@ -147,12 +146,12 @@ class TermsEngine(Additive):
         def work(_: int, swept_terms: SweptTerms, rows: slice) -> np.ndarray:
             if not self._has_closed_form(swept_terms):
                 tiles = self._tiles(block, swept_terms, rows, compiled)
-                return fold(add, (shares[:, some] @ tile for some, tile in tiles)).swapaxes(0, 1)
+                return add_all((shares[:, some] @ tile for some, tile in tiles)).swapaxes(0, 1)
             if totals is None:
                 return self._exponential_sums(block, swept_terms, shares)
             return totals.along(swept_terms)
 
-        return [fold(add, pieces) for pieces in self._sweep(design, sweeps, work, self._has_closed_form)]
+        return [add_all(pieces) for pieces in self._sweep(design, sweeps, work, self._has_closed_form)]
 
     def _sweep(
         self,
@@ -225,9 +224,7 @@ class TermsEngine(Additive):
 
     def summarise_shap(self, block: Block, players: Players) -> parts.Summary:
         chunks = block.chunks(self._most_rows(block))
-        return fold(
-            add, (parts.summarise(self._design(c.table), c.weights_or_ones(), players) for c in chunks)
-        )
+        return add_all(parts.summarise(self._design(c.table), c.weights_or_ones(), players) for c in chunks)
 
     def _pure_parts(
         self, block: Block, players: Players, summary: parts.Summary
@@ -269,4 +266,4 @@ class TermsEngine(Additive):
             )
             return reduce(found, chunk.weights_or_ones())
 
-        return fold(add, (of_chunk(*piece) for piece in self._pure_parts(block, players, summary)))
+        return add_all(of_chunk(*piece) for piece in self._pure_parts(block, players, summary))

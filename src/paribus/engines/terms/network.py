@@ -66,8 +66,8 @@ def _along_line(layers: Layers, by_row: np.ndarray, line: Line) -> np.ndarray:
             ramps(rows, np.empty((0, 0)), scratch.inputs[1])
             cells = found[rows.start * len(points) : rows.stop * len(points)]
             cells[:] = scratch.run(1, len(cells))
-    found = found.T.reshape(-1, len(starts), len(points))
-    return found if (np.diff(order) > 0).all() else found.take(np.argsort(order), axis=2)
+    sums = found.T.reshape(-1, len(starts), len(points))
+    return sums if (np.diff(order) > 0).all() else sums.take(np.argsort(order), axis=2)
 
 
 class _Scratch:
