@@ -9,7 +9,7 @@ from paribus.data.axes import Axis
 from paribus.data.rows import Block, Summary, add_all, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.runtime.progress import progress
-from paribus.runtime.workers import run
+from paribus.runtime.workers import calling_from_threads, run
 
 HELD_CELLS = 4 * WORKING_CELLS  # of curves, at one time
 _CACHED_CELLS = 32_768
@@ -35,7 +35,8 @@ def summarise_curves(
         piece = block if rows == slice(0, len(block)) else block.take(rows)
         curves = engine.curves(piece, [(axes[number].setting,) for number in numbers])
         tasks = list(zip(numbers, curves, strict=True))
-        return list(run(lambda task: summarise(task[0], piece, task[1]), tasks, engine.threads))
+        with calling_from_threads():  # or BLAS would start threads under each of ours
+            return list(run(lambda task: summarise(task[0], piece, task[1]), tasks, engine.threads))
 
     summaries = []
     for numbers in batches(widths, HELD_CELLS // min(len(block), fewest_rows)):
