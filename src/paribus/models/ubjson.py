@@ -9,7 +9,7 @@ _FORMATS = {"i": ">b", "U": ">B", "I": ">h", "l": ">i", "L": ">q", "d": ">f", "D
 _SCALARS = {ord(marker): struct.Struct(code) for marker, code in _FORMATS.items()}
 _DTYPES = {ord(marker): np.dtype(code) for marker, code in _FORMATS.items()}
 _CONSTANTS = {ord("Z"): None, ord("T"): True, ord("F"): False}
-_OPEN_OBJECT, _CLOSE_OBJECT, _STRING = b"{}S"
+_OPEN_OBJECT, _CLOSE_OBJECT, _STRING, _OPEN_ARRAY, _TYPED = b"{}S[$"
 _length = struct.Struct(">xQ").unpack_from  # XGBoost writes every length as "L" and eight bytes
 
 
@@ -27,9 +27,6 @@ def loads(data: bytes) -> Any:
 def _value(data: bytes, at: int) -> tuple[Any, int]:
     """The value that starts at this byte, and the byte after it."""
     marker = data[at]
-    if data.startswith(b"[$", at):
-        array = np.frombuffer(data, _DTYPES[data[at + 2]], _length(data, at + 4)[0], at + 13)
-        return array, at + 13 + array.nbytes
     if marker == _OPEN_OBJECT:
         members, at = {}, at + 1
         while data[at] != _CLOSE_OBJECT:
@@ -37,6 +34,9 @@ def _value(data: bytes, at: int) -> tuple[Any, int]:
             key = data[at + 9 : end].decode()
             members[key], at = _value(data, end)
         return members, at + 1
+    if marker == _OPEN_ARRAY and data[at + 1] == _TYPED:
+        array = np.frombuffer(data, _DTYPES[data[at + 2]], _length(data, at + 4)[0], at + 13)
+        return array, at + 13 + array.nbytes
     if marker == _STRING:
         end = at + 10 + _length(data, at + 1)[0]
         return data[at + 10 : end].decode(), end

@@ -28,6 +28,16 @@ def count_threads(n_jobs: int | None) -> int:
     return min(n_jobs, thread_cap.get() or n_jobs)
 
 
+@contextmanager
+def capped_threads(threads: int) -> Iterator[None]:
+    """Set `thread_cap` for code that is not handed `n_jobs`."""
+    before = thread_cap.set(threads)
+    try:
+        yield
+    finally:
+        thread_cap.reset(before)
+
+
 def _usable_cores() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     allowed = os.environ.get("OMP_NUM_THREADS", "")  # which joblib and batch systems set for their workers

@@ -8,13 +8,16 @@ import numpy as np
 from scipy import sparse
 from sklearn.utils import assert_all_finite
 
+from paribus.data.rows import even_slices
 from paribus.models import encoding
 from paribus.models.ancestry import stock_name
 from paribus.models.forest import Forest, Unreadable, numbered, parsing, starts
+from paribus.runtime.workers import count_threads, run
 
 TREES = {"DecisionTreeClassifier", "DecisionTreeRegressor", "ExtraTreeClassifier", "ExtraTreeRegressor"}
 FORESTS = {"ExtraTreesClassifier", "ExtraTreesRegressor", "RandomForestClassifier", "RandomForestRegressor"}
 _BITSET, _HASH = 1, 2  # kinds of split, besides 0 for a numeric one and -1 for a leaf
+_PIECE = 16_384  # nodes of small trees that are read at once, and stay in the cache meanwhile
 
 
 @parsing()
@@ -29,18 +32,16 @@ def read_average(model: Any) -> Forest:
         leaves = [state["values"][:, np.arange(counts.max()) < counts[:, None]] for state in states]
     else:
         leaves = [_fractions(state, member, model) for state, member in zip(states, members, strict=True)]
-    value = np.concatenate(leaves)
-    value /= len(members)
     subsets = getattr(model, "estimators_features_", None)
     finite = "allow-nan" if members[0]._support_missing_values(None) else True
-    return _forest(model, states, value, finite, subsets=subsets)
+    return _forest(model, states, leaves, 1 / len(members), finite=finite, subsets=subsets)
 
 
 @parsing()
 def read_gradient_boosting(model: Any) -> Forest:
     """Of a model whose start does not depend on the row."""
     states = _states(model.estimators_.ravel())
-    value = np.concatenate([state["values"] for state in states])[:, 0] * model.learning_rate
+    leaves = [state["values"][:, 0] for state in states]
     n_margins = model.estimators_.shape[1]
     if model.init_ == "zero":
         base = np.zeros(n_margins)
@@ -50,7 +51,7 @@ def read_gradient_boosting(model: Any) -> Forest:
         tiny = np.finfo(np.float64).eps
         prior = np.clip(model.init_.class_prior_, tiny, 1 - tiny)
         base = model._loss.link.link(prior[1:] if n_margins == 1 else prior[None]).ravel()
-    return _forest(model, states, value, True, base=base)
+    return _forest(model, states, leaves, model.learning_rate, finite=True, base=base)
 
 
 @parsing()
@@ -65,7 +66,7 @@ def read_adaboost(model: Any) -> Forest:
     leaves = [
         votes[state["values"][:, 0].argmax(axis=1)] * w for state, w in zip(states, shares, strict=False)
     ]
-    return _forest(model, states, np.concatenate(leaves), True, base=np.zeros(votes.shape[1]))
+    return _forest(model, states, leaves, 1.0, finite=True, base=np.zeros(votes.shape[1]))
 
 
 @parsing()
@@ -77,11 +78,10 @@ def read_isolation_forest(model: Any) -> Forest:
     expected = len(states) * _average_path_length([model._max_samples])[0]
     if expected == 0:
         raise Unreadable("an IsolationForest of one sample a tree does not use its trees")
-    lengths = np.concatenate(model._decision_path_lengths) + np.concatenate(
-        model._average_path_length_per_tree
-    )
+    parts = zip(model._decision_path_lengths, model._average_path_length_per_tree, strict=True)
+    lengths = [(walked + unbuilt - 1)[:, None] for walked, unbuilt in parts]
     subsets = None if model._max_features == model.n_features_in_ else model.estimators_features_
-    return _forest(model, states, (lengths[:, None] - 1) / expected, False, subsets=subsets)
+    return _forest(model, states, lengths, 1 / expected, finite=False, subsets=subsets)
 
 
 @parsing()
@@ -157,36 +157,46 @@ def _fractions(state: dict[str, Any], member: Any, model: Any) -> np.ndarray:
 
 def _join(records: Sequence[np.ndarray]) -> np.ndarray:
     """Concatenate as bytes: NumPy would spend far longer comparing the record types."""
+    if len(records) == 1:
+        return records[0]
     return np.frombuffer(b"".join(part.tobytes() for part in records), records[0].dtype)
 
 
 def _forest(
     model: Any,
     states: list[dict[str, Any]],
-    value: np.ndarray,
-    finite: bool | str,
+    leaves: list[np.ndarray],
+    scale: float,
     *,
+    finite: bool | str,
     base: np.ndarray | None = None,
     subsets: Sequence[np.ndarray] | None = None,
 ) -> Forest:
-    """Only boosted models have a `base`. `subsets` lists the columns that each tree was given."""
+    """Each tree adds `scale` times its `leaves`, which are (nodes, width).
+
+    Only boosted models have a `base`. `subsets` lists the columns that each tree was given.
+    """
     records = [state["nodes"] for state in states]
     sizes = [len(nodes) for nodes in records]
     roots, total = starts(sizes), sum(sizes)
-    # Small trees are cheapest all at once. Large ones are read in place, each while it is in the cache.
-    blocks: Any = zip(records, roots, roots, strict=True)
-    if total < 500 * len(records):
-        blocks = [(_join(records), 0, np.repeat(roots, sizes))]
     column, left, right = np.empty((3, total), np.int32)
     threshold, missing_left, kind = np.empty(total), np.empty(total, bool), np.zeros(total, np.int8)
-    for nodes, start, offsets in blocks:
-        span = slice(start, start + len(nodes))
-        np.maximum(nodes["feature"], -1, out=column[span], casting="unsafe")
-        np.add(nodes["left_child"], offsets, out=left[span], casting="unsafe")
-        np.add(nodes["right_child"], offsets, out=right[span], casting="unsafe")
+    value = np.empty((total, leaves[0].shape[1]))
+
+    def read(trees: slice) -> None:
+        nodes = _join(records[trees])
+        span = slice(roots[trees.start], roots[trees.start] + len(nodes))
+        offsets = np.repeat(roots[trees].astype(np.int32), sizes[trees])
+        column[span], left[span], right[span] = nodes["feature"], nodes["left_child"], nodes["right_child"]
+        np.maximum(column[span], -1, out=column[span])
+        left[span] += offsets
+        right[span] += offsets
         threshold[span], missing_left[span] = nodes["threshold"], nodes["missing_go_to_left"]
-        if "split_kind" in nodes.dtype.names:
+        np.multiply(np.concatenate(leaves[trees]), scale, out=value[span])
+        if "split_kind" in (nodes.dtype.names or ()):
             kind[span] = nodes["split_kind"]
+
+    list(run(read, even_slices(len(records), _PIECE * len(records) // total), count_threads(None)))
     if subsets is not None:
         for root, size, subset in zip(roots, sizes, subsets, strict=True):
             column[root : root + size] = np.append(subset, -1)[column[root : root + size]]
