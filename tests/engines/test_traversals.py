@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 
 from paribus.engines.trees.bitsets import Bitsets
+from paribus.engines.trees.counting import SetCounter
 from paribus.engines.trees.lists import RowLists
-from paribus.engines.trees.paths import trace
+from paribus.engines.trees.masks import masks_of_points
+from paribus.engines.trees.paths import find_paths
 from paribus.engines.trees.traversal import EncodedRows, Points
 from paribus.models.forest import Forest
 from paribus.models.links import IDENTITY, Link
@@ -95,7 +97,7 @@ def case(request):
         tested = np.array([column for column in columns if column in forest.column], int)
         return Points(tested, random_values(random, count, dtype).T[tested])
 
-    return forest, link, rows, points, (Bitsets(forest, trace(forest)), RowLists(forest))
+    return forest, link, rows, points, (Bitsets(forest, find_paths(forest)), RowLists(forest))
 
 
 def put(*pairs):
@@ -133,6 +135,26 @@ def test_curves_and_sums(case):
             for sums, curves in zip(traversal.margin_sums(sweeps)(given, 2), expected, strict=True):
                 trees = curves - rows.offset - forest.base[:, None, None]
                 assert_close(sums, np.einsum("mpr,gr->gmp", trees, given.shares(slice(0, len(rows)))))
+
+
+@pytest.mark.parametrize("weighted", [False, True])
+def test_any_steps_of_many_leaves_are_counted_on_rows_that_drift(weighted):
+    """Sorted rows make a set dense in one block and empty in the next. Group 2 has no rows."""
+    random = np.random.default_rng(0)
+    paths = find_paths(random_forest(random, [12] * 150))
+    matrix = np.sort(random_values(random, 4_500, np.float32), axis=0)
+    weights, groups = random.exponential(size=4_500), (np.arange(4_500) % 9 == 0).astype(int)
+    leaf = random.integers(len(paths.leaves.depth), size=4_000)
+    chosen = random.integers(-(2**11), 2**11, size=len(leaf))
+
+    goes_left = np.unpackbits(masks_of_points(paths.tests, matrix).view(np.uint8), axis=1, bitorder="little")
+    passing = np.ones((len(leaf), len(matrix)), bool)
+    for step, branch in enumerate(paths.leaves.steps[leaf].T):
+        is_free = chosen >> step & 1 == 0
+        passing &= (goes_left[branch // 2, : len(matrix)] != branch[:, None] % 2) | is_free[:, None]
+    rows = EncodedRows(matrix, weights if weighted else None, None, groups, 3)
+    expected = np.einsum("gr,sr->gs", rows.shares(slice(0, len(matrix))), passing)
+    assert_close(SetCounter(paths, leaf, chosen).count(rows, 2), expected)
 
 
 def test_swaps(case):

@@ -78,8 +78,8 @@ def test_after_a_fork():
 
 ON_A_GENERIC_CPU = """
 import lightgbm
-from paribus.engines.trees.kernels.bitsets import count_rows
-assert count_rows.stats.cache_path is None
+from paribus.engines.trees.kernels.counting import count_left
+assert count_left.stats.cache_path is None
 X[:, 2] = np.arange(len(X)) % 40
 model = lightgbm.LGBMRegressor(n_estimators=5, verbose=-1).fit(X, X.prod(axis=1), categorical_feature=[2])
 for method, weights in [(pb.ice, None), (pb.ice, X[:, 0] ** 2), (pb.ale, None)]:

@@ -1,7 +1,7 @@
 """The traversal for shallow trees. Its cost is leaves x rows / 512, whatever the grid."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import product
 from typing import cast
@@ -10,19 +10,20 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.linking import link_in_place
+from paribus.engines.trees.counting import SetCounter
 from paribus.engines.trees.kernels import bitsets as kernels
 from paribus.engines.trees.kernels.programs import ODDS_MODES, Program
-from paribus.engines.trees.kernels.vectors import ROWS, WORDS
-from paribus.engines.trees.masks import Masks, aligned, masks_of_points
+from paribus.engines.trees.masks import THREADED_SETS, Masks, blocks, masks_of_points, split_rows
 from paribus.engines.trees.paths import Entries, Expansion, Paths
-from paribus.engines.trees.programs import Machine, Planner, cost_of
+from paribus.engines.trees.programs import Interpreter, Planner, cost_of
 from paribus.engines.trees.traversal import (
     CACHED_CELLS,
     Consumer,
     CurvePlan,
     EncodedRows,
+    MarginSums,
     Points,
-    Recent,
+    RecentResults,
     Scratch,
     Traversal,
     TreeSwap,
@@ -34,30 +35,14 @@ from paribus.models.forest import Forest
 from paribus.models.links import Link
 from paribus.runtime.workers import run_with_scratch
 
-# Row sets to evaluate in one task: about 50 ms.
-_TASK_SETS = 2_000_000
-_THREADED_SETS = 100_000
 _SAFE_EXPONENT = 690  # whose exponential is finite, even added up over many classes
-
-
-def blocks(task: slice) -> Iterator[slice]:
-    return (slice(first, min(first + ROWS, task.stop)) for first in range(task.start, task.stop, ROWS))
-
-
-def split_rows(n_rows: int, sets: int) -> list[slice]:
-    """Tasks of whole blocks. They do not depend on the threads, so neither does any sum."""
-    n_blocks = -(-n_rows // ROWS)
-    if n_blocks * sets < _THREADED_SETS:
-        return [slice(0, n_rows)]
-    step = ROWS * int(np.clip(_TASK_SETS // sets, 1, -(-n_blocks // 8)))
-    return [slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step)]
 
 
 class Bitsets(Traversal):
     def __init__(self, forest: Forest, paths: Paths) -> None:
         super().__init__(forest)
         self.paths, self.leaves, self.n_leaves = paths, paths.leaves, len(paths.leaves.depth)
-        self._recent_entries, self._recent_swaps = Recent(), Recent()
+        self._recent_entries, self._recent_swaps = RecentResults(), RecentResults()
 
     @cached_property
     def planner(self) -> Planner:
@@ -73,14 +58,12 @@ class Bitsets(Traversal):
         return self._recent_entries.get(key, lambda: self.paths.entries(features))
 
     def masks(self, scratch: Scratch) -> Masks:
-        if "masks" not in scratch:
-            scratch["masks"] = Masks(self.paths.tests)
-        return cast(Masks, scratch["masks"])
+        return Masks.of(scratch, self.paths.tests)
 
-    def machine(self, scratch: Scratch) -> Machine:
-        if "machine" not in scratch:
-            scratch["machine"] = Machine(len(self.forest.base))
-        return cast(Machine, scratch["machine"])
+    def interpreter(self, scratch: Scratch) -> Interpreter:
+        if "interpreter" not in scratch:
+            scratch["interpreter"] = Interpreter(len(self.forest.base))
+        return cast(Interpreter, scratch["interpreter"])
 
     def start(self, rows: EncodedRows, block: slice) -> np.ndarray:
         """(margins, rows): the base, and any offset."""
@@ -89,38 +72,7 @@ class Bitsets(Traversal):
 
     def add_trees(self, scratch: Scratch, start: np.ndarray) -> np.ndarray:
         """(margins, rows): `start` plus the leaves reached by the rows whose masks were last filled."""
-        return self.machine(scratch).run(self._all_trees, self.masks(scratch).sets, start, 0)[:, 0]
-
-    def count(self, rows: EncodedRows, leaf: np.ndarray, chosen: np.ndarray, threads: int) -> np.ndarray:
-        """(groups, sets): the weight of the rows that pass the chosen steps of each leaf."""
-        order = np.argsort(leaf, kind="stable")  # a leaf's masks are then still in the cache for its next set
-        leaf, chosen = leaf[order], chosen[order]
-
-        def work(task: tuple[int, np.ndarray | None, slice], scratch: Scratch) -> np.ndarray:
-            _, members, piece = task
-            masks, totals = self.masks(scratch), np.zeros(len(leaf))
-            weights = aligned((65, WORDS), np.float64)
-            for block in blocks(piece):
-                taken = block if members is None else members[block]
-                sets = masks.fill(rows.matrix[taken])
-                if rows.weights is None:
-                    kernels.count_rows(sets, self.leaves, leaf, chosen, totals)
-                else:
-                    weights[:64].T.flat[: block.stop - block.start] = rows.weights[taken]
-                    kernels.weigh_rows(sets, self.leaves, leaf, chosen, totals, weights, masks.spare)
-            return totals
-
-        tasks = []
-        for group in range(rows.n_groups):
-            members = None if rows.groups is None else np.flatnonzero(rows.groups == group)
-            pieces = split_rows(len(rows) if members is None else len(members), len(leaf))
-            tasks += [(group, members, piece) for piece in pieces]
-        sorted_counts = np.zeros((rows.n_groups, len(leaf)))
-        for task, totals in zip(tasks, run_with_scratch(work, tasks, threads), strict=True):
-            sorted_counts[task[0]] += totals
-        counts = np.empty_like(sorted_counts)
-        counts[:, order] = sorted_counts
-        return counts
+        return self.interpreter(scratch).run(self._all_trees, self.masks(scratch).sets, start, 0)[:, 0]
 
     def runs(self, features: Sequence[Points], entries: Entries) -> tuple[np.ndarray, np.ndarray]:
         """Entry k's grid points pass its steps between pairs of edges[starts[k] : starts[k + 1]].
@@ -143,7 +95,7 @@ class Bitsets(Traversal):
         starts[-1], edges[found : found + 2] = found + 2, (0, np.iinfo(np.int32).max)
         return starts, edges
 
-    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
+    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> MarginSums:
         features = list(dict.fromkeys(points for sweep in sweeps for points in sweep))
         number = {points: place for place, points in enumerate(features)}
         members = [tuple(number[points] for points in sweep) for sweep in sweeps]
@@ -151,6 +103,7 @@ class Bitsets(Traversal):
         subsets = [*((place,) for place in range(len(features))), *pairs]
         entries = self.entries([feature.columns for feature in features])
         expansion = Expansion(self.n_leaves, entries, len(features), subsets)
+        counter = SetCounter(self.paths, expansion.leaf, ~expansion.freed)
         starts, edges = self.runs(features, entries)
         shapes = np.array([(features[s[0]].size, features[s[1]].size if len(s) > 1 else 1) for s in subsets])
         corners = np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
@@ -162,7 +115,7 @@ class Bitsets(Traversal):
                 anywhere = np.full(len(terms.leaf), len(entries))
                 down, across = (anywhere if entry is None else entry for entry in (*terms.passes, None)[:2])
                 given = (terms.subset, terms.leaf, down, across, terms.sign * counts[terms.reach])
-                kernels.paint(differences, corners, shapes, self.leaves, starts, edges, *given)
+                kernels.add_rectangles(differences, corners, shapes, self.leaves, starts, edges, *given)
             pure = {
                 subset: part.reshape(*shape, n_margins).cumsum(axis=0).cumsum(axis=1)
                 for subset, shape, part in zip(
@@ -178,7 +131,7 @@ class Bitsets(Traversal):
                 yield values.reshape(-1, n_margins).T
 
         def compute(rows: EncodedRows, threads: int) -> list[np.ndarray]:
-            counts = self.count(rows, expansion.leaf, ~expansion.freed, threads)
+            counts = counter.count(rows, threads)
             return [np.array(groups) for groups in zip(*map(assemble, counts), strict=True)]
 
         return compute
@@ -204,7 +157,7 @@ class Bitsets(Traversal):
         found = np.empty((len(swaps), count_outputs(link, self.forest), len(rows)))
 
         def work(task: tuple[slice, slice], scratch: Scratch) -> None:
-            masks, machine = self.masks(scratch), self.machine(scratch)
+            masks, interpreter = self.masks(scratch), self.interpreter(scratch)
             piece, some = task
             for block in blocks(piece):
                 masks.fill(rows.matrix[block])
@@ -219,14 +172,14 @@ class Bitsets(Traversal):
                     masks.fill_swapped(np.concatenate(values), np.array(changed[k]))
                     number = number_of[changed[k]]
                     if not relative[number] and number not in unchanged:
-                        unchanged[number] = machine.run(program, masks.sets, start, 2 * number)[:, 0]
-                    margins = machine.run(program, masks.sets, unchanged.get(number, own), 2 * number + 1)
+                        unchanged[number] = interpreter.run(program, masks.sets, start, 2 * number)[:, 0]
+                    margins = interpreter.run(program, masks.sets, unchanged.get(number, own), 2 * number + 1)
                     found[k, :, block] = link_in_place(link, margins[:, 0])
 
         cost = self.n_leaves + int(np.dot(cost_of(program)[1::2], list(repeats.values())))
         pieces = split_rows(len(rows), cost)
         # Where the rows are too few to share out, the threads share the swaps.
-        shares = threads if len(pieces) < 4 * threads and cost > 8 * _THREADED_SETS else 1
+        shares = threads if len(pieces) < 4 * threads and cost > 8 * THREADED_SETS else 1
         tasks = list(product(pieces, even_slices(len(swaps), -(-len(swaps) // shares))))
         for _ in run_with_scratch(work, tasks, threads):
             pass
@@ -239,16 +192,16 @@ class _ProgramPlan(CurvePlan):
         self._program, self.state_of = bitsets.planner.along(sweeps)
         self.n_states = len(self._program.restarts)
         self._cost = bitsets.n_leaves + int(cost_of(self._program).sum()) + 50 * self.n_states
-        self._recent_odds = Recent()
+        self._recent_odds = RecentResults()
 
     def tasks(self, n_rows: int) -> list[slice]:
         return split_rows(n_rows, self._cost)
 
     def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
-        machine, as_odds = self._bitsets.machine(scratch), self._takes_odds(rows, task, link)
+        interpreter, as_odds = self._bitsets.interpreter(scratch), self._takes_odds(rows, task, link)
         for block in blocks(task):
             program, sets, own = self._begin(rows, block, link if as_odds else None, scratch)
-            for some, states in machine.states(program, sets, own, CACHED_CELLS // own.size + 1):
+            for some, states in interpreter.states(program, sets, own, CACHED_CELLS // own.size + 1):
                 consume(block, some, states if as_odds else link_in_place(link, states))
 
     def add_up(
@@ -259,7 +212,7 @@ class _ProgramPlan(CurvePlan):
             return
         for block in blocks(task):
             program, sets, own = self._begin(rows, block, link, scratch)
-            self._bitsets.machine(scratch).weigh(program, sets, own, rows.shares(block), totals)
+            self._bitsets.interpreter(scratch).weigh(program, sets, own, rows.shares(block), totals)
 
     def _takes_odds(self, rows: EncodedRows, task: slice, link: Link) -> bool:
         """Multiplying exponentials spares each state one of its own, so long as they cannot overflow."""

@@ -1,13 +1,12 @@
 """The engine for tree ensembles: it encodes rows and grids, and picks the traversal."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import reduce as fold
 from typing import Any
 
 import numpy as np
 
 from paribus.data.axes import Setting
-from paribus.data.rows import Block, add, even_slices
+from paribus.data.rows import Block, add_all, even_slices
 from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import scramble
 from paribus.engines.base import (
@@ -26,23 +25,27 @@ from paribus.engines.base import (
     shape_of,
     swap_chunks,
 )
+from paribus.engines.trees.cache import cache_of
 from paribus.engines.trees.kernels.nodes import walk
 from paribus.engines.trees.lists import by_column
-from paribus.engines.trees.traced import traced
+from paribus.engines.trees.parts import TreeParts
+from paribus.engines.trees.shap import choose_explainer
 from paribus.engines.trees.traversal import (
     CurvePlan,
     EncodedRows,
+    MarginSums,
     Points,
-    Recent,
+    RecentResults,
     Scratch,
     Traversal,
     TreeSweep,
     count_outputs,
 )
+from paribus.models.forest import starts
 from paribus.models.model import Model
 from paribus.models.structure import Trees
 from paribus.runtime.progress import progress
-from paribus.runtime.workers import run_with_scratch
+from paribus.runtime.workers import capped_threads, run_with_scratch
 
 # Bitsets win up to about this many leaves a tree, and their tables stay small up to this many in all.
 _BITSET_LEAVES_A_TREE = 1_024
@@ -58,14 +61,15 @@ class TreeEngine(Additive):
     def __init__(self, model: Model, scale: Scale, n_jobs: int | None, trees: Trees) -> None:
         super().__init__(model, scale, n_jobs)
         self.additive = self.link.kind == "identity" and self.link.factor == 1
-        self._traced = traced(trees)
-        self.forest, self.lists = self._traced.forest, self._traced.lists
-        shallow = self._traced.n_leaves <= min(_BITSET_LEAVES, _BITSET_LEAVES_A_TREE * len(self.forest.roots))
-        self.bitsets = self._traced.bitsets if shallow else None
+        with capped_threads(self.threads):  # for the reader
+            self._cache = cache_of(trees)
+        self.forest, self.lists = self._cache.forest, self._cache.lists
+        shallow = self._cache.n_leaves <= min(_BITSET_LEAVES, _BITSET_LEAVES_A_TREE * len(self.forest.roots))
+        self.bitsets = self._cache.bitsets if shallow else None
         if self.bitsets is None:
             _ = self.lists.depth  # refuses a tree that is too deep now, while another engine can step in
         self._most_rows = max(3 * WORKING_CELLS // self.forest.n_columns, 2_048)
-        self._recent_points = Recent()
+        self._recent_points = RecentResults()
         self._dtypes: dict[object, np.dtype] = {}  # what tables of each kind have been encoded as
 
     @property
@@ -73,18 +77,18 @@ class TreeEngine(Additive):
         return self.bitsets or self.lists
 
     def _plan_curves(self, sweeps: Sequence[TreeSweep]) -> CurvePlan:
-        return self._traced.plan(self._traversal.plan_curves, sweeps)
+        return self._cache.plan(self._traversal.plan_curves, sweeps)
 
-    def _plan_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
+    def _plan_sums(self, sweeps: Sequence[TreeSweep]) -> MarginSums:
         traversal, longest = self._traversal, max(points.size for sweep in sweeps for points in sweep)
         if self.bitsets is not None and longest * len(self.bitsets.paths.test_column) > _POINT_MASK_BITS:
             traversal = self.lists
-        return self._traced.plan(traversal.margin_sums, sweeps)
+        return self._cache.plan(traversal.margin_sums, sweeps)
 
     def _encode(self, native: Any) -> np.ndarray:
         matrix = self.forest.encode(native)
-        if self._traced.kept is not None:
-            matrix = matrix[:, self._traced.kept]
+        if self._cache.kept is not None:
+            matrix = matrix[:, self._cache.kept]
         if is_sparse(matrix):
             entries = matrix.tocoo()
             matrix = np.full(matrix.shape, np.nan if self.model.absent_is_missing else 0, matrix.dtype)
@@ -108,7 +112,7 @@ class TreeEngine(Additive):
         return map(self._rows, progress(list(block.chunks(self._most_rows))))
 
     def _columns(self, positions: Iterable[int]) -> np.ndarray:
-        columns = self._traced.column_of[list(positions)]
+        columns = self._cache.column_of[list(positions)]
         return columns[columns >= 0]
 
     def _points(self, table: Table, settings: Iterable[Setting]) -> dict[Setting, Points]:
@@ -134,7 +138,7 @@ class TreeEngine(Additive):
         for setting in settings:
             if not recoded.isdisjoint(setting.positions):
                 continue
-            columns = self._traced.column_of[list(setting.positions)]
+            columns = self._cache.column_of[list(setting.positions)]
             values = np.empty((len(columns), setting.size), dtype)
             for line, position, column in zip(values, setting.positions, setting.points, strict=True):
                 # Values of another dtype than the table's own may be rounded twice, or not at all.
@@ -191,23 +195,23 @@ class TreeEngine(Additive):
         return self._in_batches(block, sweeps, compute, _PLANNED_PAIRS)
 
     def _curves(self, plan: CurvePlan, rows: EncodedRows) -> list[np.ndarray]:
-        # Points before rows in memory, as the kernels make them.
-        n_outputs = count_outputs(self.link, self.forest)
-        curves = [np.empty((n_outputs, len(states), len(rows))) for states in plan.state_of]
-        firsts = np.array([states[0] for states in plan.state_of])
+        # Points before rows in memory, as the kernels make them. The states rise along all sweeps' points.
+        state_of = np.concatenate(plan.state_of)
+        curves = np.empty((count_outputs(self.link, self.forest), len(state_of), len(rows)))
 
         def consume(block: slice, some: slice, values: np.ndarray) -> None:
-            first, last = firsts.searchsorted(some.start, "right") - 1, firsts.searchsorted(some.stop)
-            for sweep in range(first, last):
-                points = slice(*np.searchsorted(plan.state_of[sweep], [some.start, some.stop]))
-                curves[sweep][:, points, block] = values[:, plan.state_of[sweep][points] - some.start]
+            first, last = state_of.searchsorted([some.start, some.stop])
+            has_repeats = last - first > values.shape[1]
+            curves[:, first:last, block] = (
+                values[:, state_of[first:last] - some.start] if has_repeats else values
+            )
 
         def work(task: slice, scratch: Scratch) -> None:
             plan.visit(rows, task, self.link, consume, scratch)
 
         for _ in run_with_scratch(work, plan.tasks(len(rows)), self.threads):
             pass
-        return [values.swapaxes(1, 2) for values in curves]
+        return np.split(curves.swapaxes(1, 2), starts([len(states) for states in plan.state_of])[1:], axis=2)
 
     def sums(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         def add_margins(batch: list[TreeSweep]) -> list[np.ndarray]:
@@ -215,12 +219,12 @@ class TreeEngine(Additive):
             start = block.group_weights()[:, None] * self.forest.base
             if block.offset is not None:
                 start = start + block.weigh(block.offset[None])
-            totals = fold(add, (compute(rows, self.threads) for rows in self._chunks(block)))
+            totals = add_all(compute(rows, self.threads) for rows in self._chunks(block))
             return [total + start[:, :, None] for total in totals]
 
         def add_responses(batch: list[TreeSweep]) -> list[np.ndarray]:
             plan = self._plan_curves(batch)
-            totals = fold(add, (self._state_sums(plan, rows) for rows in self._chunks(block)))
+            totals = add_all(self._state_sums(plan, rows) for rows in self._chunks(block))
             return [totals[:, states].transpose(2, 0, 1) for states in plan.state_of]
 
         if not self.additive:
@@ -246,7 +250,7 @@ class TreeEngine(Additive):
         labels = [np.zeros(setting.size, np.uint64) for setting in settings]
         for setting, label in zip(settings, labels, strict=True):
             for column, values in zip(points[setting].columns, points[setting].values, strict=True):
-                thresholds = self._traced.thresholds[column]
+                thresholds = self._cache.thresholds[column]
                 place = values if thresholds is None else np.searchsorted(thresholds, values)
                 label += scramble(np.where(np.isnan(values), -1.0, place), column)
         return labels
@@ -258,15 +262,13 @@ class TreeEngine(Additive):
     def has_parts(self) -> bool:
         return self.additive and self.bitsets is not None
 
-    def _parts(self, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
-        from paribus.engines.trees.parts import TreeParts
-
+    def _parts(self, players: Players, subsets: Sequence[tuple[int, ...]]) -> TreeParts:
         assert self.bitsets is not None
         return TreeParts(self.bitsets, self._features(players), subsets)
 
     def summarise_parts(self, block: Block, players: Players, subsets: Sequence[tuple[int, ...]]) -> Any:
         parts = self._parts(players, subsets)
-        return fold(add, (parts.summarise(rows, self.threads) for rows in self._chunks(block)))
+        return add_all(parts.summarise(rows, self.threads) for rows in self._chunks(block))
 
     def reduce_parts(
         self,
@@ -277,16 +279,14 @@ class TreeEngine(Additive):
         reduce: Callable[[Parts, np.ndarray], Any],
     ) -> Any:
         compute = self._parts(players, subsets).reducer(summary, reduce)
-        return fold(add, (compute(rows, self.threads) for rows in self._chunks(block)))
+        return add_all(compute(rows, self.threads) for rows in self._chunks(block))
 
     def _explainer(self, players: Players) -> Any:
-        from paribus.engines.trees.shap import choose_explainer
-
         return choose_explainer(self.bitsets, self.lists, self._features(players))
 
     def summarise_shap(self, block: Block, players: Players) -> Any:
         explainer = self._explainer(players)
-        return fold(add, (explainer.summarise(rows, self.threads) for rows in self._chunks(block)))
+        return add_all(explainer.summarise(rows, self.threads) for rows in self._chunks(block))
 
     def shap(self, block: Block, players: Players, summary: Any) -> tuple[np.ndarray, np.ndarray]:
         explain, mean = self._explainer(players).against(summary)

@@ -1,8 +1,8 @@
 """The traversal for deep trees. Its cost is the nodes that rows reach, not rows x leaves."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, product
 
 import numpy as np
 
@@ -10,19 +10,20 @@ from paribus.data.rows import even_slices
 from paribus.engines.base import WORKING_CELLS
 from paribus.engines.linking import link_in_place
 from paribus.engines.trees.kernels.items import LIST_STEP, ROW_BITS
-from paribus.engines.trees.kernels.lists import TALLIES, Buffers, Sweeps, sweep_trees
+from paribus.engines.trees.kernels.lists import ByColumn, SweepStacks, sweep_trees
 from paribus.engines.trees.kernels.nodes import deepest
-from paribus.engines.trees.kernels.swaps import Lists, Swaps, swap_trees
+from paribus.engines.trees.kernels.swaps import Swaps, SwapStacks, swap_trees
 from paribus.engines.trees.traversal import (
     Consumer,
     CurvePlan,
     EncodedRows,
+    MarginSums,
     Scratch,
     Traversal,
     TreeSwap,
     TreeSweep,
     changed_columns,
-    lay_out,
+    lay_out_sweeps,
     nodes_of,
 )
 from paribus.models.forest import Forest, Unreadable
@@ -38,15 +39,9 @@ def by_column(matrix: np.ndarray) -> np.ndarray:
     return np.array(matrix.T, order="C")
 
 
-def _passes(sweeps: Sweeps) -> list[np.ndarray]:
-    """For each pass down the trees, the tag of each column. Sweeps that share a column need a pass each."""
-    passes = [np.zeros(sweeps.points_at.shape[1], np.int64)]
-    for tag, freed in enumerate(sweeps.points_at >= 0, 1):
-        tags = next((tags for tags in passes if not tags[freed].any()), None)
-        if tags is None:
-            passes.append(tags := np.zeros_like(passes[0]))
-        tags[freed] = tag
-    return passes
+def _index_by_column(changes: np.ndarray) -> ByColumn:
+    """From bool (columns, members)."""
+    return ByColumn(np.array(np.nonzero(changes)[1]), np.append(0, np.cumsum(changes.sum(axis=1))))
 
 
 class RowLists(Traversal):
@@ -65,61 +60,15 @@ class RowLists(Traversal):
         trees = np.arange(len(self.forest.roots))
         return [trees[some] for some in even_slices(len(trees), _TASK_WALKS // max(walks_per_tree, 1))]
 
-    @property
-    def most_rows(self) -> int:
-        """Long lists share the cost of visiting a node, but one may wait at every level."""
-        return min(1 << ROW_BITS, 2 * WORKING_CELLS // (self.depth + 2))
+    def most_rows(self, copies: int) -> int:
+        """Long lists share the cost of visiting a node, but a row's copies may wait at every level."""
+        return min(1 << ROW_BITS, 4 * WORKING_CELLS // ((self.depth + 2) * copies))
 
-    def differences(
-        self,
-        sweeps: Sweeps,
-        trees: np.ndarray,
-        columns: np.ndarray,
-        weights: np.ndarray,
-        slots: np.ndarray,
-        n_slots: int,
-    ) -> np.ndarray:
-        """(margins, slots, lines): the rows' own margins, then each sweep's steps away from them."""
-        out = np.zeros((len(self.forest.base), n_slots, sweeps.bounds[-1]))
-        n_tags, levels = len(sweeps.bounds), self.depth + 2
-        buffers = Buffers(
-            items=np.zeros(levels * (columns.shape[1] + LIST_STEP), np.int32),
-            waiting=np.empty((levels, 8), np.int64),
-            edges=np.empty(levels * 2 * (np.diff(sweeps.bounds).max() + 2), np.int32),
-            runs=np.empty((n_tags, 2), np.int64),
-            trail=np.empty((levels, 3), np.int64),
-            active=np.empty(levels, np.int64),
-            totals=np.zeros(n_tags * TALLIES),
-        )
-        for tags in _passes(sweeps):
-            out[..., 0] = 0  # every pass adds the rows' own margins
-            sweep_trees(self.nodes, trees, columns, weights, slots, sweeps, tags, out, buffers)
-        return out
-
-    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
-        layout = lay_out(sweeps, self.forest.n_columns)
-        effort = 1 + sum(len(sweep) > 1 for sweep in sweeps)
-
-        def compute(rows: EncodedRows, threads: int) -> list[np.ndarray]:
-            weights = np.ones(len(rows)) if rows.weights is None else np.array(rows.weights, np.float64)
-            slots = np.zeros(len(rows), np.int64) if rows.groups is None else rows.groups.astype(np.int64)
-
-            def work(task: tuple[slice, np.ndarray]) -> np.ndarray:
-                block, trees = task
-                columns = by_column(rows.matrix[block])
-                return self.differences(layout, trees, columns, weights[block], slots[block], rows.n_groups)
-
-            blocks = even_slices(len(rows), self.most_rows)
-            tasks = [
-                (block, trees) for block in blocks for trees in self.tree_tasks(2 * effort * blocks[0].stop)
-            ]
-            total = np.swapaxes(sum(run(work, tasks, threads)), 0, 1)
-            return [total[..., :1] + total[..., a : b - 1].cumsum(axis=2) for a, b in pairwise(layout.bounds)]
-
-        return compute
+    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> MarginSums:
+        return _ListPlan(self, sweeps).margin_sums
 
     def plan_curves(self, sweeps: Sequence[TreeSweep]) -> CurvePlan:
-        return _ListPlan(self, lay_out(sweeps, self.forest.n_columns))
+        return _ListPlan(self, sweeps)
 
     def swapped(self, rows: EncodedRows, swaps: Sequence[TreeSwap], link: Link, threads: int) -> np.ndarray:
         margins = np.zeros((len(self.forest.base), len(swaps), len(rows))) + self.forest.base[:, None, None]
@@ -135,7 +84,7 @@ class RowLists(Traversal):
         self, rows: EncodedRows, swaps: Sequence[TreeSwap], threads: int
     ) -> Iterator[tuple[slice, np.ndarray]]:
         """What some trees add to a block, (margins, swaps, rows). Swaps of the same columns are adjacent."""
-        layout = _lay_out(swaps, self.forest.n_columns)
+        layout = _lay_out_swaps(swaps, self.forest.n_columns)
         n_margins, levels = len(self.forest.base), self.depth + 2
         sizes = np.diff(layout.firsts)
         group_of, n_lines = np.repeat(np.arange(len(sizes)), sizes), len(swaps) + len(sizes) + 1
@@ -147,32 +96,28 @@ class RowLists(Traversal):
             n_rows = block.stop - block.start
             replaced = [points.at(chosen[block]) for swap in swaps for points, chosen in swap]
             pool = np.concatenate([rows.matrix[block].T, *replaced]).ravel()
-            lists = Lists(
-                rows=np.zeros(levels * (n_rows + LIST_STEP), np.int32),
-                copies=np.zeros(levels * (most_copies * n_rows + LIST_STEP), np.int32),
+            stacks = SwapStacks(
+                rows=np.empty(levels * (n_rows + LIST_STEP), np.uint16),
+                copies=np.empty(levels * (most_copies * n_rows + LIST_STEP), np.int32),
                 waiting=np.empty((levels, 6), np.int64),
                 active=np.empty(len(sizes), np.int64),
                 is_active=np.empty(len(sizes), bool),
             )
             out = np.zeros((n_margins, n_rows, n_lines))
-            swap_trees(self.nodes, trees, pool, layout._replace(starts=layout.starts * n_rows), out, lists)
+            swap_trees(self.nodes, trees, pool, layout._replace(starts=layout.starts * n_rows), out, stacks)
             changes = out[..., : len(swaps)] - out[..., len(swaps) + group_of]
             return np.swapaxes(out[..., -1:] + changes, 1, 2)
 
         # Blocks whose values stay near the cache, and whose waiting lists stay within bounds.
         width = max(int(layout.starts.max(initial=0)), n_lines * n_margins)
-        most = min(
-            self.most_rows,
-            max(WORKING_CELLS // (16 * width), 1_024),
-            4 * WORKING_CELLS // (levels * (most_copies + 1)),
-        )
+        most = min(self.most_rows(most_copies + 1), max(WORKING_CELLS // (16 * width), 1_024))
         blocks = even_slices(len(rows), most)
         walks = (1 + most_copies // 16) * blocks[0].stop // 2
-        tasks = [(block, trees) for block in blocks for trees in self.tree_tasks(walks)]
+        tasks = list(product(blocks, self.tree_tasks(walks)))
         return zip((block for block, _ in tasks), run(work, tasks, threads), strict=True)
 
 
-def _lay_out(swaps: Sequence[TreeSwap], n_columns: int) -> Swaps:
+def _lay_out_swaps(swaps: Sequence[TreeSwap], n_columns: int) -> Swaps:
     """For a pool of one row."""
     changed = list(map(changed_columns, swaps))
     starts, filled = np.repeat(np.arange(n_columns)[:, None], len(swaps), axis=1), n_columns
@@ -182,31 +127,71 @@ def _lay_out(swaps: Sequence[TreeSwap], n_columns: int) -> Swaps:
     firsts = [
         number for number, columns in enumerate(changed) if not number or columns != changed[number - 1]
     ]
-    changed_by_group, groups = np.nonzero(starts[:, firsts] >= n_columns)
-    bounds = np.append(0, np.cumsum(np.bincount(changed_by_group, minlength=n_columns)))
-    return Swaps(starts, np.array([*firsts, len(swaps)]), np.array(groups), bounds)
+    return Swaps(starts, np.array([*firsts, len(swaps)]), _index_by_column(starts[:, firsts] >= n_columns))
 
 
 class _ListPlan(CurvePlan):
-    """Every row has a slot of its own, and every point is a state."""
+    """Every point is a state."""
 
-    def __init__(self, lists: RowLists, sweeps: Sweeps) -> None:
-        self._lists, self._sweeps = lists, sweeps
-        self.n_states = int(sweeps.bounds[-1])
-        self.state_of = [np.arange(first, last - 1) for first, last in pairwise(sweeps.bounds)]
+    def __init__(self, lists: RowLists, sweeps: Sequence[TreeSweep]) -> None:
+        self._lists, self._forest = lists, lists.forest
+        self._sweeps = lay_out_sweeps(sweeps, lists.forest.n_columns)
+        self._by_column = _index_by_column(self._sweeps.points_at.T >= 0)
+        per_column = int(np.diff(self._by_column.bounds).max())
+        self._most_lists = 1 + min(len(sweeps), lists.depth * per_column)
+        # A row that is not a node's own is only in the lists of sweeps that free a test which it failed.
+        self._copies = 1 + per_column
+        self._most_rows = lists.most_rows(self._copies)
+        self._effort = 2 + 2 * sum(len(sweep) > 1 for sweep in sweeps)  # for a row and tree, in plain walks
+        self.n_states = int(self._sweeps.bounds[-1])
+        self.state_of = [np.arange(first, last - 1) for first, last in pairwise(self._sweeps.bounds)]
+
+    def _differences(
+        self,
+        trees: np.ndarray,
+        matrix: np.ndarray,
+        weights: np.ndarray | None,
+        slots: np.ndarray | None,
+        n_slots: int,
+    ) -> np.ndarray:
+        """(margins, slots, lines): the rows' own margins, then each sweep's steps away from them."""
+        out = np.zeros((len(self._forest.base), n_slots, self.n_states))
+        n_sweeps, levels = len(self.state_of), self._lists.depth + 2
+        stacks = SweepStacks(
+            rows=np.empty(levels * (self._copies * len(matrix) + self._most_lists * LIST_STEP), np.uint16),
+            edges=np.empty(levels * 2 * (self.n_states + 2 * n_sweeps), np.int32),
+            lists=np.empty((levels, 2, self._most_lists, 5), np.int64),
+            waiting=np.empty((levels, 8), np.int64),
+            active=np.empty(n_sweeps, np.int64),
+            is_active=np.empty(n_sweeps, bool),
+        )
+        weights = np.array([] if weights is None else weights, np.float64)
+        slots = np.array([] if slots is None else slots, np.int64)
+        nodes, columns = self._lists.nodes, by_column(matrix)
+        sweep_trees(nodes, trees, columns, weights, slots, self._sweeps, self._by_column, out, stacks)
+        return out
+
+    def margin_sums(self, rows: EncodedRows, threads: int) -> list[np.ndarray]:
+        def work(task: tuple[slice, np.ndarray]) -> np.ndarray:
+            block, trees = task
+            weights, groups = (None if own is None else own[block] for own in (rows.weights, rows.groups))
+            return self._differences(trees, rows.matrix[block], weights, groups, rows.n_groups)
+
+        blocks = even_slices(len(rows), self._most_rows)
+        tasks = list(product(blocks, self._lists.tree_tasks(self._effort * blocks[0].stop)))
+        total = np.swapaxes(sum(run(work, tasks, threads)), 0, 1)
+        lines = pairwise(self._sweeps.bounds)
+        return [total[..., :1] + total[..., first : last - 1].cumsum(axis=2) for first, last in lines]
 
     def tasks(self, n_rows: int) -> list[slice]:
-        forest = self._lists.forest
+        forest = self._forest
         most = min(WORKING_CELLS // (self.n_states * len(forest.base)), _TASK_WALKS // len(forest.roots))
-        return even_slices(n_rows, min(most, self._lists.most_rows, max(-(-n_rows // 2), 64)))
+        return even_slices(n_rows, min(most, self._most_rows, max(-(-n_rows // 2), 64)))
 
     def visit(self, rows: EncodedRows, task: slice, link: Link, consume: Consumer, scratch: Scratch) -> None:
-        forest, n_rows = self._lists.forest, task.stop - task.start
-        trees, columns = np.arange(len(forest.roots)), by_column(rows.matrix[task])
-        out = self._lists.differences(
-            self._sweeps, trees, columns, np.ones(n_rows), np.arange(n_rows), n_rows
-        )
-        own = out[..., 0] + forest.base[:, None] + (0 if rows.offset is None else rows.offset[task])
+        trees, n_rows = np.arange(len(self._forest.roots)), task.stop - task.start
+        out = self._differences(trees, rows.matrix[task], None, np.arange(n_rows), n_rows)
+        own = out[..., 0] + self._forest.base[:, None] + (0 if rows.offset is None else rows.offset[task])
         for first, last in pairwise(self._sweeps.bounds):
             out[..., first] += own
             margins = out[..., first : last - 1].cumsum(axis=2).swapaxes(1, 2)

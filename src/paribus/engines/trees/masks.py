@@ -1,6 +1,8 @@
 """Evaluating a forest's tests on a block of rows."""
 
+from collections.abc import Iterator
 from math import prod
+from typing import cast
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -8,8 +10,26 @@ from numpy.typing import DTypeLike
 from paribus.engines.trees.kernels import bitsets as kernels
 from paribus.engines.trees.kernels.bitsets import Tests
 from paribus.engines.trees.kernels.vectors import ROWS, WORDS
+from paribus.engines.trees.traversal import Scratch
 
 _SEARCHED_BYTES = 640  # of a column's thresholds, beyond which a binary search beats comparing with each
+# Work is measured in the sets of one block's rows that are counted.
+_TASK_SETS = 2_000_000  # in one task: about 30 ms
+THREADED_SETS = 100_000  # the fewest that are worth threads
+
+
+def blocks(task: slice) -> Iterator[slice]:
+    """The task's rows, as many at a time as a mask holds."""
+    return (slice(first, min(first + ROWS, task.stop)) for first in range(task.start, task.stop, ROWS))
+
+
+def split_rows(n_rows: int, sets: int) -> list[slice]:
+    """Tasks of whole blocks that cost `sets` each. They do not depend on the threads, so no sum does."""
+    n_blocks = -(-n_rows // ROWS)
+    if n_blocks * sets < THREADED_SETS:
+        return [slice(0, n_rows)]
+    step = ROWS * int(np.clip(_TASK_SETS // sets, 1, -(-n_blocks // 8)))
+    return [slice(first, min(first + step, n_rows)) for first in range(0, n_rows, step)]
 
 
 def aligned(shape: tuple[int, ...], dtype: DTypeLike) -> np.ndarray:
@@ -51,7 +71,14 @@ class Masks:
         self._by_dtype: dict[np.dtype, tuple[Tests, np.ndarray]] = {}
         self._n_rows = 0
         self.sets = row_sets(2 * len(tests.threshold))
-        self.spare = row_sets(2)
+        self.spare = row_sets(1)
+
+    @classmethod
+    def of(cls, scratch: Scratch, tests: Tests) -> "Masks":
+        """The calling thread's own."""
+        if "masks" not in scratch:
+            scratch["masks"] = cls(tests)
+        return cast(Masks, scratch["masks"])
 
     def fill(self, rows: np.ndarray) -> np.ndarray:
         """For all tests, from (rows, columns)."""

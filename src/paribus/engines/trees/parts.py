@@ -1,18 +1,18 @@
 """The parts of a sum of shallow trees at the rows' own values, for H on all rows."""
 
 from collections.abc import Callable, Sequence
-from functools import reduce as fold
 from typing import Any
 
 import numpy as np
 
-from paribus.data.rows import add
+from paribus.data.rows import add_all
 from paribus.data.tables.base import scramble
 from paribus.engines.base import WORKING_CELLS, Parts
-from paribus.engines.trees.bitsets import Bitsets, split_rows
+from paribus.engines.trees.bitsets import Bitsets
+from paribus.engines.trees.counting import SetCounter
 from paribus.engines.trees.kernels.bitsets import Events, add_events
 from paribus.engines.trees.kernels.vectors import ROWS
-from paribus.engines.trees.masks import aligned
+from paribus.engines.trees.masks import aligned, split_rows
 from paribus.engines.trees.paths import Expansion
 from paribus.engines.trees.traversal import EncodedRows, Scratch
 from paribus.runtime.workers import run_with_scratch
@@ -33,7 +33,7 @@ class TreeParts:
         leaf = np.concatenate([self.expansion.leaf, self.entries.leaf])
         chosen = np.concatenate([~self.expansion.freed, self.entries.steps])
         weight = len(rows) if rows.weights is None else rows.weights.sum()
-        return self.bitsets.count(rows, leaf, chosen, threads)[0], float(weight)
+        return SetCounter(self.bitsets.paths, leaf, chosen).count(rows, threads)[0], float(weight)
 
     def _plan(self, shares: np.ndarray) -> tuple[Events, np.ndarray, np.ndarray]:
         """The events, the bounds of each state's, and the subsets that are listed.
@@ -67,12 +67,13 @@ class TreeParts:
         leaves = self.bitsets.leaves
         if leaves.value.shape[1] > 1:
             return state, leaf, chosen, amount
-        prints = scramble(state, 0) + scramble(leaves.first_margin, 1)[leaf]
-        for step, moves in enumerate(leaves.steps.T):
-            prints += (scramble(moves, 2) * (moves > 0))[leaf] * ((chosen >> step) & 1).astype(np.uint64)
+        signatures = scramble(state, 0) + scramble(leaves.first_margin, 1)[leaf]
+        for step, branches in enumerate(leaves.steps.T):
+            is_chosen = ((chosen >> step) & 1).astype(np.uint64)
+            signatures += (scramble(branches, 2) * (branches > 0))[leaf] * is_chosen
         sizes = np.abs(leaves.value[leaf, 0])
         order = np.argsort(-sizes)  # the largest leaf stands for the others, so nothing is divided by zero
-        _, kept, origin = np.unique(prints[order], return_index=True, return_inverse=True)
+        _, kept, origin = np.unique(signatures[order], return_index=True, return_inverse=True)
         totals, kept = np.bincount(origin, (amount * leaves.value[leaf, 0])[order]), order[kept]
         useful = np.flatnonzero(totals)
         useful = useful[np.argsort(leaf[kept[useful]])]
@@ -101,10 +102,8 @@ class TreeParts:
 
             def work(task: slice, scratch: Scratch) -> Any:
                 firsts = range(task.start, task.stop, most)
-                return fold(
-                    add, (piece(slice(first, min(first + most, task.stop)), scratch) for first in firsts)
-                )
+                return add_all(piece(slice(first, min(first + most, task.stop)), scratch) for first in firsts)
 
-            return fold(add, run_with_scratch(work, split_rows(len(rows), len(events.leaf) + 1), threads))
+            return add_all(run_with_scratch(work, split_rows(len(rows), len(events.leaf) + 1), threads))
 
         return compute

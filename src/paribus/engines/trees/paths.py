@@ -61,7 +61,7 @@ class Paths:
         return Entries(leaf[firsts], feature[firsts], steps)
 
 
-def trace(forest: Forest) -> Paths | None:
+def find_paths(forest: Forest) -> Paths | None:
     """None if a tree is too deep for a leaf's steps to fit in a word."""
     parent = np.full(len(forest.column), -1, np.int32)
     went_right = np.zeros(len(forest.column), np.int32)
@@ -135,8 +135,8 @@ def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 
 @dataclass(frozen=True, eq=False)
-class Terms:
-    """Terms of the pure parts of some subsets of features.
+class PureTerms:
+    """PureTerms of the pure parts of some subsets of features.
 
     The pure part of a subset S, which is its partial dependence less the pure parts of its own subsets,
     involves only the leaves whose paths test all of S. Each adds, for every U within S,
@@ -151,14 +151,14 @@ class Terms:
 
 
 class Expansion:
-    """The `Terms` of some ascending subsets of features, and the sets of rows that they need counted."""
+    """The `PureTerms` of some ascending subsets of features, and the sets of rows that they need counted."""
 
     def __init__(
         self, n_leaves: int, entries: Entries, n_features: int, subsets: Sequence[tuple[int, ...]]
     ) -> None:
         # The counts: each leaf with nothing free, each entry, and then the larger sets.
         leaves, freed = [np.arange(n_leaves), entries.leaf], [np.zeros(n_leaves, np.int64), entries.steps]
-        self.terms: list[Terms] = []
+        self.terms: list[PureTerms] = []
         for size in sorted({len(subset) for subset in subsets}):
             members, subset = _occurrences(entries, n_features, subsets, size)
             leaf = entries.leaf[members[0]]
@@ -170,7 +170,7 @@ class Expansion:
                 else:
                     reach = n_leaves + members[chosen[0]] if chosen else leaf
                 passes = tuple(members[member] if member in chosen else None for member in range(size))
-                self.terms.append(Terms(subset, leaf, (-1.0) ** (size - len(chosen)), reach, passes))
+                self.terms.append(PureTerms(subset, leaf, (-1.0) ** (size - len(chosen)), reach, passes))
         self.leaf, self.freed = np.concatenate(leaves), np.concatenate(freed)
 
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from paribus.engines.trees.kernels import planning
 from paribus.engines.trees.kernels.planning import OWN, SWAPPED, Moves, Routes
-from paribus.engines.trees.kernels.programs import ADDING, EVERYBODY, LEVELS, Program, run_states
+from paribus.engines.trees.kernels.programs import ADDING, ALL_ROWS, LEVELS, Program, run_states
 from paribus.engines.trees.kernels.vectors import BYTES, ROWS
 from paribus.engines.trees.masks import aligned, row_sets
 from paribus.engines.trees.paths import MAX_DEPTH, Paths, expand
-from paribus.engines.trees.traversal import TreeSweep, lay_out, nodes_of
+from paribus.engines.trees.traversal import TreeSweep, lay_out_sweeps, nodes_of
 from paribus.models.forest import Forest, starts
 
 
@@ -64,7 +64,7 @@ class Planner:
 
     def along(self, sweeps: Sequence[TreeSweep]) -> tuple[Program, list[np.ndarray]]:
         """From the rows' own margins to those at each state of each sweep; and the state of each point."""
-        layout = lay_out(sweeps, self._forest.n_columns)
+        layout = lay_out_sweeps(sweeps, self._forest.n_columns)
         routes, sizes = self._routes(layout.points, layout.points_at), np.diff(layout.bounds) - 1
         splits, owners = self._splits_of(layout.points_at)
         found = np.empty((8 * len(splits), 3), np.int64)
@@ -108,13 +108,17 @@ class Planner:
         splits, sweep = self._highest_splits(points_at)
         affected = np.zeros((len(changed), len(roots)), bool)
         affected[sweep, self._tree[splits]] = True
-        cost_afresh = (affected + ~affected / np.array(repeats)[:, None]) @ self._cost(roots)
-        relative = np.bincount(sweep, 2 * self._cost(splits), len(changed)) < cost_afresh
+        cost_anew = (affected + ~affected / np.array(repeats)[:, None]) @ self._cost(roots)
+        relative = np.bincount(sweep, 2 * self._cost(splits), len(changed)) < cost_anew
         relative &= (points_at >= 0).any(axis=1)
 
-        splits, sweep, afresh = splits[relative[sweep]], sweep[relative[sweep]], np.flatnonzero(~relative)
-        whole_trees = np.tile(roots, len(afresh))
-        new, sweep = np.append(splits, whole_trees), np.append(sweep, np.repeat(afresh, len(roots)))
+        splits, sweep, anew = (
+            splits[relative[sweep]],
+            sweep[relative[sweep]],
+            np.flatnonzero(~relative),
+        )
+        whole_trees = np.tile(roots, len(anew))
+        new, sweep = np.append(splits, whole_trees), np.append(sweep, np.repeat(anew, len(roots)))
         moves = Moves(
             old=np.append(splits, np.full_like(whole_trees, -1)),
             new=new,
@@ -122,7 +126,7 @@ class Planner:
             before=np.full_like(new, OWN),
             after=np.full_like(new, SWAPPED),
             margin=self._margin[new],
-            state=2 * sweep + np.append(np.ones_like(splits), affected[afresh]),
+            state=2 * sweep + np.append(np.ones_like(splits), affected[anew]),
         )
         restarts = np.ones(2 * len(changed), bool)
         return self._write(self._routes(np.zeros(0), points_at), moves, restarts), relative
@@ -156,7 +160,7 @@ class Planner:
             tests=np.empty(n_choices, np.int32),
             operands=np.empty((n_choices, 4), np.uint8),
             fields=np.empty((n_fields, 3), np.int32),
-            entries=np.empty((2 * (len(order) + (leaves + pages).sum()), 2), np.int32),
+            changes=np.empty((2 * (len(order) + (leaves + pages).sum()), 2), np.int32),
             batches=np.zeros((n_fields + 1, 4), np.int64),
             states=np.zeros(len(restarts) + 1, np.int64),
             restarts=restarts,
@@ -177,12 +181,12 @@ def cost_of(program: Program) -> np.ndarray:
     return np.diff((batches[:, 0] // 4 + 20 * lookups)[program.states])
 
 
-class Machine:
+class Interpreter:
     """One thread's registers and tables, with which it runs programs."""
 
     def __init__(self, n_margins: int) -> None:
         self._registers = row_sets(LEVELS + MAX_DEPTH + 1)
-        self._registers[EVERYBODY] = -1
+        self._registers[ALL_ROWS] = -1
         self._tables, self._sizes = aligned((256 * BYTES,), np.float64), np.zeros(BYTES, np.int64)
         self._margins = aligned((n_margins, ROWS), np.float64)
 

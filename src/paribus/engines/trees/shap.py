@@ -182,7 +182,7 @@ def _leaf_work(levels: int) -> LeafWork:
     )
 
 
-def _twins(leaves: Leaves) -> np.ndarray:
+def _siblings(leaves: Leaves) -> np.ndarray:
     """Which leaves have the path and the margin of the next, but for the side of the last split."""
     steps = leaves.steps
     alike = (steps[:-1, 1:] == steps[1:, 1:]).all(axis=1) & (
@@ -199,6 +199,6 @@ def choose_explainer(
         counts = np.bincount(entries.leaf, minlength=bitsets.n_leaves)
         if (2.0**counts).sum() <= _PATTERNS:
             bounds, tables = (np.concatenate([[0], np.cumsum(sizes)]) for sizes in (counts, 1 << counts))
-            patterns = Patterns(bounds, entries.feature, entries.steps, tables, _twins(bitsets.leaves))
+            patterns = Patterns(bounds, entries.feature, entries.steps, tables, _siblings(bitsets.leaves))
             return ByPattern(bitsets, patterns, len(features))
     return ByPair(lists, features)

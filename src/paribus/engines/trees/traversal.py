@@ -64,18 +64,20 @@ class EncodedRows:
 
 TreeSweep = tuple[Points, ...]
 TreeSwap = tuple[tuple[Points, np.ndarray], ...]
+# From rows and threads to each sweep's (groups, margins, points), without base or offset.
+MarginSums = Callable[[EncodedRows, int], list[np.ndarray]]
 # Takes the rows' places, and their predictions (outputs, states, rows) at a run of a plan's states.
 Consumer = Callable[[slice, slice, np.ndarray], None]
 
 
-class Recent:
+class RecentResults:
     """The last few results of costly planning. A wrapper asks for the same plans block after block."""
 
     def __init__(self) -> None:
         self._results: dict[Hashable, Any] = {}
 
-    def __reduce__(self) -> tuple[type["Recent"], tuple[()]]:
-        return Recent, ()  # quicker made again than sent
+    def __reduce__(self) -> tuple[type["RecentResults"], tuple[()]]:
+        return RecentResults, ()  # quicker made again than sent
 
     def get(self, key: Hashable, make: Callable[[], Result]) -> Result:
         results = self._results  # replaced and never changed, since threads may share it
@@ -88,7 +90,7 @@ def nodes_of(forest: Forest) -> Nodes:
     return Nodes(*(getattr(forest, name) for name in Nodes._fields))
 
 
-def lay_out(sweeps: Sequence[TreeSweep], n_columns: int) -> Sweeps:
+def lay_out_sweeps(sweeps: Sequence[TreeSweep], n_columns: int) -> Sweeps:
     points_at = np.full((len(sweeps), n_columns), -1, np.int64)
     points, filled = [np.zeros(0)], 0
     for number, sweep in enumerate(sweeps):
@@ -118,8 +120,7 @@ class Traversal(ABC):
         self.forest = forest
 
     @abstractmethod
-    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> Callable[[EncodedRows, int], list[np.ndarray]]:
-        """From rows and threads to each sweep's (groups, margins, points), without base or offset."""
+    def margin_sums(self, sweeps: Sequence[TreeSweep]) -> MarginSums: ...
 
     @abstractmethod
     def plan_curves(self, sweeps: Sequence[TreeSweep]) -> "CurvePlan": ...

@@ -5,28 +5,22 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paribus.engines.trees.kernels.vectors import (
-    LINE_WORDS,
     WORDS,
     add_where,
     after,
     at,
     at_most,
     at_most_or_missing,
-    both,
-    count,
-    count_bits,
-    either,
-    flipped,
+    bit_and,
+    bit_or,
+    bit_xor,
+    invert_if,
     load,
     lowest_bit,
     occupied,
-    one_of,
     store,
-    weigh_line,
 )
 from paribus.runtime.jit import helper, kernel
-
-_SPARSE_WORDS = 30  # a set that occupies more is cheaper weighed whole than row by row
 
 
 class Tests(NamedTuple):
@@ -87,7 +81,7 @@ def search_masks(
     places: np.ndarray,
 ) -> None:
     """As `compare_masks`, for many tests: find the first that each row passes, and hand the rows upwards."""
-    nobody = one_of(load(masks, 0), load(masks, 0))
+    no_rows = bit_xor(load(masks, 0), load(masks, 0))
     for k in range(len(chosen)):
         values, first, last = tile[lines[k]], tests.starts[chosen[k]], tests.numeric_ends[chosen[k]]
         for row in range(n_rows):
@@ -101,16 +95,16 @@ def search_masks(
                 places[at(row)], row = place + half * beyond, after(row)
             span -= half
         for test in range(first, last):
-            store(masks, test, nobody)
+            store(masks, test, no_rows)
         for row in range(n_rows):
             found = at(places[at(row)])
             masks[found, at(row >> 6)] |= np.int64(values[at(row)] <= tests.threshold[found]) << (row & 63)
         for word in range(WORDS):
             places[at(word)] = ~at_most(values, 64 * word, np.inf)
-        missing, within = load(places, 0), nobody
+        missing, within = load(places, 0), no_rows
         for test in range(first, last):
-            within = either(within, load(masks, test))
-            store(masks, test, either(within, missing) if tests.missing_left[test] else within)
+            within = bit_or(within, load(masks, test))
+            store(masks, test, bit_or(within, missing) if tests.missing_left[test] else within)
 
 
 @kernel
@@ -126,9 +120,9 @@ def fill_level_masks(
 ) -> None:
     """As `compare_masks`, for tests on levels: find each code's rows, then OR those of a test's codes.
 
-    `by_code` is (codes + 2, WORDS) zeros, the last two for missing and for nobody, and is left so.
+    `by_code` is (codes + 2, WORDS) zeros, the last two for missing and for no rows, and is left so.
     """
-    missing, nobody = len(by_code) - 2, len(by_code) - 1
+    missing, no_rows = len(by_code) - 2, len(by_code) - 1
     for k in range(len(chosen)):
         first, last = tests.starts[chosen[k]], tests.starts[chosen[k] + 1]
         if tests.level_set[last - 1] < 0:
@@ -140,16 +134,16 @@ def fill_level_masks(
             present[at(code >> 5)] |= 1 << (code & 31)
         for test in range(first, last):
             if tests.level_set[test] >= 0:
-                rows = load(by_code, missing if tests.missing_left[test] else nobody)
+                rows = load(by_code, missing if tests.missing_left[test] else no_rows)
                 for word in range(tests.level_bits.shape[1]):
                     codes = present[word] & tests.level_bits[tests.level_set[test], word]
                     while codes:
-                        rows = either(rows, load(by_code, 32 * word + lowest_bit(codes)))
+                        rows = bit_or(rows, load(by_code, 32 * word + lowest_bit(codes)))
                         codes &= codes - 1
                 store(masks, test, rows)
         for word in range(len(present)):
             while present[word]:
-                store(by_code, 32 * word + lowest_bit(present[word]), load(by_code, nobody))
+                store(by_code, 32 * word + lowest_bit(present[word]), load(by_code, no_rows))
                 present[word] &= present[word] - 1
 
 
@@ -158,66 +152,9 @@ def passing(masks: np.ndarray, steps: np.ndarray, depth: int, leaf: int, chosen:
     """The rows that pass the chosen steps of a leaf."""
     rows = load(masks, 0)
     for step in range(depth):
-        move = steps[at(leaf), at(step)] & -((chosen >> step) & 1)  # a step not chosen becomes test 0
-        rows = both(rows, flipped(load(masks, move >> 1), move & 1))
+        branch = steps[at(leaf), at(step)] & -((chosen >> step) & 1)  # a step not chosen becomes test 0
+        rows = bit_and(rows, invert_if(load(masks, branch >> 1), branch & 1))
     return rows
-
-
-@kernel
-def count_rows(
-    masks: np.ndarray, leaves: Leaves, leaf: np.ndarray, chosen: np.ndarray, totals: np.ndarray
-) -> None:
-    for k in range(len(leaf)):
-        totals[k] += count(passing(masks, leaves.steps, leaves.depth[at(leaf[k])], leaf[k], chosen[k]))
-
-
-@helper
-def _weight_of(rows: Any, weights: np.ndarray, spare: np.ndarray) -> float:
-    store(spare, 0, rows)
-    total, words = 0.0, occupied(rows)
-    if count_bits(words) > _SPARSE_WORDS:
-        word = 0
-        while word < WORDS:
-            total += weigh_line(spare, word, weights)
-            word = after(word + LINE_WORDS - 1)
-        return total
-    while words:
-        place = at(lowest_bit(words))
-        bits, words = spare[0, place], words & (words - 1)
-        while bits:  # three at a time, there or not, so that this branch is nearly always foreseen
-            some = -0.0
-            for _ in range(3):
-                some += weights.flat[at(WORDS * lowest_bit(bits)) + place]
-                bits &= bits - 1
-            total += some
-    return total
-
-
-@kernel
-def weigh_rows(
-    masks: np.ndarray,
-    leaves: Leaves,
-    leaf: np.ndarray,
-    chosen: np.ndarray,
-    totals: np.ndarray,
-    weights: np.ndarray,
-    spare: np.ndarray,
-) -> None:
-    """As `count_rows`. A leaf's sets all hold its own rows, which adjacent sets weigh only once.
-
-    `weights` is (65, WORDS), by a row's bit and word; the last line is zero, for no bit.
-    """
-    last_leaf, own_weight = -1, 0.0
-    for k in range(len(leaf)):
-        depth = leaves.depth[at(leaf[k])]
-        if leaf[k] != last_leaf:
-            own = passing(masks, leaves.steps, depth, leaf[k], -1)
-            store(spare, 1, own)
-            last_leaf, own_weight = leaf[k], _weight_of(own, weights, spare)
-        totals[k] += own_weight
-        if chosen[k] != -1:
-            others = one_of(passing(masks, leaves.steps, depth, leaf[k], chosen[k]), load(spare, 1))
-            totals[k] += _weight_of(others, weights, spare)
 
 
 @kernel
@@ -265,8 +202,8 @@ def find_runs(
             left = sizes[k] - 64 * word
             points, steps = -1 if left >= 64 else (1 << left) - 1, chosen[k]
             while steps:
-                move = leaves.steps[at(leaf[k]), at(lowest_bit(steps))]
-                points &= masks[at(move >> 1), at(word)] ^ -(move & 1)
+                branch = leaves.steps[at(leaf[k]), at(lowest_bit(steps))]
+                points &= masks[at(branch >> 1), at(word)] ^ -(branch & 1)
                 steps &= steps - 1
             changes, carry = points ^ (points << 1 | carry), (points >> 63) & 1
             while changes:
@@ -279,7 +216,7 @@ def find_runs(
 
 
 @kernel
-def paint(
+def add_rectangles(
     surfaces: np.ndarray,
     corners: np.ndarray,
     shapes: np.ndarray,

@@ -73,9 +73,7 @@ class Emitter:
 
     def flags(self, word: Any, width: int) -> Any:
         """A word's bits as 64 conditions, for lanes of this many bits."""
-        if self.has("avx512f"):
-            return self.builder.bitcast(word, ir.VectorType(BIT, 64))
-        # With no mask registers, LLVM would widen the bits by way of bytes, which is four times slower.
+        # Given a plain cast, LLVM would widen the bits by way of bytes in AVX2, which is four times slower.
         lanes = ir.VectorType(ir.IntType(width), 64)
         parts = self.builder.bitcast(word, ir.VectorType(lanes.element, 64 // width))
         own_part = ir.Constant(ir.VectorType(INDEX, 64), [lane // width for lane in range(64)])

@@ -1,22 +1,18 @@
-"""The kernel that carries lists of rows down the trees, for all of a batch's sweeps at once.
+"""The kernel that carries lists of rows down deep trees, for all of a batch's sweeps at once.
 
-An item of a list is a row with a tag. Tag 0 is a row on its own path. At a split on a column of sweep s, it
-also goes the other way with tag s + 1, and from then on both ways at that sweep's splits.
+A node has a list of its own rows, and one more for each sweep that has had a split above it: the other rows
+that reach it with that sweep's columns free, and the runs of grid points that do. A split on those columns
+divides the points, and hands all the rows both ways. Any other split divides the rows.
 """
 
 from typing import NamedTuple
 
 import numpy as np
 
-from paribus.engines.trees.kernels.items import LIST_STEP, ROW_BITS, ROW_MASK, split_list
+from paribus.engines.trees.kernels.items import LIST_STEP, copy_list, split_list
 from paribus.engines.trees.kernels.nodes import Nodes, points_left
 from paribus.engines.trees.kernels.vectors import after, at, lowest_bit
 from paribus.runtime.jit import helper, kernel
-
-TALLIES = 4  # totals of each tag, used in turn so that an addition seldom waits for the last
-# What is noted of a right branch that waits: its node and list, the tag of the split above it with the
-# runs of points that go this way, and the heights of the trail and of the active tags above that split.
-_NODE, _LOW, _HIGH, _TAG, _FIRST, _LAST, _TRAIL, _ACTIVE = range(8)
 
 
 class Sweeps(NamedTuple):
@@ -25,16 +21,24 @@ class Sweeps(NamedTuple):
     bounds: np.ndarray  # (sweeps + 1,): each one's lines of the output; line 0 is the rows' own margin
 
 
-class Buffers(NamedTuple):
-    """What a walk down one tree works in. `levels` is the greatest depth, plus 2."""
+class ByColumn(NamedTuple):
+    """The sweeps, or the groups of swaps, that change each column."""
 
-    items: np.ndarray  # int32 zeros (levels * (rows + LIST_STEP),)
-    waiting: np.ndarray  # (levels, 8)
-    edges: np.ndarray  # int32 (levels * 2 * (points + 3),): where runs of points start and stop
-    runs: np.ndarray  # (tags, 2): the span of `edges` that gets here; -1 before the tag's first split
-    trail: np.ndarray  # (levels, 3): a tag and the span that it had, for each change on the way here
-    active: np.ndarray  # (levels,): the tags that have had a split on the way here
-    totals: np.ndarray  # zeros (tags * TALLIES,)
+    members: np.ndarray  # one column's after another's
+    bounds: np.ndarray  # (columns + 1,)
+
+
+class SweepStacks(NamedTuple):
+    """What a walk down one tree works in. Each level of the tree has its share of each array."""
+
+    rows: np.ndarray  # uint16
+    edges: np.ndarray  # int32: where runs of points start and stop
+    lists: np.ndarray  # (levels, 2 sides, most, 5): a sweep, its span of `rows`, and its span of `edges`
+    waiting: (
+        np.ndarray
+    )  # (levels, 8): a right branch, its level, rows and lists, and how full the stacks were
+    active: np.ndarray  # (sweeps,): those that have had a split on the way here
+    is_active: np.ndarray  # bool (sweeps,)
 
 
 @helper
@@ -43,7 +47,7 @@ def _keep_points(
     node: int,
     points: np.ndarray,
     start: int,
-    side: bool,
+    side: int,
     edges: np.ndarray,
     first: int,
     last: int,
@@ -54,7 +58,7 @@ def _keep_points(
         inside, point, stop = 0, np.int64(edges[at(run)]), edges[at(run + 1)]
         while point < stop:
             count = min(stop - point, 63)
-            kept = points_left(nodes, node, points, start + point, count) ^ (np.int64(side) - 1)
+            kept = points_left(nodes, node, points, start + point, count) ^ -side
             changes = (kept ^ (kept << 1 | inside)) & ((1 << count) - 1)
             while changes:
                 edges[at(end)] = point + lowest_bit(changes)
@@ -66,77 +70,43 @@ def _keep_points(
 
 
 @helper
-def _paint_runs(out: np.ndarray, line: int, edges: np.ndarray, first: int, last: int, amount: float) -> None:
-    """Add to the points of some runs, in the differences that begin at a line."""
-    while first < last:
-        out[at(line + edges[at(first)])] += amount
-        out[at(line + edges[at(first + 1)])] -= amount
-        first = after(first + 1)
+def _note(entry: np.ndarray, sweep: int, low: int, high: int, first: int, last: int) -> None:
+    entry[0], entry[1], entry[2], entry[3], entry[4] = sweep, low, high, first, last
 
 
 @helper
-def _take_total(totals: np.ndarray, tag: int) -> float:
+def _weight_of(rows: np.ndarray, low: int, high: int, weights: np.ndarray) -> float:
+    if not len(weights):
+        return float(high - low)
     total = 0.0
-    for tally in range(TALLIES):
-        total += totals[at(TALLIES * tag + tally)]
-        totals[at(TALLIES * tag + tally)] = 0.0
+    while low < high:  # four at a time, there or not, so that the additions overlap
+        some = weights[at(rows[at(low)])]
+        for place in low + 1, low + 2, low + 3:
+            some += weights[at(rows[at(min(place, high - 1))])] * (place < high)
+        total, low = total + some, after(low + 3)
     return total
 
 
 @helper
-def _deposit_together(
-    items: np.ndarray,
-    values: np.ndarray,
-    weights: np.ndarray,
-    bounds: np.ndarray,
-    out: np.ndarray,
-    buffers: Buffers,
-    n_active: int,
-) -> None:
-    """Add a leaf's values to (margins, 1, lines), once for all the rows of each tag.
-
-    A row on its own path leaves the leaf along every active sweep, but for the points that get there.
-    """
-    totals, runs = buffers.totals, buffers.runs
-    for place in range(len(items)):
-        item = items[at(place)]
-        totals[at(TALLIES * (item >> ROW_BITS) + (place & (TALLIES - 1)))] += weights[at(item & ROW_MASK)]
-    own, k = _take_total(totals, np.int64(0)), 0
-    while k < len(values):
-        out[at(k), 0, 0] += own * values[at(k)]
-        k = after(k)
-    for tag in buffers.active[:n_active]:
-        line, weight, k = bounds[at(tag - 1)], own + _take_total(totals, tag), 0
-        while k < len(values):
-            lines, value = out[at(k), 0], values[at(k)]
-            lines[at(line)] -= own * value
-            _paint_runs(lines, line, buffers.edges, runs[at(tag), 0], runs[at(tag), 1], weight * value)
-            k = after(k)
+def _add_own(lines: np.ndarray, amount: float, bounds: np.ndarray, active: np.ndarray, n_active: int) -> None:
+    """To the rows' own margin. Along an active sweep they get only the leaves that its lists lead to."""
+    lines[0] += amount
+    place = 0
+    while place < n_active:
+        lines[at(bounds[at(active[at(place)])])] -= amount
+        place = after(place)
 
 
 @helper
-def _deposit_apart(
-    items: np.ndarray,
-    value: float,
-    weights: np.ndarray,
-    slots: np.ndarray,
-    bounds: np.ndarray,
-    out: np.ndarray,
-    buffers: Buffers,
-    n_active: int,
+def _add_runs(
+    lines: np.ndarray, amount: float, bounds: np.ndarray, entry: np.ndarray, edges: np.ndarray
 ) -> None:
-    """As `_deposit_together`, for one value and (slots, lines), row by row."""
-    runs, edges = buffers.runs, buffers.edges
-    for item in items:
-        tag, row = at(item >> ROW_BITS), at(item & ROW_MASK)
-        lines, amount = out[at(slots[row])], value * weights[row]
-        if tag:
-            _paint_runs(lines, bounds[tag - at(1)], edges, runs[tag, 0], runs[tag, 1], amount)
-            continue
-        lines[0] += amount
-        for other in buffers.active[:n_active]:
-            lines[at(bounds[at(other - 1)])] -= amount
-            _paint_runs(lines, bounds[at(other - 1)], edges, runs[at(other), 0], runs[at(other), 1], amount)
+    """To the points of one of `lists`, in its sweep's differences."""
+    line, run = bounds[at(entry[0])], entry[3]
+    while run < entry[4]:
+        lines[at(line + edges[at(run)])] += amount
+        lines[at(line + edges[at(run + 1)])] -= amount
+        run = after(run + 1)
 
 
 @kernel
@@ -147,76 +117,105 @@ def sweep_trees(
     weights: np.ndarray,
     slots: np.ndarray,
     sweeps: Sweeps,
-    tags: np.ndarray,
+    by_column: ByColumn,
     out: np.ndarray,
-    buffers: Buffers,
+    stacks: SweepStacks,
 ) -> None:
     """Add to `out` the rows' own margins, and each sweep's differences along its points.
 
-    `out` is (margins, slots, lines). `tags` gives each column's, or 0 if it is not swept.
+    `out` is (margins, slots, lines). `weights` is empty if all are 1, and `slots` if all are 0.
     """
-    items, waiting, edges = buffers.items, buffers.waiting, buffers.edges
-    runs, trail = buffers.runs, buffers.trail
+    rows, edges, active = stacks.rows, stacks.edges, stacks.active
+    points, bounds = sweeps.points, sweeps.bounds
+    for row in range(columns.shape[1]):
+        rows[row] = row
     for tree in trees:
-        node, low, high = np.int64(nodes.roots[tree]), 0, columns.shape[1]
-        for row in range(high):
-            items[row] = row
-        for tag in range(len(runs)):
-            runs[tag, 0] = -1
-        n_waiting = n_trail = n_active = tag = first = last = 0
+        node, own_low, own_high = np.int64(nodes.roots[tree]), 0, columns.shape[1]
+        level = side = n_lists = n_active = n_waiting = free_edge = 0
+        free_row = own_high
+        stacks.is_active[:] = False
         while True:
-            if tag:  # the split above narrows its sweep's points
-                change, span = trail[at(n_trail)], runs[at(tag)]
-                change[0], change[1], change[2], buffers.active[at(n_active)] = tag, span[0], span[1], tag
-                n_trail, n_active = n_trail + 1, n_active + (span[0] < 0)
-                span[0], span[1] = first, last
-            column = nodes.column[at(node)]
-            if low < high and column >= 0:
-                tag, first, middle = tags[at(column)], last, last
-                if tag:
-                    start = sweeps.points_at[at(tag - 1), at(column)]
-                    begin, end = runs[at(tag), 0], runs[at(tag), 1]
-                    if begin < 0:
-                        edges[last], edges[last + 1] = 0, sweeps.bounds[tag] - sweeps.bounds[tag - 1] - 1
-                        begin, end, last = last, last + 2, last + 2
-                    first = last
-                    for side in range(2):
-                        middle = last
-                        last = _keep_points(
-                            nodes, node, sweeps.points, start, side == 1, edges, begin, end, last
-                        )
-                left_tag, right_tag = tag * (middle < last), tag * (first < middle)
-                tested = columns[at(column)]
-                left_end, right_end = split_list(
-                    nodes, node, items, low, high, tested, None, left_tag, right_tag
+            column, lists = nodes.column[at(node)], stacks.lists[at(level), at(side)]
+            if column >= 0 and (own_low < own_high or n_lists):
+                for place in range(by_column.bounds[at(column)], by_column.bounds[at(column + 1)]):
+                    sweep = by_column.members[at(place)]
+                    if not stacks.is_active[at(sweep)]:  # it starts with all its points, and no other rows
+                        stacks.is_active[at(sweep)], active[at(n_active)] = True, sweep
+                        edges[at(free_edge)] = 0
+                        edges[at(free_edge + 1)] = bounds[at(sweep + 1)] - bounds[at(sweep)] - 1
+                        _note(lists[at(n_lists)], sweep, own_low, own_low, free_edge, free_edge + 2)
+                        n_lists, n_active, free_edge = n_lists + 1, n_active + 1, free_edge + 2
+
+                level, n_left, n_right, values = level + 1, 0, 0, columns[at(column)]
+                test = nodes.threshold[at(node)], nodes.missing_left[at(node)]
+                left, right = stacks.lists[at(level), 0], stacks.lists[at(level), 1]
+                left_high, right_high = split_list(
+                    nodes, node, test, rows, own_low, own_high, free_row, values, None
                 )
-                right = waiting[at(n_waiting)]
-                right[_NODE], right[_LOW], right[_HIGH] = nodes.right[at(node)], low, right_end
-                right[_TAG], right[_FIRST], right[_LAST] = tag, first, middle
-                right[_TRAIL], right[_ACTIVE] = n_trail, n_active
-                n_waiting += low < right_end
-                node, low, high, first = np.int64(nodes.left[at(node)]), high + LIST_STEP, left_end, middle
+                left_low, right_low, free_row = free_row, left_high + LIST_STEP, right_high
+                any_left, any_right = left_low < left_high, right_low < right_high
+                for entry in lists[:n_lists]:
+                    sweep, low, high, first, last = entry[0], entry[1], entry[2], entry[3], entry[4]
+                    start = sweeps.points_at[at(sweep), at(column)]
+                    if start < 0:
+                        middle, end = split_list(nodes, node, test, rows, low, high, free_row, values, None)
+                        _note(left[at(n_left)], sweep, free_row, middle, first, last)
+                        _note(right[at(n_right)], sweep, middle + LIST_STEP, end, first, last)
+                        n_left += any_left | (free_row < middle)
+                        n_right += any_right | (middle + LIST_STEP < end)
+                    else:  # each side gets the list, and the own rows of the other side
+                        shared_low = copy_list(rows, right_low, right_high, free_row)
+                        shared_high = copy_list(rows, low, high, shared_low)
+                        end = copy_list(rows, left_low, left_high, shared_high)
+                        middle = _keep_points(nodes, node, points, start, 0, edges, first, last, free_edge)
+                        last = _keep_points(nodes, node, points, start, 1, edges, first, last, middle)
+                        _note(left[at(n_left)], sweep, free_row, shared_high, free_edge, middle)
+                        _note(right[at(n_right)], sweep, shared_low, end, middle, last)
+                        n_left += (free_row < end) & (free_edge < middle)
+                        n_right += (free_row < end) & (middle < last)
+                        free_edge = last
+                    free_row = end
+                branch = stacks.waiting[at(n_waiting)]
+                branch[0], branch[1], branch[2], branch[3] = (
+                    nodes.right[at(node)],
+                    level,
+                    right_low,
+                    right_high,
+                )
+                branch[4], branch[5], branch[6], branch[7] = n_right, free_row, free_edge, n_active
+                n_waiting += any_right | (n_right > 0)
+                node, side, n_lists = np.int64(nodes.left[at(node)]), 0, n_left
+                own_low, own_high = left_low, left_high
                 continue
-            if low < high:
-                arrived, values, margins = (
-                    items[low:high],
-                    nodes.value[at(node)],
-                    out[nodes.first_margin[tree] :],
-                )
-                if out.shape[1] == 1:
-                    _deposit_together(arrived, values, weights, sweeps.bounds, margins, buffers, n_active)
+
+            k = 0
+            while k < nodes.value.shape[1] and column < 0:
+                value, by_slot = nodes.value[at(node), at(k)], out[at(nodes.first_margin[tree] + k)]
+                if len(slots):
+                    for place in range(own_low, own_high):
+                        lines = by_slot[at(slots[at(rows[at(place)])])]
+                        amount = value * (weights[at(rows[at(place)])] if len(weights) else 1.0)
+                        _add_own(lines, amount, bounds, active, n_active)
+                        for entry in lists[:n_lists]:
+                            _add_runs(lines, amount, bounds, entry, edges)
+                    for entry in lists[:n_lists]:
+                        for place in range(entry[1], entry[2]):
+                            amount = value * (weights[at(rows[at(place)])] if len(weights) else 1.0)
+                            _add_runs(by_slot[at(slots[at(rows[at(place)])])], amount, bounds, entry, edges)
                 else:
-                    for k in range(len(values)):
-                        _deposit_apart(
-                            arrived, values[k], weights, slots, sweeps.bounds, margins[k], buffers, n_active
-                        )
+                    own = _weight_of(rows, own_low, own_high, weights)
+                    _add_own(by_slot[0], value * own, bounds, active, n_active)
+                    for entry in lists[:n_lists]:
+                        amount = value * (own + _weight_of(rows, entry[1], entry[2], weights))
+                        _add_runs(by_slot[0], amount, bounds, entry, edges)
+                k = after(k)
+
             if not n_waiting:
                 break
             n_waiting -= 1
-            right = waiting[at(n_waiting)]
-            node, low, high = right[_NODE], right[_LOW], right[_HIGH]
-            tag, first, last, n_active = right[_TAG], right[_FIRST], right[_LAST], right[_ACTIVE]
-            while n_trail > right[_TRAIL]:
-                n_trail -= 1
-                change = trail[at(n_trail)]
-                runs[at(change[0]), 0], runs[at(change[0]), 1] = change[1], change[2]
+            branch, side = stacks.waiting[at(n_waiting)], 1
+            node, level, own_low, own_high = branch[0], branch[1], branch[2], branch[3]
+            n_lists, free_row, free_edge = branch[4], branch[5], branch[6]
+            while n_active > branch[7]:
+                n_active -= 1
+                stacks.is_active[at(active[at(n_active)])] = False

@@ -6,10 +6,10 @@ import numpy as np
 
 from paribus.engines.trees.kernels.nodes import Nodes, goes_left, points_left
 from paribus.engines.trees.kernels.programs import (
+    ALL_ROWS,
     DISCARDED,
-    EVERYBODY,
     LEVELS,
-    NOBODY,
+    NO_ROWS,
     REACHING,
     Program,
 )
@@ -19,7 +19,7 @@ from paribus.runtime.jit import helper, kernel
 # A sweep's columns are read at one of its points, numbered from 0; or from each row, as it is or swapped.
 OWN, SWAPPED = -1, -2
 _PAGE = 255  # splits in one field, whose leaves' numbers then fit in a byte
-_CHOICES, _FIELDS, _ENTRIES, _BATCHES, _BITS = range(5)  # counters; from _BITS on, those used in each byte
+_CHOICES, _FIELDS, _CHANGES, _BATCHES, _BITS = range(5)  # counters; from _BITS on, those used in each byte
 COUNTERS = _BITS + BYTES
 _TEST, _LOW, _HIGH, _BOUNDARY, _REGISTER = range(5)  # what is noted of each split of a subtree
 
@@ -141,7 +141,7 @@ def _close_batch(program: Program, counts: np.ndarray) -> None:
 
 @helper
 def _add_field(program: Program, counts: np.ndarray, bits: int, margin: int) -> int:
-    """Give a field the first place that fits it, and entries that add nothing. Returns its lowest plane."""
+    """Give a field the first place that fits it, and changes that add nothing. Returns its lowest plane."""
     byte = 0
     while counts[_BITS + byte] + bits > 8:
         byte += 1
@@ -150,11 +150,11 @@ def _add_field(program: Program, counts: np.ndarray, bits: int, margin: int) -> 
             byte = 0
     batch, field = program.batches[counts[_BATCHES]], program.fields[counts[_FIELDS]]
     batch[2], batch[3] = margin, max(batch[3], byte + 1)
-    field[0], field[1], field[2] = byte, bits, counts[_ENTRIES]
-    for entry in range(counts[_ENTRIES], counts[_ENTRIES] + (1 << bits)):
-        program.entries[at(entry), 0], program.entries[at(entry), 1] = 0, 0
+    field[0], field[1], field[2] = byte, bits, counts[_CHANGES]
+    for change in range(counts[_CHANGES], counts[_CHANGES] + (1 << bits)):
+        program.changes[at(change), 0], program.changes[at(change), 1] = 0, 0
     counts[_FIELDS] += 1
-    counts[_ENTRIES] += 1 << bits
+    counts[_CHANGES] += 1 << bits
     counts[_BITS + byte] += bits
     return 8 * byte + counts[_BITS + byte] - bits
 
@@ -164,11 +164,11 @@ def _add_path(
     nodes: Nodes, routes: Routes, node: int, sweep: int, point: int, program: Program, counts: np.ndarray
 ) -> int:
     """Find the rows that reach a node. Returns their register."""
-    rows = EVERYBODY
+    rows = ALL_ROWS
     while node >= 0 and routes.parent[at(node)] >= 0:
         above = routes.parent[at(node)]
         if _fixed_child(nodes, routes, above, sweep, point) < 0:
-            left, right = (rows, NOBODY) if nodes.left[at(above)] == node else (NOBODY, rows)
+            left, right = (rows, NO_ROWS) if nodes.left[at(above)] == node else (NO_ROWS, rows)
             _add_choice(program, counts, routes.test[at(above)], REACHING, left, right, DISCARDED)
             rows = REACHING
         node = above
@@ -230,17 +230,17 @@ def write_program(
     own. One more bit then gives the rows that move the difference between the two first leaves.
     """
     nothing = len(program.value) - 1
-    splits[0, _BOUNDARY], splits[1, _REGISTER] = 0, NOBODY
+    splits[0, _BOUNDARY], splits[1, _REGISTER] = 0, NO_ROWS
     for move in range(len(moves.old)):
         old, new, sweep, margin = moves.old[move], moves.new[move], moves.sweep[move], moves.margin[move]
         before, after = moves.before[move], moves.after[move]
         rows = splits[0, _REGISTER] = _add_path(nodes, routes, old, sweep, before, program, counts)
         if old >= 0 and old != new:
             plane = _add_field(program, counts, 1, margin)
-            entry = program.entries[counts[_ENTRIES] - 1]
-            entry[0] = _first_leaf(nodes, routes, new, sweep, after)
-            entry[1] = _first_leaf(nodes, routes, old, sweep, before)
-            if counts[_CHOICES] == program.batches[counts[_BATCHES], 0] or rows == EVERYBODY:
+            change = program.changes[counts[_CHANGES] - 1]
+            change[0] = _first_leaf(nodes, routes, new, sweep, after)
+            change[1] = _first_leaf(nodes, routes, old, sweep, before)
+            if counts[_CHOICES] == program.batches[counts[_BATCHES], 0] or rows == ALL_ROWS:
                 _add_choice(program, counts, 0, DISCARDED, rows, rows, plane)
             else:
                 program.operands[counts[_CHOICES] - 1, 3] = plane
@@ -253,15 +253,15 @@ def write_program(
                     bits += 1
                 plane = _add_field(program, counts, bits, margin)
                 for number in range(last - first + 1):
-                    entry = program.entries[counts[_ENTRIES] - (1 << bits) + (number ^ (number >> 1))]
-                    entry[leaving] = leaves[first + number]
-                    entry[1 - leaving] = nothing if old < 0 and first == 0 else leaves[first]
+                    change = program.changes[counts[_CHANGES] - (1 << bits) + (number ^ (number >> 1))]
+                    change[leaving] = leaves[first + number]
+                    change[1 - leaving] = nothing if old < 0 and first == 0 else leaves[first]
                 for k in range(2, n_leaves + 1):
                     split = splits[k]
                     low, high = splits[split[_LOW]], splits[split[_HIGH]]
                     if low[_BOUNDARY] < last and high[_BOUNDARY] > first:
                         boundary = split[_BOUNDARY]
-                        flipped = (
+                        flips = (
                             plane + lowest_bit(boundary - first) if first < boundary <= last else DISCARDED
                         )
                         _add_choice(
@@ -271,7 +271,7 @@ def write_program(
                             split[_REGISTER],
                             high[_REGISTER],
                             low[_REGISTER],
-                            flipped,
+                            flips,
                         )
         following = min(move + 1, len(moves.old) - 1)
         if (

@@ -30,7 +30,7 @@ from paribus.runtime.jit import helper, kernel
 
 _AHEAD = 6  # choices by which a mask is fetched early
 # A program's registers are sets of rows: the planes, these four, and one for each level of a tree.
-NOBODY, EVERYBODY, REACHING, DISCARDED, LEVELS = range(8 * BYTES, 8 * BYTES + 5)
+NO_ROWS, ALL_ROWS, REACHING, DISCARDED, LEVELS = range(8 * BYTES, 8 * BYTES + 5)
 # A program adds margins. Or it multiplies their exponentials, and gives the response of one of these links.
 ADDING, EXP, SIGMOID, SOFTMAX = range(4)
 ODDS_MODES = {"exp": EXP, "sigmoid": SIGMOID, "softmax": SOFTMAX}
@@ -42,8 +42,8 @@ class Program(NamedTuple):
     # A choice sets a register to one of two others, row by row, and flips a plane where it is set.
     tests: np.ndarray  # int32 (choices,): the mask that chooses
     operands: np.ndarray  # uint8 (choices, 4): the register set, those read if left and if right, the plane
-    fields: np.ndarray  # int32 (fields, 3): its byte, its bits, and the first of its 2 ** bits entries
-    entries: np.ndarray  # int32 (entries, 2): the node whose value is added, and the one taken away
+    fields: np.ndarray  # int32 (fields, 3): its byte, its bits, and the first of its 2 ** bits changes
+    changes: np.ndarray  # int32 (changes, 2): the node whose value is added, and the one taken away
     batches: np.ndarray  # (batches + 1, 4): its first choice, first field, first margin, and bytes in use
     states: np.ndarray  # (states + 1,): each one's first batch
     restarts: np.ndarray  # bool (states,): whether it builds on the starting margins, or on the last state
@@ -77,7 +77,7 @@ def _combined(total: float, amount: float, adding: bool) -> float:
 def _tabulate(
     program: Program, first: int, last: int, output: int, tables: np.ndarray, sizes: np.ndarray
 ) -> None:
-    """Fill each byte's table with the sums of its fields' entries. Later fields take the higher bits."""
+    """Fill each byte's table with the sums of its fields' changes. Later fields take the higher bits."""
     adding = program.mode == ADDING
     for byte in range(BYTES):
         tables[256 * byte], sizes[byte] = 0.0 if adding else 1.0, 1
@@ -85,9 +85,9 @@ def _tabulate(
         byte, bits = program.fields[at(field), 0], program.fields[at(field), 1]
         start, size = 256 * byte, sizes[at(byte)]
         for code in range((1 << bits) - 1, -1, -1):  # code 0 last, since it overwrites what the others read
-            entry = at(program.fields[at(field), 2] + code)
-            gained = program.value[at(program.entries[entry, 0]), at(output)]
-            given_up = program.value[at(program.entries[entry, 1]), at(output)]
+            change = at(program.fields[at(field), 2] + code)
+            gained = program.value[at(program.changes[change, 0]), at(output)]
+            given_up = program.value[at(program.changes[change, 1]), at(output)]
             amount = gained - given_up if adding else gained / given_up
             if size < 4:
                 first_old, last_old = tables[at(start)], tables[at(start + size - 1)]
@@ -167,7 +167,7 @@ def run_states(
                 target = margins[batches[batch, 2] + output]
                 look_up(registers, tables, target, n_rows, n_bytes, program.mode == ADDING)
             for plane in range(8 * n_bytes):
-                store(registers, plane, load(registers, NOBODY))
+                store(registers, plane, load(registers, NO_ROWS))
         _note_state(margins, program.mode, states, 0 if len(shares) else number, tables)
         for group in range(len(shares)):
             for margin in range(len(margins)):

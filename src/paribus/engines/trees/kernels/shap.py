@@ -8,10 +8,10 @@ from paribus.engines.trees.kernels.bitsets import Leaves, passing
 from paribus.engines.trees.kernels.vectors import (
     add_where,
     at,
-    both,
+    bit_and,
     count,
     count_bits,
-    flipped,
+    invert_if,
     load,
     store,
 )
@@ -25,7 +25,7 @@ class Patterns(NamedTuple):
     feature: np.ndarray
     steps: np.ndarray
     tables: np.ndarray  # (leaves + 1,): where each leaf's 2 ** features patterns lie
-    has_twin: np.ndarray  # whether the next leaf is its sibling
+    has_sibling: np.ndarray  # whether the next leaf is its sibling
 
 
 @helper
@@ -78,8 +78,8 @@ def weigh_patterns(
             rows = passing(masks, leaves.steps, leaves.depth[leaf], leaf, patterns.steps[entry])
             bit = 1 << (entry - patterns.bounds[leaf])
             for pattern in range(bit):
-                store(spare, pattern + bit, both(load(spare, pattern), rows))
-                store(spare, pattern, both(load(spare, pattern), flipped(rows, 1)))
+                store(spare, pattern + bit, bit_and(load(spare, pattern), rows))
+                store(spare, pattern, bit_and(load(spare, pattern), invert_if(rows, 1)))
         for pattern in range(size):
             table[pattern] += count(load(spare, pattern))
 
@@ -139,9 +139,9 @@ def explain_patterns(
         start, size = patterns.tables[leaf], patterns.tables[leaf + 1] - patterns.tables[leaf]
         tabulated = 2 * size <= min(len(lookup), n_rows)
         # Sibling leaves differ in one bit of a row's pattern, so with one more bit a single pass serves both.
-        twins, differing = tabulated and patterns.has_twin[leaf] and leaf + 1 < last, 0
+        siblings, differing = tabulated and patterns.has_sibling[leaf] and leaf + 1 < last, 0
         for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
-            if twins and patterns.steps[entry] & 1:
+            if siblings and patterns.steps[entry] & 1:
                 differing = 1 << (entry - patterns.bounds[leaf])
                 rows = passing(masks, leaves.steps, leaves.depth[leaf], leaf + 1, patterns.steps[entry])
                 _mark(found, rows, size, n_rows, spare)
@@ -154,13 +154,13 @@ def explain_patterns(
                 )
                 if not tabulated:
                     for row in range(n_rows):
-                        target[at(row)] += value * _worth(gains, losses, start, found[at(row)], without)
+                        target[at(row)] += value * _shap_value(gains, losses, start, found[at(row)], without)
                     continue
                 for pattern in range(size):
-                    lookup[at(pattern)] = own = value * _worth(gains, losses, start, pattern, without)
-                    if twins:
+                    lookup[at(pattern)] = own = value * _shap_value(gains, losses, start, pattern, without)
+                    if siblings:
                         for passes in range(2):
-                            theirs = _worth(
+                            theirs = _shap_value(
                                 gains,
                                 losses,
                                 start + size,
@@ -170,9 +170,9 @@ def explain_patterns(
                             lookup[at(pattern + passes * size)] = own + leaves.value[leaf + 1, k] * theirs
                 for row in range(n_rows):
                     target[at(row)] += lookup[at(found[at(row)])]
-        leaf += 1 + twins
+        leaf += 1 + siblings
 
 
 @helper
-def _worth(gains: np.ndarray, losses: np.ndarray, start: int, pattern: int, without: int) -> float:
+def _shap_value(gains: np.ndarray, losses: np.ndarray, start: int, pattern: int, without: int) -> float:
     return gains[at(start + pattern)] - losses[at(start + (pattern & without))]

@@ -15,13 +15,13 @@ from paribus.engines.trees.kernels.vectors import (
     ROWS,
     add_where,
     at,
-    both,
+    bit_and,
+    bit_or,
+    bit_xor,
     count,
-    either,
     load,
     lowest_bit,
     occupied,
-    one_of,
     store,
 )
 from paribus.runtime.jit import helper, kernel
@@ -110,7 +110,7 @@ def _go_left(nodes: Nodes, node: int, side: Side, level: int, previous: int) -> 
 @helper
 def _go_right(side: Side, level: int, previous: int) -> None:
     """From the left child's set."""
-    store(side.passing, level, one_of(load(side.passing, previous), load(side.passing, level)))
+    store(side.passing, level, bit_xor(load(side.passing, previous), load(side.passing, level)))
 
 
 @helper
@@ -128,7 +128,7 @@ def _explain_leaf(
     """Split the background by each feature. Rows that fail it pair only with explained rows that pass."""
     _count_failures(n_features, explained, work)
     everyone = load(explained.passing, 0)
-    store(work.sets, 1, one_of(everyone, everyone))
+    store(work.sets, 1, bit_xor(everyone, everyone))
     store(explained.waiting, 0, everyone)
     store(background.waiting, 0, load(background.passing, 0))
     work.stack[0, 0], work.stack[0, 1], top = 0, 0, 1
@@ -140,8 +140,8 @@ def _explain_leaf(
             work.failed[at(n_failed - 1)] = path.feature[at(work.levels[at(first - 1)])]
         for number in range(first, n_features):
             level = work.levels[at(number)]
-            passing = both(others, load(background.passing, level))
-            failing, partners = one_of(others, passing), both(rows, load(explained.passing, level))
+            passing = bit_and(others, load(background.passing, level))
+            failing, partners = bit_xor(others, passing), bit_and(rows, load(explained.passing, level))
             store(explained.waiting, top, partners)
             store(background.waiting, top, failing)
             work.stack[at(top), 0], work.stack[at(top), 1] = number + 1, n_failed + 1
@@ -190,7 +190,7 @@ def _add_gains(
 ) -> None:
     """For these explained rows, against background rows that all fail the same features."""
     store(work.sets, 0, rows)
-    store(work.sets, 1, either(load(work.sets, 1), rows))
+    store(work.sets, 1, bit_or(load(work.sets, 1), rows))
     words = occupied(rows)
     while words:
         word, words = lowest_bit(words), words & (words - 1)

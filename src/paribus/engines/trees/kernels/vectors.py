@@ -40,17 +40,17 @@ def store(_: Any, sets: Any, index: Any, rows: Any) -> Any:
 
 
 @intrinsic
-def both(_: Any, first: Any, second: Any) -> Any:
+def bit_and(_: Any, first: Any, second: Any) -> Any:
     return emitting(_ROW_SET(first, second), lambda e, b, x, y: b.and_(x, y))
 
 
 @intrinsic
-def either(_: Any, first: Any, second: Any) -> Any:
+def bit_or(_: Any, first: Any, second: Any) -> Any:
     return emitting(_ROW_SET(first, second), lambda e, b, x, y: b.or_(x, y))
 
 
 @intrinsic
-def one_of(_: Any, first: Any, second: Any) -> Any:
+def bit_xor(_: Any, first: Any, second: Any) -> Any:
     return emitting(_ROW_SET(first, second), lambda e, b, x, y: b.xor(x, y))
 
 
@@ -103,7 +103,7 @@ def transpose_planes(_: Any, sets: Any, start: Any) -> Any:
 
 
 @intrinsic
-def flipped(_: Any, rows: Any, flip: Any) -> Any:
+def invert_if(_: Any, rows: Any, flip: Any) -> Any:
     """The complement if `flip` is 1; the set itself if it is 0."""
     return emitting(_ROW_SET(rows, types.int64), lambda e, b, x, flip: b.xor(x, e.splat(b.neg(flip), WORDS)))
 
@@ -241,29 +241,3 @@ def dot(_: Any, first: Any, second: Any) -> Any:
         return b.load(total)
 
     return emitting(types.float64(first, second), emit)
-
-
-@intrinsic
-def weigh_line(_: Any, sets: Any, word: Any, weights: Any) -> Any:
-    """The sum of weights[bit, word + i] over the bits of the cache line from sets.flat[word]."""
-
-    def emit(e: Emitter, b: Any, *_: Any) -> Any:
-        doubles = ir.VectorType(DOUBLE, LINE_WORDS)
-        words, first = b.load(e.pointer(0, 1, LINE_WORDS), align=8), e.pointer(2, 1, LINE_WORDS)
-        totals = [ir.Constant(doubles, None)] * 4
-        for bit in range(64):
-            weight = b.load(b.gep(first, [WORD(bit * WORDS // LINE_WORDS)]), align=8)
-            if e.has("avx512f"):
-                alone = b.and_(words, e.splat(WORD(1 << bit), LINE_WORDS))
-                is_set = b.icmp_unsigned("!=", alone, ir.Constant(words.type, None))
-                totals[bit % 4] = b.select(is_set, b.fadd(totals[bit % 4], weight), totals[bit % 4])
-                continue
-            # Alone in place 62, a bit makes the float 2.0, so that one multiply-add can apply it.
-            move = b.shl if bit <= 62 else b.lshr
-            moved = move(words, e.splat(WORD(abs(62 - bit)), LINE_WORDS))
-            twos = b.bitcast(b.and_(moved, e.splat(WORD(1 << 62), LINE_WORDS)), doubles)
-            totals[bit % 4] = e.call(f"llvm.fmuladd.v{LINE_WORDS}f64", doubles, twos, weight, totals[bit % 4])
-        total = e.sum(b.fadd(b.fadd(totals[0], totals[1]), b.fadd(totals[2], totals[3])))
-        return total if e.has("avx512f") else b.fmul(total, DOUBLE(0.5))
-
-    return emitting(types.float64(sets, word, weights), emit)

@@ -10,8 +10,8 @@ import numpy as np
 
 from paribus.engines.trees.bitsets import Bitsets
 from paribus.engines.trees.lists import RowLists
-from paribus.engines.trees.paths import trace
-from paribus.engines.trees.traversal import Recent, TreeSweep
+from paribus.engines.trees.paths import find_paths
+from paribus.engines.trees.traversal import RecentResults, TreeSweep
 from paribus.models.forest import Forest
 from paribus.models.structure import Trees
 
@@ -20,7 +20,7 @@ Plan = TypeVar("Plan")
 _WIDE = 64  # columns, beyond which those that no split tests are dropped
 
 
-class TracedForest:
+class ForestCache:
     def __init__(self, forest: Forest) -> None:
         uses = forest.count_splits()
         self.n_leaves, tested = int(uses.sum()) + len(forest.roots), np.flatnonzero(uses)
@@ -32,11 +32,11 @@ class TracedForest:
         if self.kept is not None:
             forest = replace(forest, column=self.column_of[forest.column], n_columns=len(tested))
         self.forest, self.lists = forest, RowLists(forest)
-        self._recent_plans = Recent()
+        self._recent_plans = RecentResults()
 
     @cached_property
     def bitsets(self) -> Bitsets | None:
-        paths = trace(self.forest)
+        paths = find_paths(self.forest)
         return None if paths is None else Bitsets(self.forest, paths)
 
     @cached_property
@@ -56,11 +56,11 @@ class TracedForest:
         return self._recent_plans.get((make, points), lambda: make(sweeps))
 
 
-_traced: WeakKeyDictionary[Trees, TracedForest] = WeakKeyDictionary()
+_caches: WeakKeyDictionary[Trees, ForestCache] = WeakKeyDictionary()
 
 
-def traced(trees: Trees) -> TracedForest:
+def cache_of(trees: Trees) -> ForestCache:
     """Kept as long as the view of the model is, which is for one call or one report."""
-    if trees not in _traced:
-        _traced[trees] = TracedForest(trees.forest)
-    return _traced[trees]
+    if trees not in _caches:
+        _caches[trees] = ForestCache(trees.forest)
+    return _caches[trees]
