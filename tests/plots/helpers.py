@@ -10,15 +10,19 @@ SIZES = {"low": 0.5, "mid": 0.0, "high": 1.0}
 
 
 def model(X):
-    colour = X["colour"].astype(object).map(COLOURS).astype(float).fillna(3)
-    size = X["size"].astype(object).map(SIZES).astype(float)
-    return (
-        10 + np.tanh(X["a"]) * (1 + 2 * (X["d"] > 0.6)) + X["gappy"].fillna(-1) + colour + size
-    ).to_numpy()
+    colour = np.nan_to_num(X["colour"].map(COLOURS).to_numpy(float, na_value=np.nan), nan=3)
+    size = X["size"].map(SIZES).to_numpy(float)
+    a, d, gappy = (X[name].to_numpy() for name in ("a", "d", "gappy"))
+    return 10 + np.tanh(a) * (1 + 2 * (d > 0.6)) + np.nan_to_num(gappy, nan=-1) + colour + size
 
 
 def sheet(result, **options):
     return builder_for(result)(result, **options)
+
+
+def panel(result, **options):
+    (only,) = sheet(result, **options).panels
+    return only
 
 
 def layers(panel, kind):
@@ -34,7 +38,7 @@ def _unused_ticks(axis):
 def texts(figure):
     """Every piece of text that is drawn."""
     if figure.stale:
-        figure.canvas.draw()
+        figure.draw_without_rendering()
     ticks = {
         label
         for ax in figure.findobj(lambda artist: hasattr(artist, "get_major_ticks"))

@@ -11,12 +11,7 @@ from paribus.plots.build.comparison import comparison_sheet
 from paribus.plots.draw.legends import legend_entries
 from paribus.plots.draw.theme import DrawOptions, choose_theme
 from paribus.plots.panels import Band, Bars, Dots, Line, Traces
-from tests.plots.helpers import layers, model, sheet
-
-
-def panel(result, **options):
-    (only,) = sheet(result, **options).panels
-    return only
+from tests.plots.helpers import layers, model, panel, sheet
 
 
 def test_folds_are_a_band_and_centred_folds_get_their_own(X):

@@ -53,7 +53,7 @@ def test_many_folds_are_their_mean_and_range(X):
 
 
 def test_importance_h_and_shap_share_one_ranking(X):
-    X = X[:60]
+    X = X[["a", "d", "gappy", "colour", "size"]][:30]
     models = {"old": model, "new": doubled}
     scored = {
         n: pb.permutation_importance(m, X, m(X), scoring="neg_mean_absolute_error") for n, m in models.items()
@@ -118,6 +118,13 @@ def test_each_kind_of_band_is_explained_once():
     results = {"list": pb.partial_dependence(fits, X), "sample": pb.partial_dependence(fits[1], X, sample=30)}
     entries = [text.get_text() for text in pb.compare(results).legends[0].get_texts()]
     assert [sum(result.interval in entry for entry in entries) for result in results.values()] == [1, 1]
+
+
+@pytest.mark.parametrize("features", [["size"], ["a", "size"]])
+def test_the_band_of_only_one_result_is_explained_once_and_its_name_stays_text(X, features):
+    banded = pb.partial_dependence([model, doubled], X, features, grid=5)
+    figure = pb.compare({"$x^$": banded, "plain": pb.partial_dependence(model, X, features, grid=5)})
+    assert words(figure).count(banded.interval) == 1
 
 
 def test_a_difference_does_not_take_other_columns_for_other_rows():

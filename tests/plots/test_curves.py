@@ -10,12 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 import paribus as pb
 from paribus.plots.panels import WEAK, Band, Dots, Line, Traces
-from tests.plots.helpers import layers, model, sheet
-
-
-def panel(result, **options):
-    (only,) = sheet(result, **options).panels
-    return only
+from tests.plots.helpers import layers, model, panel, sheet
 
 
 def test_a_curve_is_its_values_over_the_histogram(X):
@@ -115,6 +110,20 @@ def test_one_wild_curve_does_not_set_the_range(X):
     shown = panel(pb.ice(lambda X: np.tanh(X["a"]) * X["d"], wild, "a", curves="all"), curves=600)
     assert shown.y.limits[1] < 2
     assert "1 curve runs off the axis" in shown.notes
+
+
+@pytest.mark.parametrize("name", ["d", "size"])
+def test_curves_that_a_shared_range_brings_into_view_are_not_said_to_run_off(X, name):
+    odd = X[["a", "d", "size"]][:40].assign(odd=np.arange(40) == 0)
+    effects = pb.ice(lambda X: X["a"].clip(-1, 1) / 9 + 5 * X["odd"], odd, [name, "odd"])
+    assert "1 curve runs off the axis" in panel(effects[name]).notes
+    assert not any("off the axis" in note for note in sheet(effects).panels[0].notes)
+
+
+@pytest.mark.parametrize(("middle", "name"), [(-118.5, "−118.5"), (20_000.5, "20,000.5"), (0.5, "0.5")])
+def test_the_place_of_zero_is_named_as_finely_as_its_axis_needs(middle, name):
+    X = pd.DataFrame({"x": middle + np.arange(-4, 5)})
+    assert panel(pb.partial_dependence(lambda X: X["x"], X), centered=True).notes[0] == f"zero at {name}"
 
 
 def test_groups_colour_their_mean_and_their_rows(X):
@@ -229,9 +238,9 @@ def test_bad_options_name_their_cause(X, options, error, message):
 def test_an_outlier_among_few_values_does_not_flatten_the_curve():
     X = np.column_stack([np.append(np.arange(1_999) % 50, 50_000), np.arange(2_000) % 7])
     effects = pb.partial_dependence(lambda X: np.tanh(X[:, 0] / 20), X, [0, (0, 1)], grid=60)
-    for panel in sheet(effects).panels:
-        assert panel.x.limits[1] < 70
-        assert any("the grid runs on to 50,000" in note for note in panel.notes)
+    for shown in sheet(effects).panels:
+        assert shown.x.limits[1] < 70
+        assert any("the grid runs on to 50,000" in note for note in shown.notes)
     asked = pb.partial_dependence(lambda X: X[:, 0], X[:-1], 0, grid=[*range(9), 50_000])
     assert sheet(asked).panels[0].x.limits[1] > 50_000
 

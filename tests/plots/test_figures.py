@@ -30,17 +30,17 @@ def png(figure):
 PLOTS = {
     "curves": lambda X: pb.partial_dependence(model, X).plot(),
     "small": lambda X: pb.partial_dependence(model, X, ["day", "gappy"]).plot(figsize=(6, 3)),
-    "surfaces": lambda X: pb.partial_dependence(model, X, [("gappy", "day"), ("size", "colour")]).plot(),
+    "surfaces": lambda X: pb.partial_dependence(
+        model, X, [("gappy", "day"), ("size", "colour")], grid=9
+    ).plot(),
     "ice": lambda X: pb.ice(model, X, ["gappy", "size"]).plot(centered=True, color_by="colour"),
     "groups": lambda X: pb.ice(model, X, ["a", "day"], by="d").plot(derivative=True),
     "ale": lambda X: pb.ale(model, X, ["gappy", "colour", ("gappy", "size")]).plot(),
-    "interactions": lambda X: pb.h_statistic(model, X, sample=40).plot(),
+    "interactions": lambda X: pb.h_statistic(model, X, sample=12).plot(),
     "observed": lambda X: pb.observed_vs_predicted(model, X, model(X), features=["gappy", "size"]).plot(
         log=True
     ),
-    "shap": lambda X: pb.shap_dependence(model, X, ["day", "colour"], sample=20).plot(
-        partial_dependence=True
-    ),
+    "shap": lambda X: pb.shap_dependence(model, X, ["day", "colour"], sample=8).plot(partial_dependence=True),
 }
 
 
@@ -57,7 +57,7 @@ def test_awkward_names_stay_readable_text():
     X = pd.DataFrame(dict(zip(names, columns, strict=True)))
     features = [*names[:3], ("_private", "other")]
     grouped = pb.partial_dependence(lambda X: X.iloc[:, 0], X, names[0], by="_private")
-    effects = pb.partial_dependence(lambda X: X.iloc[:, 0], X, features)
+    effects = pb.partial_dependence(lambda X: X.iloc[:, 0], X, features, grid=9)
     for figure in (effects.plot(), grouped.plot(), pb.compare({"_old": grouped, "$x^$": effects})):
         assert faults(figure) == []
         assert names[0] in words(figure)
@@ -66,9 +66,32 @@ def test_awkward_names_stay_readable_text():
     assert {text.get_text()[-3:] for text in texts(effects.plot(features="_private"))} >= {"one", "two"}
 
 
+@pytest.mark.parametrize("length", [12, 60])
+def test_a_figure_of_the_default_size_has_room_for_the_numbers_beside_long_names(length):
+    X = pd.DataFrame({name: np.repeat([name * length, name.upper() * length], [13, 17]) for name in "wmn"})
+    figure = pb.partial_dependence(lambda X: X["w"].str.islower(), X).plot(unsupported=False)
+    assert words(figure).split().count("13") == 3
+    assert faults(figure) == []
+
+
+@pytest.mark.parametrize("shift", [0.0, 1e-3])
+def test_the_lowest_tick_stands_clear_of_the_exposure_s_scale(X, shift):
+    y = np.where(X["d"] > 0.5, 1, shift)
+    figure = pb.observed_vs_predicted(lambda X: np.where(X["d"] > 0.5, 1, shift), X, y, "d", bins=4).plot()
+    assert faults(figure) == []
+    assert figure.axes[0].get_yticks()[0] == 0
+    assert "150" in words(figure).split()
+
+
+def test_a_panel_beside_a_colour_bar_keeps_its_own_label(X):
+    values = pb.shap_dependence(lambda X: X["a"] * X["d"], X[["a", "d"]][:150])
+    assert all(ax.get_ylabel() for ax in values.plot(features=["a", "d"]).axes)
+    assert not values.plot(features=["a", "d"], color_by=False).axes[1].get_ylabel()
+
+
 @pytest.mark.parametrize("layout", [None, "constrained"])
 def test_it_draws_on_the_user_s_axes(X, layout):
-    effects = pb.partial_dependence(model, X, ["a", ("d", "colour")])
+    effects = pb.partial_dependence(model, X, ["a", ("d", "colour")], grid=9)
     figure = Figure(figsize=(10, 4), layout=layout)
     FigureCanvasAgg(figure)
     axes = figure.subplots(1, 2)

@@ -10,7 +10,7 @@ from tests.plots.helpers import layers, model, sheet
 
 
 def test_interactions_rank_by_strength_and_fill_the_matrix(X):
-    result = pb.h_statistic(model, X, ["a", "d", "size"], sample=100)
+    result = pb.h_statistic(model, X, ["a", "d", "size"], sample=30)
     overall, pairs, matrix = sheet(result).panels
     strength = np.sqrt(result.pairwise_numerator["a", "d"][0])
     assert overall.y.names[-1] == "size"
@@ -42,7 +42,7 @@ def test_regions_have_a_curve_each(X):
 
 
 def test_shap_dependence_is_coloured_by_its_partner_under_the_curve(X):
-    table = X[["a", "d", "wait"]][:150]
+    table = X[["a", "d", "wait"]][:60]
     result = pb.shap_dependence(lambda X: 5 + np.tanh(X["a"]) * (X["d"] > 0.6), table, "a")
     (panel,) = sheet(result, partial_dependence=True).panels
     points, curve = panel.layers

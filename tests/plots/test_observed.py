@@ -1,5 +1,6 @@
 import numpy as np
 import pandas as pd
+import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import paribus as pb
@@ -57,6 +58,12 @@ def test_a_pair_is_a_table_of_ratios_with_its_misses_starred():
         "0.00*",
         f"{pair.ratio[0, 0, 2]:.2f}",
     ]
+
+
+@pytest.mark.parametrize("error", [1.01, 0.98])
+def test_a_small_miss_is_pale(error):
+    (panel,) = observed_sheet(pb.observed_vs_predicted(model, X, error * model(X), ("age", "size"))).panels
+    assert_allclose(panel.colours.ruler.limits, [0.9, 1.1])
 
 
 def test_monotonicity_marks_the_worst_step_and_where_rows_fail():

@@ -30,7 +30,7 @@ def users_axes(rows, columns, size, layout=None, **options):
 
 
 def is_grey(figure):
-    texts(figure)
+    figure.canvas.draw()
     return np.ptp(np.asarray(figure.canvas.buffer_rgba())[..., :3], axis=-1).max() <= 2
 
 
@@ -77,8 +77,8 @@ def test_four_panels_in_a_journal_s_column_need_no_touching_up(banded, layout):
         banded.plot(ax=axes, labels=LABELS, ylabel="Economy (mpg)", color="black")
         if layout == "tight afterwards":
             figure.tight_layout()
-        assert faults(figure) == []
         assert is_grey(figure)
+        assert faults(figure) == []
         assert {text.get_fontsize() for text in texts(figure)} == {6}
         assert {text.get_fontfamily()[0] for text in texts(figure)} == {"serif"}
         assert axes[0, 0].get_xlabel() == LABELS["a"]
@@ -107,8 +107,8 @@ def test_every_plot_takes_every_option(results, kind):
     extra = {"kind": "ranking"} if kind == "interactions" else {}
     options = {"labels": LABELS, "ylabel": "Cost in $^2$", "title": "Mine", "notes": False, "legend": False}
     figure = result.plot(**options, color="black", log=True, figsize=(5, 2.5), **extra)
-    assert faults(figure) == []
     assert is_grey(figure)
+    assert faults(figure) == []
     assert figure.get_suptitle() == "Mine"
     said = words(figure)
     assert "in$^3$" in said and "Cost in $^2$" in said and "120 rows" not in said
@@ -184,6 +184,12 @@ def test_colours_come_from_the_option_or_the_style_sheet(X):
     assert colours(color={"mid": "red"})[2] == "#ff0000"
     with mpl.rc_context({"axes.prop_cycle": mpl.cycler(color=["#111188", "#881111", "#118811"])}):
         assert colours()[1:] == ["#111188", "#881111", "#118811"]
+
+
+@pytest.mark.parametrize("kind", ["curve", "observed"])
+def test_in_black_and_white_the_data_are_darker_than_a_band(results, kind):
+    (bars,) = results[kind].plot(color="black").axes[0].patches
+    assert max(bars.get_facecolor()[:3]) < 0.6
 
 
 def test_an_installed_font_draws_what_the_style_s_lacks(X, caplog):

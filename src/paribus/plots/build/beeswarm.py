@@ -12,7 +12,7 @@ from paribus.plots.panels import ColourScale, Layer, Panel, Ruler, Scatter, Styl
 from paribus.results.shap import ShapValues
 
 _NAMED_LEVELS = 2  # on each side of zero
-_LETTERS_ACROSS = 78  # of small text, in a summary of the default size
+_LETTERS_ACROSS = 86  # of small text, in a summary of the default size
 
 
 def shap_label(result: ShapValues, output: int) -> str:
@@ -67,7 +67,7 @@ def _named_levels(
     for side, end in ((lowering, 0.0), (raising, limits[1])):
         side.sort(key=means.item)
         names = [level_name(levels.values()[level]) for level in side]
-        widths = letter * np.array([len(name) + 1 for name in names])
+        widths = letter * np.array([len(name) + 2 for name in names])
         places = _without_overlap(means[side], widths, (start, end))
         start = (places + widths / 2).max(initial=0)
         for level, name, place in zip(side, names, places, strict=True):

@@ -47,6 +47,11 @@ class Coordinates:
             numbers[where] = marks.get(name, np.nan)
         return numbers
 
+    def name_of(self, place: float) -> str:
+        ruler = self.ruler
+        length = ruler.limits[1] - ruler.limits[0]
+        return ruler.named_places.get(place) or place_name(place, length, is_date=ruler.kind == "date")
+
     def on_scale(self, column: Column) -> np.ndarray:
         """The points that a line may join, from left to right."""
         if self.rows is not None:
@@ -212,7 +217,8 @@ def continuous_coordinates(
             kept = np.clip(kept, *without_thin_tails(grid, held, bool(bins)))
         ranges.append(kept)
     low, high = extent(ranges)
-    cut = [place_name(first.kind == "date", end) for end in extent([finite]) if not low <= end <= high]
+    beyond = [end for end in extent([finite]) if not low <= end <= high]
+    cut = [place_name(end, high - low, is_date=first.kind == "date") for end in beyond]
     notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] if cut else []
     crop = (low, high) if notes else (-np.inf, np.inf)
     if low == high:

@@ -82,7 +82,7 @@ def curve_panel(
     means = [one for one in series if one.values.ndim == 1]
     rows = [one for one in series if one.values.ndim == 2]
     axis = means[0].axis
-    shown, notes = _values_to_show(coords, means, rows, log)
+    shown, notes = _values_to_show(coords, means, rows, log), []
     spacing = 0 if coords.rows is None else min(0.03 * len(coords.rows), 0.2, 0.7 / len(means))
     shifts = spacing * (np.arange(len(means)) - (len(means) - 1) / 2)
     layers = [layer for one in means for layer in _spread_layers(coords, one)]
@@ -120,12 +120,28 @@ def oriented_panel(coords: Coordinates, value: Ruler, layers: Sequence[Layer], n
 
 
 def noting_overflow(panel: Panel) -> Panel:
-    """Say how far a line goes that leaves the panel's final range of values."""
-    lines = [layer for layer in panel.layers if isinstance(layer, Line)]
-    in_view = [line.y[(line.x >= panel.x.limits[0]) & (line.x <= panel.x.limits[1])] for line in lines]
-    ends = extent([*in_view, panel.y.limits])
-    beyond = [amount(end) for end, limit in zip(ends, panel.y.limits, strict=True) if end != limit]
-    return panel.with_notes([f"runs off the axis, to {series_of(beyond)}"] if beyond else [])
+    """Say what leaves the panel's final range of values: how far a line goes, and how many rows' curves."""
+    low, high = panel.value.limits
+    ends, curves, points = [np.array([low, high])], 0, 0
+    for layer in panel.layers:
+        if isinstance(layer, Line | Traces | Scatter):
+            in_view = panel.horizontal | ((layer.x >= panel.x.limits[0]) & (layer.x <= panel.x.limits[1]))
+            values = layer.x if panel.horizontal else layer.y
+            beyond = in_view & ((values < low) | (values > high))
+            if isinstance(layer, Line):
+                ends.append(values[beyond])
+            elif isinstance(layer, Traces):
+                curves += int(beyond.any(axis=1).sum())
+            else:
+                points += int(beyond.sum())
+    notes = []
+    if furthest := [amount(end) for end in extent(ends) if not low <= end <= high]:
+        notes.append(f"runs off the axis, to {series_of(furthest)}")
+    if curves:
+        notes.append(f"{curves} curve{'s run' if curves > 1 else ' runs'} off the axis")
+    elif points:
+        notes.append(f"{points} point{'s lie' if points > 1 else ' lies'} off the axis")
+    return panel.with_notes(notes)
 
 
 def _weak_tails(coords: Coordinates, series: Series) -> np.ndarray:
@@ -141,12 +157,12 @@ def _weak_tails(coords: Coordinates, series: Series) -> np.ndarray:
 
 def _values_to_show(
     coords: Coordinates, means: Sequence[Series], rows: Sequence[Series], log: bool
-) -> tuple[list[np.ndarray], list[str]]:
-    """The values that the axis must cover, and a note on the single curves that it leaves out."""
+) -> list[np.ndarray]:
+    """The values that the axis must cover: the means, and all but outlying intervals and single curves."""
     own = [one.own[1] for one in (*means, *rows) if one.own is not None]
     # The rows that the user asked about may be unusual ones, so they keep every tail in view.
     tails = [None] * len(means) if own else _tails_to_leave_out(coords, means)
-    shown, intervals, notes = own, [], []
+    shown, intervals = own, []
     for one, tail in zip(means, tails, strict=True):
         shown += [_in_view(coords, one, part, tail) for part in (one.values, *(s.ends for s in one.spreads))]
         if one.interval is not None:
@@ -161,15 +177,13 @@ def _values_to_show(
         slack = (high - low) / 2 or np.inf
         outlying = ((lows < low - slack) | (highs > high + slack)) & (len(curves) > _FEW_CURVES)
         shown += [lows[~outlying], highs[~outlying]]
-        if count := outlying.sum():
-            notes.append(f"{count} curve{'s run' if count > 1 else ' runs'} off the axis")
     # Intervals may add the whole range again on each side, or their typical width if that is more.
     low, high = extent(shown)
     widths = np.concatenate([np.zeros(0), *(upper - lower for lower, upper in intervals)])
     widths = widths[np.isfinite(widths)]
     slack = max(high - low, np.median(widths) if len(widths) else 0) or np.inf
     floor = low / 2 if log else low - slack
-    return shown + [np.clip(interval, floor, high + slack) for interval in intervals], notes
+    return shown + [np.clip(interval, floor, high + slack) for interval in intervals]
 
 
 def _tails_to_leave_out(coords: Coordinates, means: Sequence[Series]) -> Sequence[np.ndarray | None]:
@@ -177,7 +191,7 @@ def _tails_to_leave_out(coords: Coordinates, means: Sequence[Series]) -> Sequenc
     tails = [_weak_tails(coords, one) for one in means]
     whole = extent(_in_view(coords, one, one.values, None) for one in means)
     rest = extent(_in_view(coords, one, one.values, tail) for one, tail in zip(means, tails, strict=True))
-    return tails if np.ptp(whole) > 1.5 * np.ptp(rest) > 0 else [None] * len(means)
+    return tails if np.ptp(whole) > 1.2 * np.ptp(rest) > 0 else [None] * len(means)
 
 
 def _in_view(

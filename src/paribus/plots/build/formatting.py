@@ -27,10 +27,14 @@ def point_name(value: Any) -> str:
     return spell(float(f"{value:.6g}") if isinstance(value, float | np.floating) and value % 1 else value)
 
 
-def place_name(is_date: bool, place: float) -> str:
+def place_name(place: float, length: float, *, is_date: bool) -> str:
+    """A coordinate, to three digits of itself or of the `length` of its axis, whichever is finer."""
     if is_date:
         return spell(np.datetime64(round(place * 86_400), "s"))
-    return f"{place:.0f}" if place % 1 == 0 and abs(place) < 10_000 else amount(place)
+    size = min(abs(place), length) or 1.0
+    rounded = round(float(place), max(2 - int(np.floor(np.log10(size))), 0))
+    # Four digits get no comma, as they may be a year.
+    return (f"{rounded:,.15g}" if abs(rounded) >= 1e4 else spell(rounded)).replace("-", "−")
 
 
 def column_of(values: np.ndarray) -> list[str]:

@@ -35,6 +35,7 @@ _PREDICTED = Style("mean prediction", ORANGE, 1.4, marker="square")
 _QUANTILE_LEVEL = replace(_PREDICTED, label="the quantile's level")
 _DEPENDENCE = Style("partial dependence", BLUE, marker="diamond")
 _RANGE = Style("the bin's range", GREY, 1.0)
+_LEAST_REACH = 0.1  # of the colours from a ratio of 1, so that a miss of 1% is not deep red
 _MOST_TEXTS = 100  # cells of a pair that still show their numbers
 # The axis as it is drawn, its coordinates, and the places of the edges if the bins are ranges.
 _Layout = tuple[Axis, Coordinates, np.ndarray | None]
@@ -157,10 +158,9 @@ def _laid_out(
     slack = np.ptp(points) / 2 or np.inf
     near = np.abs(ends.floats() - np.clip(ends.floats(), points.min(), points.max())) < slack
     coords = continuous_coordinates(axis.label, [axis.column, ends.take(near)], logx=bool(logx))
-    if not near.all():
-        far = series_of(spell_apart(ends.take(~near).values()))
-        coords = replace(coords, notes=(*coords.notes, f"the bins run on to {far}"))
     places = coords.place(ends)
+    if far := [coords.name_of(place) for place in places[~near & np.isfinite(places)]]:
+        coords = replace(coords, notes=(*coords.notes, f"the bins run on to {series_of(far)}"))
     places[[0, -1]] = np.where(np.isnan(places[[0, -1]]), [-np.inf, np.inf], places[[0, -1]])
     return axis, coords, places
 
@@ -233,6 +233,8 @@ def _pair_panel(bins: ObservedBins, whole: ObservedBins, output: int, max_levels
     gaps, weights = np.abs(overall[filled] - level), whole.exposure[cells][filled]
     reach = np.quantile(gaps, 0.9, weights=weights, method="inverted_cdf") if filled.any() else 0
     reach = min(reach or extent([gaps])[1] or 1, 1 if as_ratios else np.inf)
+    if as_ratios:
+        reach = max(reach, _LEAST_REACH)
     texts = None
     if values.size <= _MOST_TEXTS:
         cell_texts = map(_cell_text, values.ravel().tolist(), missed.ravel(), repeat(as_ratios))

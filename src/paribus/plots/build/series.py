@@ -9,7 +9,6 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.plots.build.choices import Centring
 from paribus.plots.build.coordinates import Coordinates
-from paribus.plots.build.formatting import place_name
 from paribus.plots.panels import Style
 from paribus.results.effects import Effect
 from paribus.results.uncertainty import Uncertainty
@@ -57,9 +56,7 @@ def centred(
     place = places[effect.default_base[0]]
     if how == "first" or not np.isfinite(place):
         place = places[order[0] if len(order) else np.isfinite(places).argmax()]
-    ruler = coords.ruler
-    name = ruler.named_places.get(place) or place_name(ruler.kind == "date", float(place))
-    return [_less_value_at(one, coords, place) for one in series], f"zero at {name}"
+    return [_less_value_at(one, coords, place) for one in series], f"zero at {coords.name_of(place)}"
 
 
 def _less_value_at(series: Series, coords: Coordinates, place: float) -> Series:

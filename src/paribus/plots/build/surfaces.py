@@ -175,7 +175,10 @@ def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
     elif axis.steps:
         edges = np.append(x, x[-1] + 0.02 * (x[-1] - x[0]))
     else:
-        edges = np.concatenate([[1.5 * x[0] - x[1] / 2], x[:-1] + np.diff(x) / 2, [1.5 * x[-1] - x[-2] / 2]])
+        # An outer cell reaches no further out than a typical one, however far it is from its neighbour.
+        halves = np.diff(x) / 2
+        outer = np.minimum(halves[[0, -1]], max(np.median(halves), 0.015 * (x[-1] - x[0])))
+        edges = np.concatenate([x[:1] - outer[0], x[:-1] + halves, x[-1:] + outer[1]])
     if binned or np.isfinite(coords.crop[0]):
         edges = np.clip(edges, low, high)
     edges = np.clip(edges, start, stop)

@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib import rcParams
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
+from matplotlib.cm import ScalarMappable
 from matplotlib.colorbar import Colorbar
 from matplotlib.patches import PathPatch
 from matplotlib.path import Path
@@ -22,7 +23,9 @@ from paribus.plots.draw.ticks import set_ticks
 from paribus.plots.palette import GREY
 from paribus.plots.panels import Band, Density, Line, Panel, Ruler
 
-_TALLEST_BAR = 0.85  # of the strip
+LONGEST_NAME = 19  # of a level, in font sizes
+
+_TALLEST_BAR, _TALLEST_SCALED_BAR = 0.85, 0.75  # of the strip; a scale's number must clear the lowest tick
 _GRID: dict[str, Any] = {"color": GREY, "alpha": 0.22, "linewidth": 0.6}
 _NARROW = 18  # in font sizes: a narrower panel has no column of text beside it
 
@@ -59,14 +62,13 @@ def data_box(panel: Panel) -> Bbox:
 
 
 def draw_panel(ax: Axes, panel: Panel, theme: Theme, *, colour_bar: bool) -> PanelAxes:
-    drawn = PanelAxes(ax, panel, name_width=0.0)
-    drawn.name_width = min(0.62 * drawn.size[0], 19 * theme.em)
+    drawn = PanelAxes(ax, panel, name_width=LONGEST_NAME * theme.em)
+    if not theme.roomy:
+        drawn.name_width = min(0.62 * drawn.size[0], drawn.name_width)
     strip = strip_of(panel)
     ax.set_autoscale_on(False)
     _scale(ax.xaxis, panel.x, strip if panel.horizontal else 0.0, theme)
     _scale(ax.yaxis, panel.y, 0.0 if panel.horizontal else strip, theme)
-    if panel.density is not None and panel.density.scaled and not panel.horizontal:
-        set_ticks(ax.yaxis, panel.y, strip + 0.04)  # clear of the number beside the strip
     if theme.own_frame:
         _frame(ax, panel, theme)
     if panel.cells is not None:
@@ -89,15 +91,12 @@ def draw_panel(ax: Axes, panel: Panel, theme: Theme, *, colour_bar: bool) -> Pan
     ax.update_datalim(np.transpose([panel.x.limits, panel.y.limits]))
     beside = _aside(drawn, theme)
     if colour_bar and shading is not None and panel.colours is not None:
-        drawn.colour_bar = _colour_bar_axes(drawn, panel.colours.ruler, beside, theme)
-        bar, ruler = Colorbar(drawn.colour_bar, shading), panel.colours.ruler
-        bar.ax.spines["outline"].set_visible(not theme.own_frame)
-        bar.ax.yaxis.set_inverted(ruler.kind == "level")
-        _ticks(bar.ax.yaxis, ruler, 0.0, theme)
+        _colour_bar(drawn, panel.colours.ruler, shading, beside, theme)
     return drawn
 
 
 def _scale(axis: Axis, ruler: Ruler, strip: float, theme: Theme) -> None:
+    """Set the scale, ticks and limits. The limits reach on over the share `strip`, for the density."""
     ax = axis.axes
     upright = axis is ax.yaxis
     set_scale, set_limits = (ax.set_yscale, ax.set_ylim) if upright else (ax.set_xscale, ax.set_xlim)
@@ -133,7 +132,7 @@ def _frame(ax: Axes, panel: Panel, theme: Theme) -> None:
     """A base line and a faint grid."""
     ax.set_axisbelow(True)
     for side, spine in ax.spines.items():
-        spine.set(visible=side == "bottom", edgecolor=GREY)
+        spine.set(visible=side == "bottom", edgecolor=GREY, in_layout=False)
     if panel.cells is None:
         ax.grid(True, axis="both" if panel.horizontal else "y", **_GRID)
         ax.yaxis.set_tick_params(length=0, pad=0.55 * theme.em)
@@ -141,14 +140,8 @@ def _frame(ax: Axes, panel: Panel, theme: Theme) -> None:
 
 def _guides(ax: Axes, panel: Panel) -> None:
     """The reference line, and those that set marks apart from the scale."""
-    width = min(rcParams["axes.linewidth"], 0.8)
-    options: dict[str, Any] = {
-        "color": GREY,
-        "linewidth": width,
-        "marker": "",
-        "zorder": 1.5,
-        "in_layout": False,
-    }
+    options: dict[str, Any] = {"color": GREY, "marker": "", "zorder": 1.5, "in_layout": False}
+    options["linewidth"] = min(rcParams["axes.linewidth"], 0.8)
     reference = panel.reference
     if reference is not None and panel.value.limits[0] <= reference <= panel.value.limits[1]:
         (ax.axvline if panel.horizontal else ax.axhline)(reference, linestyle="-", **options)
@@ -160,21 +153,22 @@ def _guides(ax: Axes, panel: Panel) -> None:
 def density_options(density: Density, theme: Theme) -> dict[str, Any]:
     """Grey bars; or where there are several sets of data, each in its series' colour and dash."""
     if density.style is None:
-        return {"facecolor": tint(rcParams["text.color"], 0.23), "linewidth": 0}
-    appearance = theme.palette.appearance(density.style)
-    outline = {
-        "edgecolor": appearance.colour,
-        "linestyle": appearance.dash,
-        "linewidth": 0.3 * theme.line_width,
+        strength = 0.5 if theme.palette.monochrome else 0.23  # in one hue, pale grey is that of the band
+        return {"facecolor": tint(rcParams["text.color"], strength), "linewidth": 0}
+    own = theme.palette.appearance(density.style)
+    return {
+        "facecolor": (own.colour, 0.18),
+        "edgecolor": own.colour,
+        "ls": own.dash,
+        "lw": 0.3 * theme.line_width,
     }
-    return {"facecolor": (appearance.colour, 0.18), **outline}
 
 
 def _densities(drawn: PanelAxes, theme: Theme) -> None:
     ax, panel = drawn.ax, drawn.panel
     if panel.density is None or not panel.density.tallest:
         return
-    top = strip_of(panel) * _TALLEST_BAR
+    top = strip_of(panel) * (_TALLEST_SCALED_BAR if panel.density.scaled else _TALLEST_BAR)
     transform = ax.get_yaxis_transform() if panel.horizontal else ax.get_xaxis_transform()
     for density in (panel.density, *panel.other_densities):
         lengths = np.minimum(density.heights / density.tallest, 1) * top
@@ -219,7 +213,7 @@ def _aside(drawn: PanelAxes, theme: Theme) -> float:
     heading = wrap(heading, theme.note, 7 * theme.em)
     offset = max(width(text, theme.note) for text in (heading, *entries)) + 0.4 * theme.em
     names = min(max(width(name, theme.tick) for name in ("", *panel.y.names)), drawn.name_width)
-    if 1.2 * drawn.size[0] - names - offset < _NARROW * theme.em:
+    if not theme.roomy and 1.2 * drawn.size[0] - names - offset < _NARROW * theme.em:
         return 0.0
     drawn.aside.append(_beside(ax, heading, (1, 1), "axes fraction", offset, "bottom", theme))
     for row, entry in enumerate(entries):
@@ -227,18 +221,16 @@ def _aside(drawn: PanelAxes, theme: Theme) -> float:
     return offset
 
 
-def _colour_bar_axes(drawn: PanelAxes, ruler: Ruler, beside: float, theme: Theme) -> Axes:
-    """An inset, which follows its panel through whatever layout the figure has."""
+def _colour_bar(drawn: PanelAxes, ruler: Ruler, shading: ScalarMappable, beside: float, theme: Theme) -> None:
+    """In an inset, which follows its panel through any layout. It starts so many points `beside` that."""
     ax = drawn.ax
-    # A few levels need no tall bar, though its label does need some length.
-    length = (
-        max(3.2 * theme.em * len(ruler.names), width(ruler.label, theme.label) + 2 * theme.em)
-        if ruler.names
-        else np.inf
-    )
-    share = drawn.colour_bar_share = min(length / drawn.size[1], 1)
+    if ruler.names:  # a few levels need no tall bar, though its label does need some length
+        length = max(3.2 * theme.em * len(ruler.names), width(ruler.label, theme.label) + 2 * theme.em)
+        drawn.colour_bar_share = min(length / drawn.size[1], 1)
     inches = ax.figure.dpi_scale_trans + ScaledTranslation(1, 0, cast(Any, ax.transAxes))
-    transform = blended_transform_factory(inches, ax.transAxes)
-    return ax.inset_axes(
-        ((beside + 0.8 * theme.em) / 72, 1 - share, theme.em / 72, share), transform=transform
-    )
+    bounds = (beside + 0.8 * theme.em) / 72, 1 - drawn.colour_bar_share, theme.em / 72, drawn.colour_bar_share
+    drawn.colour_bar = ax.inset_axes(bounds, transform=blended_transform_factory(inches, ax.transAxes))
+    Colorbar(drawn.colour_bar, shading)
+    drawn.colour_bar.spines["outline"].set_visible(not theme.own_frame)
+    drawn.colour_bar.yaxis.set_inverted(ruler.kind == "level")
+    _ticks(drawn.colour_bar.yaxis, ruler, 0.0, theme)

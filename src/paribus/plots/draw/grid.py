@@ -15,10 +15,11 @@ from paribus.plots.panels import Panel
 
 def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], theme: Theme) -> list[PanelAxes]:
     """With their text fitted to the Axes as they are before any layout."""
-    drawn = []
+    drawn: list[PanelAxes] = []
     for number, (ax, panel) in enumerate(zip(axes, panels, strict=True)):
         follows = number > 0 and _row_of(axes[number - 1]) == _row_of(ax)
-        if follows and panel.cells is None and panels[number - 1].y == panel.y:
+        # Beside a colour bar, a panel with no label would seem to have that of the bar.
+        if follows and panel.cells is None and panels[number - 1].y == panel.y and not drawn[-1].colour_bar:
             panel = replace(panel, y=replace(panel.y, label=""))
         followed = number + 1 < len(axes) and _row_of(axes[number + 1]) == _row_of(ax)
         shared = followed and panels[number + 1].colours == panel.colours
@@ -47,7 +48,7 @@ def without_repeated_title(panel: Panel) -> Panel:
     if panel.cells is not None:
         names = {f"{panel.x.label} × {panel.y.label}", f"{panel.y.label} × {panel.x.label}"}
         return replace(panel, title="") if panel.title in names else panel
-    if panel.title == panel.x.label:
+    if panel.title == panel.x.label or panel.x.label.startswith(f"{panel.title} ("):
         return replace(panel, title="")
     if panel.horizontal and panel.density is not None and not panel.y.label:
         return replace(panel, title="", y=replace(panel.y, label=panel.title))

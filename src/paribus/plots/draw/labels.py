@@ -91,18 +91,17 @@ def _set_names(axis: Axis, ruler: Ruler, names: Sequence[str], font: FontPropert
 def fitting_notes(drawn: PanelAxes, theme: Theme) -> str:
     """As many of the panel's notes as fit above it, each whole."""
     wide, high = drawn.size
-    lines = (
-        int(_NOTES_SHARE * high / height(" ", theme.note))
-        if theme.all_notes or wide >= _NARROW * theme.em
-        else 0
-    )
+    if wide < _NARROW * theme.em and not theme.all_notes:
+        return ""
+    lines = int(_NOTES_SHARE * high / height(" ", theme.note))
     kept: list[str] = []
     text = ""
     for note in drawn.panel.notes if lines else ():
         longer = wrap(join_remarks([*kept, note]), theme.note, wide - theme.em, lines + 1)
         if longer.count("\n") < lines:
             kept, text = [*kept, note], longer
-    return text
+    each_on_its_lines = "\n".join(wrap(note, theme.note, wide - theme.em, lines) for note in kept)
+    return each_on_its_lines if each_on_its_lines.count("\n") <= text.count("\n") else text
 
 
 def add_notes(ax: Axes, text: str, theme: Theme) -> Axes | None:
@@ -113,7 +112,6 @@ def add_notes(ax: Axes, text: str, theme: Theme) -> Axes | None:
         return None
     inset = ax.inset_axes((0, 1, 1, 1e-9), label=_NOTES, frameon=False, navigate=False, xticks=[])
     inset.yaxis.set_visible(False)
-    inset.xaxis.set_tick_params(which="both", bottom=False, top=False)
     inset.xaxis.set_label_position("top")
     options = {"fontproperties": theme.note, "color": theme.muted, "usetex": False}
     inset.set_xlabel(text, loc="left", labelpad=0.55 * theme.em, **options)
@@ -131,17 +129,17 @@ def remove_crowded_text(drawn: PanelAxes, theme: Theme, notes_height: float) -> 
                 text.remove()
             else:
                 text.set_fontproperties(font)
-    if drawn.peak is not None and 0.6 * strip_of(panel) * high < height(" ", theme.note):
+    if drawn.peak is not None and 0.55 * strip_of(panel) * high < height(" ", theme.note):
         drawn.peak.remove()
     taken: list[Bbox] = []
-    crowded = []
-    for word in drawn.texts:
-        box = word.get_window_extent().expanded(1.1 if panel.cells else 1.3, 1.05 * drawn.size[1] / high)
+    crowded, gap = [], 0.15 * theme.em * drawn.ax.figure.dpi / 72
+    for text in drawn.texts:
+        box = text.get_window_extent().padded(gap, 0).expanded(1, 1.05 * drawn.size[1] / high)
         inside = drawn.ax.bbox.x0 <= box.x0 and box.x1 <= drawn.ax.bbox.x1
         if box.count_overlaps(taken) or not inside:
-            crowded.append(word)
+            crowded.append(text)
         else:
             taken.append(box)
     # Half a table would look as if the other half were empty.
-    for word in drawn.texts if crowded and panel.cells is not None else crowded:
-        word.remove()
+    for text in drawn.texts if crowded and panel.cells is not None else crowded:
+        text.remove()

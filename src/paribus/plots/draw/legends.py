@@ -48,13 +48,17 @@ def legend_entries(sheet: Sheet, theme: Theme, *, density: bool) -> Entries:
                 handle.set(color=GREY)
                 if isinstance(handle, Line2D):
                     handle.set(markeredgecolor=GREY, markerfacecolor=GREY)
-    bands = {label for rank, label, _, _ in found if rank == _RANGES and label in sheet.interval}
-    # Where each series has a band of its own kind, those entries say what its whiskers cover too.
-    interval = sheet.interval if len(bands - {""}) < 2 else ""
+    # Whiskers share the entry of a band that means the same. Several kinds of band explain them already.
+    bands = list(
+        {label for rank, label, _, _ in found if rank == _RANGES and label and label in sheet.interval}
+    )
+    interval = sheet.interval if not bands else bands[0] if len(bands) == 1 else ""
     for panel in sheet.panels:
-        if interval and any(isinstance(la, Dots) and la.lower is not None for la in panel.layers):
-            whisker = line_options(Style("", INK, 1.2), theme, line=True, markers=False)
-            found.append((_RANGES, interval, "line", Line2D([], [], **whisker)))
+        if any(isinstance(layer, Dots) and layer.lower is not None for layer in panel.layers):
+            whisker = Line2D([], [], **line_options(Style("", INK, 1.2), theme, line=True, markers=False))
+            if not panel.horizontal:
+                whisker.set(linestyle="none", marker="|", markersize=theme.em, mew=whisker.get_linewidth())
+            found.append((_RANGES, interval, "line", whisker))
         for one in (panel.density, *panel.other_densities):
             if one is not None and one.heights.any() and (density or one.style is not None):
                 label = f"data ({one.label})" if one.of_data else one.label
@@ -67,7 +71,7 @@ def legend_entries(sheet: Sheet, theme: Theme, *, density: bool) -> Entries:
 
 
 def _handles(layer: Layer, theme: Theme) -> Iterator[tuple[int, str, str, Artist]]:
-    """Each entry's rank, label, form and handle."""
+    """Each entry's place in the order, its label, the form in which it is drawn, and its handle."""
     if isinstance(layer, Cells):
         if layer.empty is not None and layer.empty.any():
             edge: dict[str, Any] = {"edgecolor": GREY, "linewidth": 0.5 if theme.palette.monochrome else 0}
@@ -91,7 +95,7 @@ def _handles(layer: Layer, theme: Theme) -> Iterator[tuple[int, str, str, Artist
         options = line_options(
             layer.style, theme, line=line, markers=isinstance(layer, Dots) or layer.markers
         )
-        yield _SERIES, label, form, Line2D([], [], **options)
+        yield _RANGES if layer.style.colour == GREY else _SERIES, label, form, Line2D([], [], **options)
         if weak_points(layer).any():
             options = line_options(Style("", INK), theme, line=line, markers=not line, weak=True)
             yield _MARKS, _UNREALISTIC, form, Line2D([], [], **options)

@@ -1,6 +1,6 @@
 """A sheet on a figure of its own: a title and a legend, panels in a constrained layout, and a footer."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,12 +10,13 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.transforms import ScaledTranslation
 
+from paribus.plots.draw.axes import LONGEST_NAME
 from paribus.plots.draw.canvas import new_figure
 from paribus.plots.draw.grid import draw_panels, finish_panels, without_repeated_title
 from paribus.plots.draw.legends import legend_entries, make_legend
 from paribus.plots.draw.text import height, join_remarks, width, wrap
 from paribus.plots.draw.theme import DrawOptions, Theme, choose_theme
-from paribus.plots.panels import Dots, Panel, Sheet
+from paribus.plots.panels import Dots, Panel, Sheet, Texts
 
 # Of a figure whose size is given, at most. The footer is the first to give way, and the title the last.
 _TITLE_SHARE, _LEGEND_SHARE, _FOOTER_SHARE = 0.15, 0.3, 0.1
@@ -25,37 +26,44 @@ _CRAMPED = 21  # in font sizes: a lower row has no room for titles that repeat i
 def draw_on_new_figure(
     sheet: Sheet, columns: int | None, figsize: tuple[float, float] | None, options: DrawOptions
 ) -> Figure:
-    legend = options.legend
+    """Without a `figsize`, the figure is as large as its panels need. Lengths are in points."""
     columns = min(columns or _columns(sheet), len(sheet.panels))
     theme = choose_theme(sheet, options, None)
-    plots, margins = np.swapaxes(
-        [_natural_size(panel, len(sheet.panels), theme) for panel in sheet.panels], 0, 1
-    )
-    widths, heights = _grid(plots, columns)
-    size = np.array([widths.sum(), heights.sum()]) + [part.sum() for part in _grid(margins, columns)]
+    needs = np.array([_space_for(panel, len(sheet.panels), theme) for panel in sheet.panels])
+    needs = np.pad(needs, ((0, -len(needs) % columns), (0, 0))).reshape(-1, columns, 5)
+    left, widths, right = needs[..., :3].max(axis=0).T  # of each column
+    heights, above_and_below = needs[..., 3:].max(axis=1).T  # of each row
+    wide, high = (left + widths + right).sum(), (heights + above_and_below).sum()
     if figsize is not None:
-        shrink = min(1.5 * min(np.multiply(figsize, 72) / size), 1.0)
-        theme, size = choose_theme(sheet, options, None, shrink), np.multiply(figsize, 72)
-    figure = new_figure((size[0] / 72, size[1] / 72))
-    padding = 0.6 * theme.em / 72
-    layout = ConstrainedLayoutEngine(w_pad=padding, h_pad=padding, wspace=0.02, hspace=0.02)
-    figure.set_layout_engine(layout)
+        shrink = min(1.5 * 72 * min(figsize[0] / wide, figsize[1] / high), 1.0)
+        theme, (wide, high) = choose_theme(sheet, options, None, shrink), np.multiply(figsize, 72)
+    figure = new_figure((wide / 72, high / 72))
+    with_legend = options.legend in (None, True)
+    head, foot = _head_and_foot(figure, sheet, theme, with_legend, limited=figsize is not None)
+    if figsize is None:
+        theme, high = replace(theme, roomy=True), high + head + foot
+        figure.set_size_inches(wide / 72, high / 72)
+        # Axes that start at the size which the layout will give them spare a layout before fitting text.
+        figure.subplotpars.update(0, 0, widths.sum() / wide, heights.sum() / high, wspace=0, hspace=0)
     grid = figure.add_gridspec(len(heights), columns, width_ratios=widths, height_ratios=heights)
     axes = [figure.add_subplot(grid[number]) for number in range(len(sheet.panels))]
-    head, foot = _head_and_foot(figure, sheet, theme, legend in (None, True), limited=figsize is not None)
-    if figsize is None:
-        size[1] += head + foot
-        figure.set_size_inches(size / 72)
-    layout.set(rect=(0, foot / size[1], 1, 1 - (head + foot) / size[1]))
-    cramped = size[1] - head - foot < _CRAMPED * theme.em * len(heights)
-    panels = [
-        without_repeated_title(panel) if cramped or not theme.own_frame else panel for panel in sheet.panels
-    ]
+    layout = ConstrainedLayoutEngine(
+        w_pad=0.7 * theme.em / 72,
+        h_pad=0.6 * theme.em / 72,
+        wspace=0,
+        hspace=0,
+        rect=(0, foot / high, 1, 1 - (head + foot) / high),
+    )
+    figure.set_layout_engine(layout)
+    panels = sheet.panels
+    if high - head - foot < _CRAMPED * theme.em * len(heights) or not theme.own_frame:
+        panels = tuple(map(without_repeated_title, panels))
     drawn = draw_panels(axes, panels, theme)
-    _link(axes, sheet.panels)
-    if isinstance(legend, str) and (entries := legend_entries(sheet, theme, density=False)):
-        make_legend(axes[0], entries, theme, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
-    layout.execute(figure)
+    _share_y(axes, sheet.panels)
+    if isinstance(options.legend, str) and (entries := legend_entries(sheet, theme, density=False)):
+        make_legend(axes[0], entries, theme, 0.8 * drawn[0].size[0], ncols=1, loc=options.legend)
+    if figsize is not None:
+        layout.execute(figure)
     finish_panels(drawn, theme)
     return figure
 
@@ -68,31 +76,31 @@ def _columns(sheet: Sheet) -> int:
     return 2 if count == 4 else 4 if count > 15 or (slim and count > 6 and count != 9) else 3
 
 
-def _natural_size(panel: Panel, count: int, theme: Theme) -> np.ndarray:
-    """(2, 2): the width and height of a panel's plot, then roughly those of the text around it, in points."""
-    sizes: dict[int, tuple[float, float]] = {1: (46, 29), 2: (33, 24), 4: (33, 24)}  # in font sizes
+def _space_for(panel: Panel, count: int, theme: Theme) -> np.ndarray:
+    """For one of so many panels, roughly: left margin, width, right margin, height, and the other margins."""
+
+    def widest(texts: Iterable[str]) -> float:  # in font sizes, like all lengths here
+        return max((width(text, theme.tick) for text in texts), default=0) / theme.em
+
+    sizes: dict[int, tuple[float, float]] = {1: (46, 29), 2: (33, 24), 4: (33, 24)}
     if panel.cells is not None:
         sizes |= {1: (38, 34), 2: (31, 27)}
-    wide, high = sizes.get(count, (25, 19))
-    names = max(width(name, theme.tick) for name in ("0.000", *panel.y.names)) / theme.em
+    wide, high = sizes.get(count, (26.5, 19))
+    names = widest(panel.y.names or [f"{limit:,.0f}" for limit in panel.y.limits] + ["−0.00"])
     if panel.horizontal:
-        series = min(sum(type(layer) is Dots for layer in panel.layers), 5)
-        pitch = max(2.8 if names > 18 else 1.45, 0.7 * series)
-        high = max(
-            min(high, max(2.8 * len(panel.y.names), 16 if panel.colours else 14)), pitch * len(panel.y.names)
-        )
-    texts = [] if panel.cells is None or panel.cells.texts is None else panel.cells.texts.ravel().tolist()
-    column = max([2.1, *(1.2 * width(text, theme.note) / theme.em for text in texts)])
-    wide = max(wide, column * len(panel.x.names))
-    beside = min(names, 19) + 3.5 + (5 if panel.aside else 0) + (8 if panel.colours else 0)
-    slanted = min(0.7 * max(width(name, theme.tick) for name in ("", *panel.x.names)) / theme.em, 10)
-    return np.array([[wide, high], [beside, 7 + slanted + 1.3 * min(len(panel.notes), 2)]]) * theme.em
-
-
-def _grid(sizes: np.ndarray, columns: int) -> tuple[np.ndarray, np.ndarray]:
-    """The widths of the columns and heights of the rows that hold panels of these (panels, 2) sizes."""
-    table = np.pad(sizes, ((0, -len(sizes) % columns), (0, 0))).reshape(-1, columns, 2)
-    return table[..., 0].max(axis=0), table[..., 1].max(axis=1)
+        levels = len(panel.y.names)
+        series = sum(type(layer) is Dots and len(layer.x) > 1 for layer in panel.layers)
+        two_lines = names > LONGEST_NAME - 1 or any(isinstance(layer, Texts) for layer in panel.layers)
+        pitch = max(3.0 if two_lines else 1.45, 0.6 * min(series, 5))
+        high = max(pitch * levels, min(high, max(2.8 * levels, 22 if panel.colours else 14)))
+    cell_texts = () if panel.cells is None or panel.cells.texts is None else panel.cells.texts.flat
+    wide = max(wide, max(2.1, 1.1 * widest(cell_texts)) * len(panel.x.names))
+    left = min(names, LONGEST_NAME) + (2.8 if panel.y.label else 1.2)
+    right = 0.7 + min(widest(panel.aside), 7)
+    if panel.colours is not None:
+        right += 4 + np.clip(widest(panel.colours.ruler.names), 4, 0.55 * LONGEST_NAME)
+    notes, slanted_names = 1.3 * min(len(panel.notes), 2), min(0.7 * widest(panel.x.names), 10)
+    return np.array([left, wide, right, high + notes, 7 + slanted_names]) * theme.em
 
 
 def _head_and_foot(
@@ -110,21 +118,14 @@ def _head_and_foot(
     if sheet.title:
         lines = int(np.clip(_TITLE_SHARE * high / height(" ", theme.heading), 1, 3))
         title = wrap(sheet.title, theme.heading, length, lines)
-        options: dict[str, Any] = {
-            "ha": "left",
-            "va": "top",
-            "usetex": False,
-            "fontproperties": theme.heading,
-        }
-        figure.suptitle(title, x=0, y=1, transform=inset_by(-margin), **options)
-        head = margin + height(title, theme.heading)
+        font, place = theme.heading, inset_by(-margin)
+        figure.suptitle(
+            title, x=0, y=1, transform=place, ha="left", va="top", fontproperties=font, usetex=False
+        )
+        head = margin + height(title, font)
     if legend and (entries := legend_entries(sheet, theme, density=True)):
-        anchor = {
-            "bbox_to_anchor": (0, 1),
-            "bbox_transform": inset_by(-head - margin / 2),
-            "borderaxespad": 0,
-        }
-        key = make_legend(figure, entries, theme, length, loc="upper left", **anchor)
+        anchor = {"bbox_to_anchor": (0, 1), "bbox_transform": inset_by(-head - margin / 2)}
+        key = make_legend(figure, entries, theme, length, loc="upper left", borderaxespad=0, **anchor)
         needed = key.get_window_extent().height * 72 / figure.dpi + margin
         if needed <= _LEGEND_SHARE * high:
             head += needed
@@ -133,14 +134,19 @@ def _head_and_foot(
     for count in range(len(sheet.footer), 0, -1):
         footer = wrap(join_remarks(sheet.footer[:count]), theme.note, length, 12)
         if height(footer, theme.note) <= _FOOTER_SHARE * high:
-            options = {"va": "bottom", "color": theme.muted, "usetex": False, "fontproperties": theme.note}
+            options: dict[str, Any] = {
+                "va": "bottom",
+                "color": theme.muted,
+                "usetex": False,
+                "fontproperties": theme.note,
+            }
             figure.text(0, 0, footer, transform=inset_by(margin), **options)
             foot = margin + height(footer, theme.note)
             break
     return head, foot
 
 
-def _link(axes: Sequence[Axes], panels: Sequence[Panel]) -> None:
+def _share_y(axes: Sequence[Axes], panels: Sequence[Panel]) -> None:
     """Curves with one range zoom together. Each keeps its own ticks, which depend on its height."""
     leaders: dict[object, Axes] = {}
     for ax, panel in zip(axes, panels, strict=True):

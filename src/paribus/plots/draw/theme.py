@@ -49,6 +49,7 @@ class Theme:
     own_frame: bool  # spines, ticks and grid are ours to choose
     own_sizes: bool  # so are the sizes of text and lines
     all_notes: bool  # even a narrow panel has those that fit
+    roomy: bool = False  # the figure was sized to suit its panels, so their names and numbers all fit
 
     @property
     def em(self) -> float:
@@ -95,7 +96,9 @@ def choose_theme(sheet: Sheet, options: DrawOptions, ax: Axes | None, shrink: fl
         legend=font(tick, None if are_default("legend.fontsize") else rcParams["legend.fontsize"]),
         note=font(tick, max(_SMALL * em, min(em, 6.0)) / scale),  # text of 6 points has nothing to spare
         line_width=em / 4.6 if own_sizes and are_default("lines.linewidth") else rcParams["lines.linewidth"],
-        marker_size=0.6 * em if are_default("lines.markersize") else rcParams["lines.markersize"],
+        marker_size=(0.6 if own_sizes else 0.45) * em
+        if are_default("lines.markersize")
+        else rcParams["lines.markersize"],
         palette=palette,
         dashes_are_free=not any(palette.appearance(style).dashed for style in line_styles(sheet)),
         own_frame=own_frame,

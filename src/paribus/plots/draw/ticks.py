@@ -36,7 +36,7 @@ class RulerFormatter(ticker.Formatter):
 
     def format_ticks(self, values: Sequence[float]) -> list[str]:
         named = self.ruler.named_places
-        scaled = [value for value in values if value not in named]
+        scaled = tuple(value for value in values if value not in named)
         labels = dict(zip(scaled, _labels(self.ruler, scaled), strict=True)) | named
         return [labels[value] for value in values]
 
@@ -95,13 +95,14 @@ def _choose(
     if ruler.kind != "level" and first < last:
         most = min(max(length / ((2.2 if upright else 3) * em), 3), _MOST_TICKS)
         for candidate in _candidates(ruler, first, last):
-            places = [float(place) + 0.0 for place in candidate if first <= place <= last]
+            places = tuple(float(place) + 0.0 for place in candidate if first <= place <= last)
             if len(places) < min(len(ticks), 2):
                 break
             ticks = dict(zip(places, _labels(ruler, places), strict=True))
             if len(ticks) <= most and len(spaced(ticks, 0.6 * em)) == len(ticks):
                 break
-    return tuple(sorted(spaced(marks | ticks, 0.0 if ruler.kind == "level" else 0.5 * em)))
+    gap = 0.0 if ruler.kind == "level" else 0.5 * em if ticks else 0.9 * em  # marks alone may be numbers
+    return tuple(sorted(spaced(marks | ticks, gap)))
 
 
 def _candidates(ruler: Ruler, low: float, high: float) -> Iterator[Sequence[float]]:
@@ -129,7 +130,8 @@ def _powers(low: float, high: float) -> Iterator[Sequence[float]]:
         yield places[::-stride][::-1]
 
 
-def _labels(ruler: Ruler, places: Sequence[float]) -> list[str]:
+@lru_cache(maxsize=512)
+def _labels(ruler: Ruler, places: tuple[float, ...]) -> list[str]:
     if not len(places):
         return []
     if ruler.kind == "date":
