@@ -11,6 +11,7 @@ import sys
 import tempfile
 import zlib
 from collections import Counter
+from functools import cache
 from pathlib import Path
 
 import pytest
@@ -35,6 +36,7 @@ EXPLAINED = {
 }
 
 kinds, outcomes = {}, {}
+source_of = cache(inspect.getsource)
 
 
 def pytest_addoption(parser):
@@ -47,7 +49,7 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         for name in set(facade.__all__) & set(vars(item.module)):
             setattr(item.module, name, getattr(facade, name))
-        source = inspect.getsource(item.function)
+        source = source_of(item.function)
         kinds[item.nodeid] = (
             "private" if PRIVATE.search(source) else "refusals" if "pytest.raises" in source else "counted"
         )
@@ -94,9 +96,10 @@ def pytest_terminal_summary(terminalreporter):
 
 def main(*options):
     root = Path(__file__).parents[2]
-    environment = {**os.environ, "PYTHONPATH": str(root), "MPLBACKEND": "agg"}
+    environment = {**os.environ, "MPLBACKEND": "agg", "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    environment["PYTHONPATH"] = os.pathsep.join([str(root), *sys.path])
     plugins = ["-p", "tests.facade.upstream", "-p", "no:cacheprovider"]
-    quiet = ["-q", "-rN", "--tb=no"]
+    quiet = ["-q", "-rN", "--tb=no", "--assert=plain"]
     command = [sys.executable, "-m", "pytest", *plugins, *quiet, *options, "--pyargs", *MODULES]
     with tempfile.TemporaryDirectory() as elsewhere:  # away from this project's own pytest settings
         return subprocess.run(command, cwd=elsewhere, env=environment).returncode

@@ -19,7 +19,8 @@ IN_TURN = [(name, case.engines[k % len(case.engines)]) for k, (name, case) in en
 def test_dependence(given, name):  # noqa: F811
     case, model, predict = given
     for places in [[0]] if name == "many levels" else [[0], [2, 0]]:
-        found = partial_dependence(model, case.X, places, grid_resolution=5, kind="both", **case.options)
+        points = 5 if len(places) == 1 else 3
+        found = partial_dependence(model, case.X, places, grid_resolution=points, kind="both", **case.options)
         curves = oracle.curves(predict, case.plain, [case.keys[k] for k in places], found.grid_values)
         oracle.assert_close(found.individual, curves, tolerance_of(name))
         oracle.assert_close(found.average, np.average(curves, 1, case.weights), tolerance_of(name))

@@ -8,7 +8,6 @@ import numpy as np
 
 from paribus.models.ancestry import library_of
 from paribus.models.model import Model
-from paribus.models.sklearn.pipelines.sklearn_steps import read_chain
 from paribus.models.structure import Averaged, Combined, Kernel, Prepared, Trees, TwoScales
 from paribus.models.terms import Terms
 
@@ -61,6 +60,8 @@ def _of_predictor(model: Model, width: int) -> list[ColumnType]:
 
 
 def _of_pipeline(model: Model, structure: Prepared, width: int) -> list[ColumnType]:
+    from paribus.models.sklearn.pipelines.sklearn_steps import read_chain  # loads scikit-learn
+
     transformers, dependencies = structure.step.transformers, structure.dependencies
     reading, levels = read_chain(transformers, width), model.levels()
     settings = [
