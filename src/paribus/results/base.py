@@ -22,7 +22,7 @@ Value = TypeVar("Value")
 
 @dataclass(frozen=True)
 class Provenance:
-    """How a result was computed."""
+    """How a result was computed. Every result has one, as `provenance`."""
 
     model: str
     engine: str

@@ -40,6 +40,13 @@ class RowPercentiles:
         The weighted share of rows whose curve, regressed on the mean curve, slopes down.
     n_rows : int
         How many rows they cover: all, unless a sample was asked for.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> pb.ice(lambda X: X["a"] * X["b"], X, "a")["a"].percentiles.against.round(2)
+    array([0.33])
     """
 
     levels: tuple[int, ...]

@@ -31,6 +31,13 @@ class Violation:
         The row's prediction at `end` less that at `start`.
     output : hashable
         The label of the output that moves.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> pb.monotonicity(lambda X: X["a"] * X["b"], X, {"a": 1}).worst["a"].row
+    2
     """
 
     row: int
@@ -67,6 +74,13 @@ class MonotonicityCheck(PlottedAsMonotonicity):
     step_shares : ndarray of shape (points - 1,)
         The weighted share of rows that go the wrong way from each point to the next; with several outputs,
         in the output where most do.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> pb.monotonicity(lambda X: X["a"] * X["b"], X, {"a": 1})["a"].violating_rows
+    1
     """
 
     axis: Axis
@@ -135,6 +149,13 @@ class Monotonicity(PlottedAsMonotonicity, Mapping[Any, MonotonicityCheck]):
         By feature. Each mapping is true as a whole only if it is true for every feature.
     share : mapping of float
     worst : mapping of Violation or None
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> pb.monotonicity(lambda X: X["a"] * X["b"], X, {"a": 1, "b": 1}).holds
+    {'a': False, 'b': True}
     """
 
     features: ByFeature[MonotonicityCheck]

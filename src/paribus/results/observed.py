@@ -48,6 +48,14 @@ class ObservedBins(PlottedAsObserved):
         for a quantile model.
     groups : mapping
         With ``by=``, from each group's label to its own `ObservedBins`.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> bins = pb.observed_vs_predicted(lambda X: X["a"], X, [1, 2, 2], "b")["b"]
+    >>> bins.grid, bins.ratio
+    ((array([-1,  1]),), array([[1., 3.]]))
     """
 
     axes: tuple[Axis, ...]
@@ -112,6 +120,13 @@ class ObservedVsPredicted(PlottedAsObserved, Mapping[Any, ObservedBins]):
     ----------
     interval : str
         What varies within the observed means' intervals, and what is held fixed.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> list(pb.observed_vs_predicted(lambda X: X["a"], X, [1, 2, 2], ["a", ("a", "b")]))
+    ['a', ('a', 'b')]
     """
 
     features: ByFeature[ObservedBins]

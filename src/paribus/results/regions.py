@@ -31,6 +31,13 @@ class Split:
         Each side in words, such as "d ≤ 0.6".
     within : str
         The region that it divides, in words; empty for all rows.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"dose": [1, 2, 3, 4] * 5, "age": range(20, 60, 2)})
+    >>> pb.regions(lambda X: X["dose"] * (X["age"] > 40), X, "dose").splits[0].left
+    'age ≤ 40'
     """
 
     feature: Hashable
@@ -57,6 +64,13 @@ class Regions(PlottedAsRegions):
         Over all rows. Its groups are the regions.
     explained : float
         The share of the spread of the centred ICE curves that the splits remove together.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"dose": [1, 2, 3, 4] * 5, "age": range(20, 60, 2)})
+    >>> pb.regions(lambda X: X["dose"] * (X["age"] > 40), X, "dose").curves["age > 40"].values
+    array([[1., 2., 3., 4.]])
     """
 
     splits: tuple[Split, ...]

@@ -47,6 +47,14 @@ class ShapValues(PlottedAsShap):
         From each feature that was asked for to its partial dependence over the background.
     rows : KeptRows
         The rows' other columns, for ``color_by``. They are never pickled or saved.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> shap = pb.shap_dependence(lambda X: 2 * X["a"], X)
+    >>> shap.base, shap.importance.round(2)
+    (array([2.]), array([[1.33, 0.  ]]))
     """
 
     values: np.ndarray

@@ -37,6 +37,15 @@ class Uncertainty:
         The estimate from each refit or model. Refits come in pairs.
     degrees_of_freedom : float
         Of the Student's t behind the interval.
+
+    Examples
+    --------
+    >>> import pandas as pd, paribus as pb
+    >>> X = pd.DataFrame({"a": [0, 1, 2], "b": [1, 1, -1]})
+    >>> folds = [lambda X: X["a"], lambda X: 3 * X["a"]]
+    >>> band = pb.partial_dependence(folds, X, "a")["a"].uncertainty
+    >>> band.interval, band.upper
+    ('range over 2 models; rows fixed', array([[0., 3., 6.]]))
     """
 
     source: Source
