@@ -146,6 +146,14 @@ def test_an_offset_reaches_a_booster(model, keyword):
     oracle.assert_close(found.predict(X), expected.predict(X), 1e-6)
 
 
+@pytest.mark.parametrize("y", [["y", "z"], (Y.to_numpy(), X.c.to_numpy())])
+def test_several_targets_go_by_name_or_as_arrays(y):
+    frame = X.assign(y=Y, z=X.c)
+    model = LinearRegression().fit(X, frame[["y", "z"]])
+    found, expected = (pb.refits(model, frame, one, pairs=1).fits[0] for one in (y, frame[["y", "z"]]))
+    oracle.assert_close(found.coef_, expected.coef_)
+
+
 def test_refits_depend_on_the_seed_and_not_on_threads():
     forest = RandomForestRegressor(3).fit(X, Y)
     first, same, other = (

@@ -1,7 +1,7 @@
 """Observed against predicted means, in the bins of any column, of a pair, or of the prediction itself."""
 
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from math import prod
 from typing import Any
@@ -31,6 +31,7 @@ from paribus.methods.options import (
     documented,
 )
 from paribus.methods.outcomes import outcome_family, outcomes, quantile_levels
+from paribus.methods.steps import Extremes
 from paribus.methods.study import Study, begin
 from paribus.methods.targets import check_comparable, check_outputs
 from paribus.results.base import ByFeature, Provenance
@@ -142,7 +143,7 @@ def observed_of(
     summarise = partial(_summarise, family, list(requests.values()), list(swept.values()))
     (binned_totals, overall, ranges), sweep_sums, sizes = study.add_up(summarise, engine)
     sums_of = dict.fromkeys(sweeps, overall.predicted.T) | dict(zip(swept, sweep_sums, strict=True))
-    widened = {binned: extremes.widen(binned) for binned, extremes in zip(all_binned, ranges, strict=True)}
+    widened = dict(zip(all_binned, map(_widened, all_binned, ranges), strict=True))
     results = {}
     for (key, request), totals in zip(requests.items(), binned_totals, strict=True):
         curves = per_weight(with_total(sums_of[key]), sizes) if key in sums_of else None
@@ -200,28 +201,14 @@ def _check_size(study: Study, requests: Mapping[Hashable, Request], n_outputs: i
     limits.check_result(size * n_parts, "ask for fewer features, bins or groups")
 
 
-@dataclass(frozen=True, eq=False)
-class _Extremes:
-    """A column's lowest and highest finite values, or none. Those of blocks add up."""
-
-    values: np.ndarray
-
-    @classmethod
-    def of(cls, values: np.ndarray) -> "_Extremes":
-        finite = values[np.isfinite(values)]
-        return cls(np.array([finite.min(), finite.max()]) if len(finite) else finite)
-
-    def __add__(self, other: "_Extremes") -> "_Extremes":
-        return _Extremes.of(np.concatenate([self.values, other.values]))
-
-    def widen(self, binned: Binned) -> Binned:
-        """In a long table the outer edges came from a sample: move them out to the extremes of all rows."""
-        edges = binned.bins.edges
-        if edges is None or not len(self.values) or not binned.open_ended:
-            return binned
-        low, high = min(edges.data[0], self.values[0]), max(edges.data[-1], self.values[1])
-        moved = edges.holding(np.concatenate([[low], edges.data[1:-1], [high]]))
-        return replace(binned, bins=replace(binned.bins, edges=moved))
+def _widened(binned: Binned, extremes: Extremes) -> Binned:
+    """In a long table the outer edges came from a sample: move them out to the extremes of all rows."""
+    edges = binned.bins.edges
+    if edges is None or not len(extremes.values) or not binned.open_ended:
+        return binned
+    low, high = min(edges.data[0], extremes.values[0]), max(edges.data[-1], extremes.values[1])
+    moved = edges.holding(np.concatenate([[low], edges.data[1:-1], [high]]))
+    return replace(binned, bins=replace(binned.bins, edges=moved))
 
 
 def _summarise(
@@ -234,7 +221,7 @@ def _summarise(
 
 def _add_up_bins(
     family: Family, requests: Sequence[Request], engine: Engine, block: Block
-) -> tuple[list[Totals], Totals, list[_Extremes]]:
+) -> tuple[list[Totals], Totals, list[Extremes]]:
     """Each request's totals, in cells (groups, *bins); each group's totals; and each column's range."""
     predictions, weights = engine.predict(block), block.weights_or_ones()
     of_rows = Totals.of_rows(family, *outcomes(engine.model, block, predictions), weights)
@@ -248,9 +235,9 @@ def _add_up_bins(
         own = of_rows if output is None else of_rows.of_output(output)
         cells = [block.group_numbers(), *(places[binned] for binned in request)]
         totals.append(own.crossed(cells, (block.n_groups, *_shape(request))))
-    weighted = slice(None) if weights.all() else weights > 0
     ranges = [
-        _Extremes.of(c.data[:0] if b.bins.edges is None else c.data[weighted]) for b, c in columns.items()
+        Extremes(np.zeros(0)) if binned.bins.edges is None else Extremes.of(column.data, block.weights)
+        for binned, column in columns.items()
     ]
     return totals, of_rows.in_cells(block.group_numbers(), block.n_groups), ranges
 

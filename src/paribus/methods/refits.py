@@ -1,6 +1,6 @@
 """A model together with other fits of it, which give every result a band."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +11,9 @@ from sklearn.utils import _safe_indexing
 from threadpoolctl import ThreadpoolController
 
 from paribus.data.columns import Column
-from paribus.data.features import find_column, is_among
-from paribus.data.roles import check_alignment, is_name
+from paribus.data.roles import Roles, check_alignment
 from paribus.data.rows import Block
-from paribus.data.tables import Table, as_column, as_table
+from paribus.data.tables import Table, as_table
 from paribus.methods.fitting import Fitter, Training, clone_fitter, declared_like, own_fitter
 from paribus.methods.halves import name_of_half, split_in_halves
 from paribus.methods.options import ModelLike, Options, RowValues, Seed, TableLike, documented
@@ -137,14 +136,19 @@ def refits(
     options = Options(y=y, sample_weight=sample_weight, random_state=random_state, n_jobs=n_jobs)
     study = begin(model, X, options)
     rows = study.data.in_memory or study.data.draw(study.data.n_rows, study.seed)
-    X, y, sample_weight, offset, groups = map(_in_memory, (X, y, sample_weight, offset, groups))
-    table = as_table(X, absent_is_missing=study.model.absent_is_missing)
-    given = {"sample_weight": sample_weight, "offset": offset}
-    is_column = {name: _is_column(table, values) for name, values in given.items() if values is not None}
+    table = as_table(_in_memory(X), absent_is_missing=study.model.absent_is_missing)
+    given = {"y": y, "sample_weight": sample_weight, "offset": offset, "groups": groups}
+    given = {role: _in_memory(values) for role, values in given.items()}
+    for role, values in given.items():
+        check_alignment(role, values, table.native)
+    roles = Roles.of(table.names, given, None)
+    whole = roles.block(table)  # with every column but the target, where `rows` has only the model's
+    numbers = {"sample_weight": whole.weights, "offset": whole.offset}
+    extras = {role: values for role, values in numbers.items() if values is not None}
+    is_column = {role: bool(roles.places(role)) for role in extras}
     fitter = clone_fitter(model, is_column) if fit is None else own_fitter(model, fit, is_column)
-    extras = {name: _numbers(name, _row_values(name, given[name], table)) for name in is_column}
 
-    units = np.arange(len(rows)) if groups is None else _codes("groups", _row_values("groups", groups, table))
+    units = np.arange(len(rows)) if groups is None else _group_codes(table, roles.sources["groups"][0])
     if units.max() + 1 < _FEWEST_UNITS:
         kind = "rows" if groups is None else "groups"
         raise ValueError(f"There are {units.max() + 1} {kind}, and halves need at least {_FEWEST_UNITS}.")
@@ -152,14 +156,14 @@ def refits(
     halves = split_in_halves(rows, pairs, units, classes, study.seed)
 
     threads = 1 if fit is not None and n_jobs is None else min(count_threads(n_jobs), 2 * pairs)
-    table, y = _without_target(table, y)
+    target = _target(given["y"], table, roles.places("y"))
 
     def training(number: int) -> Training:
         own = np.flatnonzero(halves.first[number // 2] == (number % 2 == 0))
         return Training(
-            X=table.take(own).native,
+            X=whole.table.take(own).native,
             features=rows.table.take(own).native,
-            y=_safe_indexing(y, own),
+            y=_safe_indexing(target, own),
             extras={name: values[own] for name, values in extras.items()},
             seed=int(np.random.default_rng([study.seed, number]).integers(2**31)),
             may_use_threads=threads == 1,
@@ -196,34 +200,19 @@ def _in_memory(values: Any) -> Any:
     return values.compute() if hasattr(values, "__dask_graph__") else values
 
 
-def _is_column(table: Table, values: Any) -> bool:
-    return is_name(values) or (isinstance(values, tuple) and is_among(values, set(table.names)))
+def _target(y: Any, table: Table, places: Sequence[int]) -> Any:
+    """y as a `fit` takes it, in the user's own container. `places` are those of any columns that it names."""
+    if places:
+        return _safe_indexing(table.native, places[0] if len(places) == 1 else places, axis=1)
+    if isinstance(y, tuple) and hasattr(y[0], "shape") and y[0].shape:  # an array for each target
+        return np.column_stack(y)
+    return np.asarray(y) if isinstance(y, list | tuple) else y
 
 
-def _place(argument: str, key: Hashable, table: Table) -> int:
-    return find_column(key, {name: place for place, name in enumerate(table.names)}, argument)
-
-
-def _row_values(argument: str, values: Any, table: Table) -> Column:
-    if _is_column(table, values):
-        return table.read(_place(argument, values, table))
-    check_alignment(argument, values, table.native)
-    column = as_column(values, argument)
-    if len(column) != len(table):
-        raise ValueError(f"{argument} has {len(column):,} values, and X has {len(table):,} rows.")
-    return column
-
-
-def _numbers(argument: str, column: Column) -> np.ndarray:
-    values = column.values()
-    if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
-        raise ValueError(f"{argument} must be a finite number in every row.")
-    return values.astype(float)
-
-
-def _codes(argument: str, column: Column) -> np.ndarray:
+def _group_codes(table: Table, source: int | Column) -> np.ndarray:
+    column = source if isinstance(source, Column) else table.read(source)
     if column.missing.any():
-        raise ValueError(f"{argument} has missing values; give each of those rows a label.")
+        raise ValueError("groups has missing values; give each of those rows a label.")
     return np.asarray(np.unique(column.data, return_inverse=True)[1])
 
 
@@ -241,15 +230,6 @@ def _class_codes(model: Model, rows: Block, units: np.ndarray) -> np.ndarray | N
                 " Merge it with another, and fit the model again."
             )
     return np.asarray(codes)
-
-
-def _without_target(table: Table, y: Any) -> tuple[Table, Any]:
-    """X without any column that y names, and y's values."""
-    if not _is_column(table, y):
-        return table, np.asarray(y) if isinstance(y, list | tuple) else y
-    place = _place("y", y, table)
-    others = table.select([other for other in range(len(table.names)) if other != place])
-    return others, _safe_indexing(table.native, place, axis=1)
 
 
 def _fit_all(

@@ -1,6 +1,7 @@
-"""Finding the values of a feature at which a tree model's prediction can change."""
+"""A feature's full range, and the values within it at which a tree model's prediction can change."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -18,6 +19,21 @@ from paribus.models.structure import keeps_order
 _DENSE_POINTS = 20_000
 
 
+@dataclass(frozen=True, eq=False)
+class Extremes:
+    """The lowest and highest finite value in the rows of any weight, or none. Those of blocks add up."""
+
+    values: np.ndarray
+
+    @classmethod
+    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Extremes":
+        counted = values[np.isfinite(values) & (weights is None or weights > 0)]
+        return cls(np.array([counted.min(), counted.max()]) if len(counted) else counted)
+
+    def __add__(self, other: "Extremes") -> "Extremes":
+        return Extremes.of(np.concatenate([self.values, other.values]))
+
+
 def full_range(study: Study, features: Sequence[Feature], found: Sequence[Distribution]) -> list[Column]:
     """Each feature's distinct finite values, with the extremes of all rows, which a sample may lack."""
     columns = [distribution.finite().values for distribution in found]
@@ -25,14 +41,13 @@ def full_range(study: Study, features: Sequence[Feature], found: Sequence[Distri
         return columns
     extremes = study.data.add_up(partial(_extremes, features), None)
     return [
-        column.holding(np.union1d(column.data, ends.values.data))
+        column.holding(np.union1d(column.data, ends.values))
         for column, ends in zip(columns, extremes, strict=True)
     ]
 
 
-def _extremes(features: Sequence[Feature], _: None, block: Block) -> list[Distribution]:
-    finite = (Distribution.of(block.column(feature), block.weights).finite() for feature in features)
-    return [found.only(slice(None, None, max(len(found.weights) - 1, 1))) for found in finite]
+def _extremes(features: Sequence[Feature], _: None, block: Block) -> list[Extremes]:
+    return [Extremes.of(block.column(feature).data, block.weights) for feature in features]
 
 
 def find_steps(engine: Engine, table: Table, candidates: Mapping[Feature, Column]) -> dict[Feature, Column]:
