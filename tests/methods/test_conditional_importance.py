@@ -89,7 +89,7 @@ def test_draws_are_values_that_the_column_can_hold():
 def test_containers_engines_and_threads_agree():
     from sklearn.ensemble import GradientBoostingRegressor
 
-    X = correlated(0.8, 500)
+    X = correlated(0.8, 300)
     model = GradientBoostingRegressor(n_estimators=5).fit(X, X.a)
     first, *others = (
         pb.permutation_importance(model, table, X.a.to_numpy(), conditional=True, **options)

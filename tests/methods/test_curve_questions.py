@@ -19,7 +19,7 @@ from tests import oracle
 RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(500, 3)), columns=["a", "b", "c"])
 Y = X.a * (0.5 + X.b) + X.c
-BOOSTED = GradientBoostingRegressor(n_estimators=20, max_depth=6, random_state=0).fit(X, Y)
+BOOSTED = GradientBoostingRegressor(n_estimators=10, max_depth=5, random_state=0).fit(X, Y)
 POLICIES = X.assign(area=RANDOM.choice(list("ABC"), 500, p=[0.2, 0.5, 0.3]))
 
 

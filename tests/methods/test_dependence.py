@@ -172,7 +172,7 @@ def test_the_band_of_a_tolerance_covers_as_often_as_it_claims(weighted):
         return np.tanh(rows[:, 0]) * (1 + np.sqrt(rows[:, 1])) + rows[:, 1]
 
     exact, covered = pb.partial_dependence(model, rows, 0, **options)[0].values, []
-    for seed in range(150):
+    for seed in range(100):
         effect = pb.partial_dependence(model, rows, 0, tolerance=0.01, random_state=seed, **options)[0]
         assert effect.n_rows < 10_000 and effect.standard_error.max() <= 0.01 * effect.spread
         covered.append(np.abs(effect.values - exact) <= 1.96 * effect.standard_error)

@@ -42,7 +42,8 @@ def by_loops(model, y, scorer, columns):
         (KNeighborsClassifier(4), LABELS, ["accuracy", "neg_log_loss"]),
     ],
 )
-def test_scores_equal_those_of_scikit_learns_scorers(model, y, scorers, engine):
+def test_scores_equal_those_of_scikit_learns_scorers(model, y, scorers, engine, monkeypatch):
+    monkeypatch.setattr("paribus.methods.falls._BATCHES", 3)
     model.fit(X, y)
     options = {"scoring": scorers, "n_repeats": 2, "sample_weight": WEIGHTS, "engine": engine}
     found = pb.permutation_importance(model, X, y, groups={"bc": ["b", "c"]}, **options)

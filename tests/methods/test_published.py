@@ -60,7 +60,7 @@ UNIFORM = np.random.default_rng(0).random((20_000, 5))
 
 
 def test_friedman_h():
-    h = pb.h_statistic(friedman, UNIFORM, sample=1_000, top=2, threeway=True)
+    h = pb.h_statistic(friedman, UNIFORM, sample=1_000, top=2, threeway=3)
     close([h.pairwise[0, 1], h.total, h.overall[0], h.overall[1]], [0.1595675, *[0.074924] * 3], 0.03)
     close(list(h.pd_importance.values()), [0.272234, 0.272234, 0.093267, 0.349751, 0.087438], 0.04)
     assert not np.any([h.overall[2], h.overall[3], h.overall[4], *h.threeway.values()])

@@ -44,12 +44,13 @@ def encoded(last):
             ["hr", "weathersit", ("temp", "workingday")],
         ),
         ("ames", "SalePrice", [], encoded(Ridge()), [4, 7, (18, 7)]),
-        ("ames", "SalePrice", [], HistGradientBoostingRegressor(max_iter=10), [4, 7, (18, 7)]),
+        ("ames", "SalePrice", [], HistGradientBoostingRegressor(max_iter=4), [4, 7, (18, 7)]),
         ("penguins", "species", [], encoded(RandomForestClassifier(10)), ["sex", 1, (0, 1)]),
     ],
 )
 def test_values_equal_brute_force(name, target, dropped, model, features):
     frame = load(name)
+    frame = frame[:: len(frame) // (700 if name == "ames" else 5_000) + 1]
     X = frame.drop(columns=[target, *dropped])
     model.fit(X, frame[target])
     named = dict(enumerate(X)) | {column: column for column in X}

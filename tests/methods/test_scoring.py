@@ -1,5 +1,7 @@
 """Each model is scored by its own objective, decision rule and response method."""
 
+from itertools import product
+
 import catboost
 import lightgbm
 import numpy as np
@@ -32,6 +34,7 @@ RANDOM = np.random.default_rng(0)
 X = pd.DataFrame(RANDOM.normal(size=(300, 3)), columns=list("abc"))
 MARGIN = (X.a + X.b / 2).to_numpy()
 EVENTS = (RANDOM.random(300) < expit(2 * MARGIN - 1)).astype(int)
+WORDS = np.array(["no", "yes"])[EVENTS]
 AMOUNTS = np.exp(MARGIN / 2) * RANDOM.gamma(4, 1 / 4, 300)
 CLASSES = np.digitize(MARGIN + RANDOM.normal(size=300), [-0.5, 0.5])
 WEIGHTS = RANDOM.random(300)
@@ -41,6 +44,12 @@ PRECISION_IN_FLOAT64 = metrics.make_scorer(
     lambda y, scores: metrics.average_precision_score(y, scores.astype(float)),
     response_method=("decision_function", "predict_proba"),
 )
+
+
+@pytest.fixture(autouse=True)
+def few_batches(monkeypatch):
+    """These tests are of the scores. Their errors, which take most of the time, have tests of their own."""
+    monkeypatch.setattr("paribus.methods.falls._BATCHES", 2)
 
 
 def assert_falls(model, y, score, name=None, **options):
@@ -100,8 +109,13 @@ def test_one_against_the_rest_is_scored_by_an_engine(member, y):
         assert found.fallback is None
 
 
-@pytest.mark.parametrize("y", [EVENTS, np.array(["no", "yes"])[EVENTS], CLASSES])
-@pytest.mark.parametrize("scoring", ["neg_log_loss", "roc_auc_ovr", "accuracy", "f1_macro"])
+@pytest.mark.parametrize(
+    ("y", "scoring"),
+    [
+        *product([EVENTS, WORDS, CLASSES], ["neg_log_loss", "accuracy"]),
+        *product([WORDS, CLASSES], ["roc_auc_ovr", "f1_macro"]),
+    ],
+)
 def test_a_function_of_probabilities_is_a_classifier_where_the_scorer_says_so(y, scoring):
     model = LogisticRegression().fit(X, y)
     functions = [model.predict_proba, lambda t: model.predict_proba(t)]

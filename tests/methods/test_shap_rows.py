@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
-from sklearn.linear_model import PoissonRegressor
+from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, PolynomialFeatures
 
@@ -108,9 +108,10 @@ def test_values_that_do_not_add_up_are_not_returned(monkeypatch):
         pb.shap_dependence(TREES, NUMBERS, engine="trees")
 
 
-def test_too_many_permutations_are_refused_before_any_prediction():
+@pytest.mark.parametrize("permutations", [10_001, 10**8])
+def test_too_many_permutations_are_refused_before_any_prediction(permutations):
     with pytest.raises(ValueError, match="over the limit of 10,000"):
-        pb.shap_dependence(lambda t: pytest.fail("predicted"), NUMBERS, permutations=10**8)
+        pb.shap_dependence(lambda t: pytest.fail("predicted"), NUMBERS, permutations=permutations)
 
 
 def test_a_link_alone_makes_no_regions():
@@ -120,6 +121,7 @@ def test_a_link_alone_makes_no_regions():
     assert found.splits == () and "log of prediction" in repr(found)
     oracle.check_effects({"a": found.effect}, oracle.predictor(additive), NUMBERS)
     assert pb.regions(additive, NUMBERS, "a", scale="response").splits[0].feature == "b"
+    assert pb.regions(LogisticRegression().fit(NUMBERS, counts > 0), NUMBERS, "a").splits == ()
     crossed = make_pipeline(PolynomialFeatures(), PoissonRegressor(alpha=0.01)).fit(
         NUMBERS, np.exp(X.a * X.b / 3)
     )
