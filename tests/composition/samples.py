@@ -47,6 +47,12 @@ def curves(predict, table, keys, grid):
     return by_point.transpose(2, 1, 0).reshape(-1, len(table), *map(len, grid))
 
 
+def ale(predict, table, key, edges):
+    """`oracle.ale`, with the predictions that it asks for made in one call."""
+    at_edges = curves(predict, table, [key], [edges]).T
+    return oracle.ale(lambda rows: at_edges[np.abs(edges - rows[key].iloc[0]).argmin()], table, key, edges)
+
+
 def check_all(model, predict, table=X, tolerance=1e-9, **options):
     """Curves, a surface, ICE and ALE, from fast engines alone."""
     first, *_, last = names = list(table)
@@ -61,7 +67,7 @@ def check_all(model, predict, table=X, tolerance=1e-9, **options):
             oracle.assert_close(effect.individual, expected[:, effect.row_indices], tolerance)
     effect = pb.ale(model, table, first, bins=2, **options)[first]
     assert effect.fallback is None
-    size, expected = np.abs(expected).max(), oracle.ale(predict, table, first, effect.grid[0])
+    size, expected = np.abs(expected).max(), ale(predict, table, first, effect.grid[0])
     np.testing.assert_allclose(effect.values, expected, rtol=0, atol=tolerance * size)
     return effects
 

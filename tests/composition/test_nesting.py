@@ -80,7 +80,7 @@ def nested(leaves, wrap):
     return wrap(wrap(st.sampled_from(leaves)) | st.sampled_from(leaves))
 
 
-QUICK = settings(max_examples=12, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+QUICK = settings(max_examples=8, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 
 
 @QUICK

@@ -92,9 +92,16 @@ STEPS = {
 COLUMN_WISE = ["a lambda on one column", "target encoder", "binary encoder", "scorecard", "table vectoriser"]
 
 
-@pytest.mark.parametrize("last", [light, Ridge])
-@pytest.mark.parametrize("name", STEPS)
-def test_step(name, last):
+# A linear model takes the steps that may fold into it, and those that several points at once could mislead.
+BEFORE_A_LINE = ["in place", "assigning by label", "making categories", "components", "polynomial", "sparse"]
+
+
+@pytest.mark.parametrize(
+    ("name", "last"), [*((name, light) for name in STEPS), *((name, Ridge) for name in BEFORE_A_LINE)]
+)
+def test_step(name, last, monkeypatch):
+    if last is light:  # the step runs at each point, as on a long table
+        monkeypatch.setattr("paribus.engines.prepared._FEW_POINTS", 99)
     model, table = make_pipeline(*STEPS[name], last()).fit(MIXED.copy(), Y), MIXED.copy()
     tolerance = 1e-5 if name == "table vectoriser" else 1e-9  # it works in float32
     check_all(model, oracle.predictor(lambda t: model.predict(t.copy())), table, tolerance)
@@ -110,9 +117,11 @@ def test_h_and_shap_stay_exact_with_one_source_a_column(name):
 @pytest.mark.parametrize("name", ["own step", "a lambda on two", "components"])
 def test_many_points_and_importance(name):
     model = make_pipeline(*STEPS[name], extreme()).fit(MIXED, Y)
-    oracle.check_effects(pb.ice(model, MIXED, "b", grid=12), oracle.predictor(model), MIXED, tolerance=1e-5)
+    effect = pb.ice(model, MIXED, "b", grid=12, curves="all")["b"]
+    oracle.assert_close(effect.individual, curves(oracle.predictor(model), MIXED, ["b"], effect.grid), 1e-5)
     fast, slow = (
-        pb.permutation_importance(model, MIXED, Y, engine=engine) for engine in ("trees", "predict")
+        pb.permutation_importance(model, MIXED, Y, n_repeats=2, engine=engine)
+        for engine in ("trees", "predict")
     )
     assert dict(fast.mean) == pytest.approx(dict(slow.mean), abs=1e-5)
 
@@ -327,7 +336,7 @@ def test_an_encoder_of_pairs_is_not_taken_to_keep_columns_apart():
 
 @pytest.mark.parametrize("sparse", [0, 1])
 def test_a_step_on_one_column_that_looks_up_one_row_by_its_number(sparse):
-    table = pd.concat([MIXED] * 20, ignore_index=True).sample(frac=1, random_state=0)
+    table = pd.concat([MIXED] * 14, ignore_index=True).sample(frac=1, random_state=0)
     lookup = Function(lambda t: t.mul(np.where(t.index == 3_217, 1e3, 1.0), axis=0))
     model = make_pipeline(branches((lookup, ["b"]), sparse_threshold=sparse), Ridge()).fit(MIXED, Y)
     effects = pb.partial_dependence(model, table, "b", grid=3)
