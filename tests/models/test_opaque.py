@@ -112,6 +112,19 @@ class WithoutProbabilities:
         raise NotImplementedError
 
 
+def test_fractions_without_probabilities_are_a_regression():
+    effect = pb.partial_dependence(WithoutProbabilities(lambda t: t[:, 0] / 2), X, 0, grid=[1, 4])[0]
+    assert (effect.values.tolist(), effect.provenance.quantity) == ([[0.5, 2]], "prediction")
+
+
+def test_a_reader_that_misses_a_key_falls_back(monkeypatch):
+    monkeypatch.setattr("paribus.models.statsmodels._read", lambda *_: {}["renamed"])
+    results = sm.OLS(TARGETS["number"], X).fit()
+    effect = pb.partial_dependence(results, X, 0, grid=[0, 1])[0]
+    assert "renamed" in effect.provenance.fallback
+    assert_close(np.diff(effect.values), results.params[None, :1])
+
+
 @pytest.mark.parametrize(
     "predict", [lambda t: 1 + (t[:, 0] > 0), lambda t: 1.0 + np.digitize(t[:, 0], [0, 9])]
 )
