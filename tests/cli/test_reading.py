@@ -134,6 +134,15 @@ def test_commas_in_a_name_do_not_separate_for_a_model_without_names(other, plot,
     check_dependence(read_result(tmp_path / "out.json"), lambda t: model.predict(t.to_numpy()), named)
 
 
+def weight(rows):
+    return rows["w, kg"]
+
+
+def test_a_comma_in_a_name_above_decimal_commas(check):
+    rows = pd.DataFrame({"w, kg": X["income"], "town": "Ely"})
+    check(rows.to_csv(index=False, sep=";", decimal=","), rows=rows, model=weight)
+
+
 def first_two(rows):
     return rows.iloc[:, 0] * rows.iloc[:, 1]
 

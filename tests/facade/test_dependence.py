@@ -301,3 +301,10 @@ def test_centring_a_surface_subtracts_one_constant():
     oracle.assert_close(display.pd_results[0].average[0], np.array([[31, 51], [32, 52]]))
     display.plot(ax=Figure().subplots(), centered=True)
     oracle.assert_close(display.heatmaps_[0, 0].get_array().data, np.array([[0, 20], [1, 21]]))
+
+
+def test_centring_keeps_both_effects_in_contours():
+    grid = {0: [1.0, 2.0], 1: [3.0, 5.0]}
+    display = draw(lambda t: t[:, 0] * t[:, 1], X, [(0, 1)], custom_values=grid, centered=True)
+    contours = display.contours_[0, 0]
+    assert (contours.zmin, contours.zmax) == pytest.approx((0, 2 * 5 - 1 * 3))

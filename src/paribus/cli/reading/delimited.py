@@ -20,7 +20,7 @@ from paribus.cli.reading.cells import TEXT
 from paribus.cli.reading.headers import NUMBER, ROWS_SEARCHED, find_header
 from paribus.models.model import Model
 
-_SEPARATORS = ",\t;|"
+_SEPARATORS = "\t;|,"  # where two fit equally, the comma is the likelier to be part of a name or a number
 # What Excel on Windows writes. Other code pages cannot be told from cp1252 by a few accented names.
 _DETECTED_ENCODINGS = ["utf_16", "utf_32", "cp1252"]
 _SPACES_ONLY = re.compile(r"\n +(?=\n)")
@@ -39,7 +39,8 @@ def decode(path: Path, encoding: str | None) -> tuple[str, bool]:
     data, inferred = path.read_bytes(), False
     try:
         text = data.decode(encoding or "utf-8")
-    except UnicodeError as error:  # only now, since the library takes some UTF-8, as "5 ℃", for cp1252
+    except UnicodeError as error:
+        # UTF-8 is not left to the library, which takes some, such as "5 ℃", for cp1252.
         found = None if encoding else from_bytes(data, cp_isolation=_DETECTED_ENCODINGS, threshold=1).best()
         if found is None:
             raise _wrong_encoding(path, encoding) from error
