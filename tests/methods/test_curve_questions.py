@@ -13,7 +13,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import paribus as pb
-from paribus.methods import row_curves
+from paribus.methods import percentiles, row_curves
 from tests import oracle
 
 RANDOM = np.random.default_rng(0)
@@ -65,6 +65,20 @@ def test_percentiles_and_the_share_against_cover_all_rows(model, held, monkeypat
         slopes = np.polyfit(effect.values[0] - effect.values.mean(), (own - own[:, :1]).T, 1)[0]
         assert effect.against[0] == pytest.approx(np.average(slopes < -1e-3, weights=weights[rows]))
         assert effect.pattern.against == effect.against[0] > 0.05
+
+
+@pytest.mark.parametrize("held", [10**9, 1_000])
+@pytest.mark.parametrize("feature", ["a", "c"])
+def test_points_that_trees_treat_alike_are_computed_once(feature, held, monkeypatch):
+    monkeypatch.setattr(row_curves, "HELD_CELLS", held)
+    gappy = X.assign(c=X.c.mask(X.b > 1))
+    model = lightgbm.LGBMClassifier(n_estimators=3, num_leaves=6, verbose=-1).fit(gappy, Y > 0)
+    each_point = pb.ice(model, gappy, feature, curves=5, by=X.b > 0)[feature]
+    monkeypatch.setattr(percentiles, "_FEW_CELLS", 0)
+    once = pb.ice(model, gappy, feature, curves=5, by=X.b > 0)[feature]
+    pd.testing.assert_frame_equal(once.to_frame(), each_point.to_frame(), rtol=1e-12)
+    oracle.assert_close(once.percentiles.centred, each_point.percentiles.centred)
+    oracle.assert_close(once.groups[True].against, each_point.groups[True].against)
 
 
 def test_relativities_of_a_log_link_are_its_exponentiated_coefficients():

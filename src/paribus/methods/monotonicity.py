@@ -208,7 +208,8 @@ class _Totals:
 
 
 def _search(search: _Search, engine: Engine, block: Block) -> list[_Totals]:
-    return summarise_curves(engine, block, search.axes, partial(_totals, search), n_outputs=len(search.sizes))
+    settings = [axis.setting for axis in search.axes]
+    return summarise_curves(engine, block, settings, partial(_totals, search), n_outputs=len(search.sizes))
 
 
 def _totals(search: _Search, number: int, rows: Block, curves: np.ndarray) -> _Totals:

@@ -4,12 +4,12 @@ Percentiles are read from a histogram at each point, since histograms add up ove
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
-from paribus.data.axes import Axis
+from paribus.data.axes import Axis, Setting
 from paribus.data.rows import Block, sample_positions
 from paribus.engines.base import WORKING_CELLS, Engine, rounding
 from paribus.methods import row_curves
@@ -24,6 +24,7 @@ LEVELS = (5, 25, 50, 75, 95)
 _PILOT_ROWS = 256  # whose curves place the bins
 _MOST_BINS, _FEWEST_BINS = 1_025, 65  # odd, so that the centre has a bin
 _HISTOGRAM_CELLS = 2 * WORKING_CELLS
+_FEW_CELLS = 2_000_000  # of curves: too few to pay for a search for points that are alike
 _FLAT_SLOPE = 1e-3  # of a row's curve on the mean: any less steep is not a move
 
 
@@ -34,6 +35,31 @@ class CurveSummary:
     means: Means
     percentiles: list[RowPercentiles]  # for all rows, then for each group
     individual: np.ndarray | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class _Line:
+    """An axis, and the points to compute its curves at: one of each run that the model treats alike."""
+
+    axis: Axis
+    setting: Setting
+    places: np.ndarray  # for each point of the axis, its place in the setting
+
+
+def _lines(study: Study, engine: Engine, axes: Sequence[Axis]) -> list[_Line]:
+    labels = {}
+    if study.rows.n_rows * sum(map(len, axes)) > _FEW_CELLS and not engine.model.foreign:
+        stepped = [axis.setting for axis in axes if engine.has_steps(axis.setting.positions)]
+        labels = (
+            dict(zip(stepped, engine.steps(study.context.table, stepped), strict=True)) if stepped else {}
+        )
+    lines = []
+    for axis in axes:
+        own = labels.get(axis.setting, np.arange(len(axis)))
+        starts = np.append(True, own[1:] != own[:-1])
+        setting = axis.setting if starts.all() else axis.setting.take(np.flatnonzero(starts))
+        lines.append(_Line(axis, setting, starts.cumsum() - 1))
+    return lines
 
 
 def suits_one_pass(study: Study, engine: Engine, axes: Sequence[Axis], n_outputs: int) -> bool:
@@ -58,29 +84,39 @@ def in_one_pass(
     """The means that are not known come from the curves too, as do those of the rows at the places `kept`."""
     assert study.rows.in_memory is not None
     block = study.grouped(study.rows.in_memory)
-    pilot = sample_positions(len(block), _PILOT_ROWS, study.seed)
+    pilot, lines = sample_positions(len(block), _PILOT_ROWS, study.seed), _lines(study, engine, axes)
 
     def summarise(number: int, rows: Block, curves: np.ndarray) -> CurveSummary:
-        mean = means[number] or mean_of_curves(rows, curves)
-        bins = _Bins(engine, axes[number], curves[:, pilot], mean)
+        line, mean = lines[number], means[number]
+        if mean is None:
+            mean = mean_of_curves(rows, curves)
+            mean = replace(mean, values=mean.values[..., line.places])
+        bins = _Bins(engine, line, curves[:, pilot], mean)
         counter = _Counter(bins, rows)
         counter.add(rows, curves)
         percentiles = bins.read(counter.counts(), group_sizes(rows), bounds)
-        return CurveSummary(mean, percentiles, None if kept is None else curves[:, kept])
+        return CurveSummary(
+            mean, percentiles, None if kept is None else curves[:, kept[:, None], line.places]
+        )
 
     return row_curves.summarise_curves(
-        engine, block, axes, summarise, n_outputs=n_outputs, fewest_rows=len(block)
+        engine,
+        block,
+        [line.setting for line in lines],
+        summarise,
+        n_outputs=n_outputs,
+        fewest_rows=len(block),
     )
 
 
 def in_second_pass(
     study: Study, engine: Engine, axes: Sequence[Axis], means: Sequence[Means], *, bounds: Bounds
 ) -> list[CurveSummary]:
-    pilot, summaries = study.rows.draw(_PILOT_ROWS, study.seed), []
+    pilot, lines, summaries = study.rows.draw(_PILOT_ROWS, study.seed), _lines(study, engine, axes), []
     cells = [min(_histogram_cells(mean) * _MOST_BINS, _HISTOGRAM_CELLS) for mean in means]
     for batch in row_curves.batches(cells, _HISTOGRAM_CELLS):
-        curves = engine.curves(pilot, [(axes[number].setting,) for number in batch])
-        all_bins = [_Bins(engine, axes[k], some, means[k]) for k, some in zip(batch, curves, strict=True)]
+        curves = engine.curves(pilot, [(lines[number].setting,) for number in batch])
+        all_bins = [_Bins(engine, lines[k], some, means[k]) for k, some in zip(batch, curves, strict=True)]
         all_counts, sizes = study.add_up(partial(_count, all_bins), engine)
         for number, bins, counts in zip(batch, all_bins, all_counts, strict=True):
             summaries.append(CurveSummary(means[number], bins.read(counts, sizes, bounds)))
@@ -102,7 +138,7 @@ def _count(all_bins: Sequence["_Bins"], engine: Engine, block: Block) -> tuple[l
     row_curves.summarise_curves(
         engine,
         block,
-        [bins.axis for bins in all_bins],
+        [bins.line.setting for bins in all_bins],
         lambda number, rows, curves: counters[number].add(rows, curves),
         n_outputs=len(all_bins[0].centres),
     )
@@ -112,8 +148,8 @@ def _count(all_bins: Sequence["_Bins"], engine: Engine, block: Block) -> tuple[l
 class _Bins:
     """The bins at each point of one feature, placed by the curves (outputs, rows, points) of a few rows."""
 
-    def __init__(self, engine: Engine, axis: Axis, pilot: np.ndarray, means: Means) -> None:
-        self.axis, self.base = axis, default_point(axis)
+    def __init__(self, engine: Engine, line: _Line, pilot: np.ndarray, means: Means) -> None:
+        self.line, self.base = line, int(line.places[default_point(line.axis)])
         self.n_groups = len(means.values) - 1
         self.n_bins = int(np.clip(_HISTOGRAM_CELLS // _histogram_cells(means), _FEWEST_BINS, _MOST_BINS)) | 1
         rising = np.sort(np.stack([pilot, pilot - pilot[..., [self.base]]], axis=1), axis=2)
@@ -125,12 +161,13 @@ class _Bins:
         self.scales = np.ascontiguousarray(np.maximum((high - low) / 2, least[:, None, None]))
 
         # A row's slope on the mean curve is its curve times a direction, (1 + groups, outputs, points).
-        present = np.isfinite(axis.column.floats())
+        present = np.isfinite(line.axis.column.floats())
         shapes = np.nan_to_num(means.values) * present
         shapes = (shapes - shapes.sum(axis=2, keepdims=True) / max(present.sum(), 1)) * present
         height, size = np.ptp(shapes, axis=2), np.abs(np.nan_to_num(means.values)).max(axis=2)
         moving = height > 1e-12 * size
-        self.directions = shapes / np.where(moving, np.vecdot(shapes, shapes), np.inf)[..., None]
+        directions = shapes / np.where(moving, np.vecdot(shapes, shapes), np.inf)[..., None]
+        self.directions = np.add.reduceat(directions, np.unique(line.places, return_index=True)[1], axis=2)
         precision = 1e-6 if rounding(engine.model, pilot) > 1e-9 else 1e-13
         self.flat = np.clip(precision * size / np.where(moving, height, np.inf), _FLAT_SLOPE, 0.5)
 
@@ -145,7 +182,7 @@ class _Bins:
                 [(below >= below[..., -1:] * (p / 100 - 1e-12)).argmax(axis=-1) for p in LEVELS]
             )
             squashed = ((2 * places + 1) / self.n_bins - 1).swapaxes(2, 3)
-            values = self.centres + self.scales * squashed / (1 - np.abs(squashed))
+            values = (self.centres + self.scales * squashed / (1 - np.abs(squashed)))[..., self.line.places]
             if not sizes[0, part]:  # a sample may lack a group
                 values[:] = np.nan
             plain, centred = np.clip(values[:, :, 0], *bounds), values[:, :, 1].copy()

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from paribus.data.axes import Axis
+from paribus.data.axes import Setting
 from paribus.data.rows import Block, Summary, add_all, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.runtime.progress import progress
@@ -18,22 +18,22 @@ _CACHED_CELLS = 32_768
 def summarise_curves(
     engine: Engine,
     block: Block,
-    axes: Sequence[Axis],
+    settings: Sequence[Setting],
     summarise: Callable[[int, Block, np.ndarray], Summary],
     *,
     n_outputs: int,
     fewest_rows: int = 4_096,
 ) -> list[Summary]:
-    """For each axis, add up ``summarise(its number, rows, curves)`` over pieces of the block.
+    """For each setting, add up ``summarise(its number, rows, curves)`` over pieces of the block.
 
     The curves are (outputs, rows, points). Engines have a fixed cost for each piece, so features go a few at
     a time where all together would leave a piece under `fewest_rows`. They are summarised on threads.
     """
-    widths = [n_outputs * len(axis) for axis in axes]
+    widths = [n_outputs * setting.size for setting in settings]
 
     def of_piece(numbers: list[int], rows: slice) -> list[Summary]:
         piece = block if rows == slice(0, len(block)) else block.take(rows)
-        curves = engine.curves(piece, [(axes[number].setting,) for number in numbers])
+        curves = engine.curves(piece, [(settings[number],) for number in numbers])
         tasks = list(zip(numbers, curves, strict=True))
         with calling_from_threads():  # or BLAS would start threads under each of ours
             return list(run(lambda task: summarise(task[0], piece, task[1]), tasks, engine.threads))
