@@ -101,18 +101,16 @@ def find_paths(forest: Forest) -> Paths | None:
 
 
 def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarray, np.ndarray]:
-    fields = (forest.missing_left, forest.threshold, forest.level_set, forest.column)
-    keys = [field[splits] for field in fields]
-    keys[1] = np.where(keys[2] >= 0, 0.0, keys[1])
-    order = np.lexsort(keys)
-    new = np.arange(len(order)) == 0
-    for key in keys:
-        new[1:] |= key[order[1:]] != key[order[:-1]]
-    test_of = np.zeros(len(forest.column), np.int32)
-    test_of[splits[order]] = np.cumsum(new)
-    missing_left, threshold, level_set, column = (
-        np.append(key.dtype.type(0), key[order[new]]) for key in keys
-    )
+    """The tests, each one's column, and each node's test."""
+    level_set = forest.level_set[splits]
+    thresholds, rank = np.unique(np.where(level_set < 0, forest.threshold[splits], 0), return_inverse=True)
+    # Within a column come its thresholds in order, and then its sets of levels.
+    place = np.where(level_set < 0, rank, len(thresholds) + level_set)
+    keys = forest.column[splits].astype(np.int64) * (place.max(initial=0) + 1) + place
+    distinct, test = np.unique(2 * keys + forest.missing_left[splits], return_inverse=True)
+    test_of, example = np.zeros(len(forest.column), np.int32), np.zeros(len(distinct) + 1, np.int64)
+    test_of[splits], example[test + 1] = test + 1, splits
+    column, level_set = forest.column[example], forest.level_set[example]
     columns, starts = np.unique(column[1:], return_index=True)
     starts = np.append(starts + 1, len(column))
     column[0] = forest.n_columns
@@ -121,8 +119,8 @@ def _distinct_tests(forest: Forest, splits: np.ndarray) -> tuple[Tests, np.ndarr
         columns=columns.astype(np.int64),
         starts=starts,
         numeric_ends=numeric_ends,
-        threshold=threshold,
-        missing_left=missing_left,
+        threshold=forest.threshold[example],
+        missing_left=forest.missing_left[example],
         level_set=level_set,
         level_bits=forest.level_bits,
     )
@@ -151,7 +149,10 @@ class PureTerms:
 
 
 class Expansion:
-    """The `PureTerms` of some ascending subsets of features, and the sets of rows that they need counted."""
+    """The `PureTerms` of some ascending subsets of features, and the sets of rows that they need counted.
+
+    `subsets` begins with the single features, in order.
+    """
 
     def __init__(
         self, n_leaves: int, entries: Entries, n_features: int, subsets: Sequence[tuple[int, ...]]
@@ -178,11 +179,12 @@ def _occurrences(
     entries: Entries, n_features: int, subsets: Sequence[tuple[int, ...]], size: int
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Wherever one leaf has all of a subset of this size: each member's entry, and the subset's number."""
+    if size == 1:
+        return [np.arange(len(entries))], entries.feature
     numbers = np.array([number for number, subset in enumerate(subsets) if len(subset) == size])
     wanted = np.array([subsets[number] for number in numbers]) @ n_features ** np.arange(size)[::-1]
     members, keys = [np.arange(len(entries))], entries.feature
-    if size > 1:
-        later = np.cumsum(np.bincount(entries.leaf))[entries.leaf] - members[0] - 1
+    later = np.cumsum(np.bincount(entries.leaf))[entries.leaf] - members[0] - 1
     for length in range(1, size):
         promising = np.flatnonzero(np.isin(keys, wanted // n_features ** (size - length)))
         owner, gap = expand(later[members[-1][promising]])

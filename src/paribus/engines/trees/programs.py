@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+import pandas as pd
 
 from paribus.engines.trees.kernels import planning
 from paribus.engines.trees.kernels.planning import OWN, SWAPPED, Moves, Routes
@@ -13,6 +14,8 @@ from paribus.engines.trees.masks import aligned, row_sets
 from paribus.engines.trees.paths import MAX_DEPTH, Paths, expand
 from paribus.engines.trees.traversal import TreeSweep, lay_out_sweeps, nodes_of
 from paribus.models.forest import Forest, starts
+
+_BIT_COST = 10  # of a bit of a field, in choices
 
 
 class Planner:
@@ -67,11 +70,10 @@ class Planner:
         layout = lay_out_sweeps(sweeps, self._forest.n_columns)
         routes, sizes = self._routes(layout.points, layout.points_at), np.diff(layout.bounds) - 1
         splits, owners = self._splits_of(layout.points_at)
-        found = np.empty((8 * len(splits), 3), np.int64)
-        while (count := planning.find_crossings(self._nodes, routes, splits, owners, sizes, found)) > len(
-            found
-        ):
+        found, count = np.empty((0, 3), np.int64), 8 * len(splits)
+        while count > len(found):
             found = np.empty((count, 3), np.int64)
+            count = planning.find_crossings(self._nodes, routes, splits, owners, sizes, found)
         new, sweep, point = found[:count].T
         above = self._paths.parent[new]
         old = self._forest.left[above] - new + self._forest.right[above]
@@ -91,7 +93,20 @@ class Planner:
             margin=self._margin[new],
             state=state_of[firsts[sweep] + point],
         )
-        return self._write(routes, moves, restarts), np.split(state_of, firsts[1:])
+        return self._write(routes, self._by_whole_trees(moves), restarts), np.split(state_of, firsts[1:])
+
+    def _by_whole_trees(self, moves: Moves) -> Moves:
+        """Where a tree has many moves in one state, as a symmetric one does, one from its root is cheaper."""
+        roots, tree = self._forest.roots, self._tree[moves.new]
+        group, distinct = pd.factorize(moves.state * len(roots) + tree)
+        cost_apart = np.bincount(group, _BIT_COST + self._cost(moves.old) + self._cost(moves.new))
+        is_whole = (cost_apart > 2 * self._cost(roots)[distinct % len(roots)])[group]
+        one_of_group = np.empty(len(distinct), np.int64)
+        one_of_group[group] = np.arange(len(group))
+        kept = ~is_whole
+        kept[one_of_group] = True
+        old, new = (np.where(is_whole, roots[tree], top) for top in (moves.old, moves.new))
+        return Moves(*(field[kept] for field in moves._replace(old=old, new=new)))
 
     def swapping(
         self, changed: Sequence[Sequence[int]], repeats: Sequence[int]
@@ -144,8 +159,9 @@ class Planner:
         return splits[highest], sweep[highest]
 
     def _cost(self, tops: np.ndarray) -> np.ndarray:
-        """Of finding the rows' leaves in subtrees, in choices. A bit of a field costs about ten."""
-        return 10 * np.ceil(np.log2(self._n_leaves[tops])) + self._n_leaves[tops] + self._depth[tops] / 2
+        """Of finding the rows' leaves in subtrees, in choices."""
+        n_leaves = self._n_leaves[tops]
+        return _BIT_COST * np.ceil(np.log2(n_leaves)) + n_leaves + self._depth[tops] / 2
 
     def _write(self, routes: Routes, moves: Moves, restarts: np.ndarray) -> Program:
         key = moves.state * len(self._forest.base) + moves.margin

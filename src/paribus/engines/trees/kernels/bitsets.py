@@ -231,6 +231,8 @@ def add_rectangles(
 ) -> None:
     """Add each term to the difference array (cells, margins) of its subset, over the runs of two entries."""
     for k in range(len(leaf)):
+        if amount[k] == 0:  # as most are, for a few rows
+            continue
         height, width, corner = shapes[at(subset[k]), 0], shapes[at(subset[k]), 1], corners[at(subset[k])]
         for i in range(starts[at(down[k])], starts[at(down[k] + 1)]):
             for j in range(starts[at(across[k])], starts[at(across[k] + 1)]):

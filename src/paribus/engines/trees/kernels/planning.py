@@ -235,11 +235,14 @@ def write_program(
         old, new, sweep, margin = moves.old[move], moves.new[move], moves.sweep[move], moves.margin[move]
         before, after = moves.before[move], moves.after[move]
         rows = splits[0, _REGISTER] = _add_path(nodes, routes, old, sweep, before, program, counts)
-        if old >= 0 and old != new:
+        gained = given_up = nothing
+        if old >= 0:
+            gained = _first_leaf(nodes, routes, new, sweep, after)
+            given_up = _first_leaf(nodes, routes, old, sweep, before)
+        if gained != given_up:
             plane = _add_field(program, counts, 1, margin)
             change = program.changes[counts[_CHANGES] - 1]
-            change[0] = _first_leaf(nodes, routes, new, sweep, after)
-            change[1] = _first_leaf(nodes, routes, old, sweep, before)
+            change[0], change[1] = gained, given_up
             if counts[_CHOICES] == program.batches[counts[_BATCHES], 0] or rows == ALL_ROWS:
                 _add_choice(program, counts, 0, DISCARDED, rows, rows, plane)
             else:

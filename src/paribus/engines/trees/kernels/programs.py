@@ -29,6 +29,7 @@ from paribus.engines.trees.kernels.vectors import (
 from paribus.runtime.jit import helper, kernel
 
 _AHEAD = 6  # choices by which a mask is fetched early
+_CHANGES_AHEAD = 48  # and changes by which their values are
 # A program's registers are sets of rows: the planes, these four, and one for each level of a tree.
 NO_ROWS, ALL_ROWS, REACHING, DISCARDED, LEVELS = range(8 * BYTES, 8 * BYTES + 5)
 # A program adds margins. Or it multiplies their exponentials, and gives the response of one of these links.
@@ -86,6 +87,9 @@ def _tabulate(
         start, size = 256 * byte, sizes[at(byte)]
         for code in range((1 << bits) - 1, -1, -1):  # code 0 last, since it overwrites what the others read
             change = at(program.fields[at(field), 2] + code)
+            coming = min(change + at(_CHANGES_AHEAD), at(len(program.changes) - 1))
+            for side in range(2):
+                prefetch(program.value, program.changes[coming, side] * program.value.shape[1])
             gained = program.value[at(program.changes[change, 0]), at(output)]
             given_up = program.value[at(program.changes[change, 1]), at(output)]
             amount = gained - given_up if adding else gained / given_up
