@@ -25,30 +25,43 @@ def case_of(name):
     return case, predict, "predict" if unreadable else "trees", view(case.model).precision
 
 
-@pytest.fixture(params=["bitsets", "lists"])
-def traversal(request, monkeypatch):
-    if request.param == "lists":
-        monkeypatch.setattr(tree_engine, "_BITSET_LEAVES", 0)
+def on_both_traversals(monkeypatch, compute):
+    """Bitsets' effects, once row lists have given the same."""
+    effects = compute()
+    if effects.engine != "predict":
+        with monkeypatch.context() as patched:
+            patched.setattr(tree_engine, "_BITSET_LEAVES", 0)
+            by_lists = compute()
+        assert by_lists.engine == effects.engine, by_lists.fallback
+        for key, effect in effects.items():
+            oracle.assert_close(by_lists[key].values, effect.values)
+            if effect.individual is not None:
+                oracle.assert_close(by_lists[key].individual, effect.individual)
+    return effects
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_curves_and_surfaces(name, traversal):
+def test_curves_and_surfaces(name, monkeypatch):
     case, predict, engine, tolerance = case_of(name)
     weights = np.random.default_rng(0).random(case.X.shape[0])
-    pairs = [tuple(case.features[:2])] if len(case.features) > 1 else []
-    effects = pb.ice(case.model, case.X, [*case.features, *pairs], grid=4, curves=20, sample_weight=weights)
+    keys = [*case.features, tuple(case.features[:2])] if len(case.features) > 1 else case.features
+    effects = on_both_traversals(
+        monkeypatch, lambda: pb.ice(case.model, case.X, keys, grid=4, curves=20, sample_weight=weights)
+    )
     assert effects.engine.partition("+")[0] == engine, effects.fallback
     oracle.check_effects(effects, predict, case.X, weights, tolerance)
     if case.raw is not None:
-        effects = pb.partial_dependence(case.model, case.X, [*case.features, *pairs], grid=4, scale="link")
+        effects = on_both_traversals(
+            monkeypatch, lambda: pb.partial_dependence(case.model, case.X, keys, grid=4, scale="link")
+        )
         assert effects.engine.partition("+")[0] == engine, effects.fallback
         oracle.check_effects(effects, case.raw, case.X, None, tolerance)
 
 
 @pytest.mark.parametrize("name", ZOO)
-def test_ale_equals_the_predict_engine(name, traversal):
+def test_ale_equals_the_predict_engine(name, monkeypatch):
     case, predict, _, tolerance = case_of(name)
-    found = pb.ale(case.model, case.X, case.features, bins=6)
+    found = on_both_traversals(monkeypatch, lambda: pb.ale(case.model, case.X, case.features, bins=6))
     expected = pb.ale(case.model, case.X, case.features, bins=6, engine="predict")
     size = np.abs(predict(case.X)).max()
     for key in case.features:

@@ -1,7 +1,7 @@
-"""The traversal for shallow trees. Its cost is leaves x rows / 512, whatever the grid."""
+"""The traversal for shallow trees. Its cost is leaves x rows, whatever the grid."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import product
 from typing import cast
@@ -10,19 +10,17 @@ import numpy as np
 
 from paribus.data.rows import even_slices
 from paribus.engines.linking import link_in_place
-from paribus.engines.trees.counting import SetCounter
-from paribus.engines.trees.kernels import bitsets as kernels
 from paribus.engines.trees.kernels.programs import ODDS_MODES, Program
-from paribus.engines.trees.masks import THREADED_SETS, Masks, blocks, masks_of_points, split_rows
-from paribus.engines.trees.paths import Entries, Expansion, Paths
+from paribus.engines.trees.masks import THREADED_SETS, Masks, blocks, split_rows
+from paribus.engines.trees.paths import Paths
 from paribus.engines.trees.programs import Interpreter, Planner, cost_of
+from paribus.engines.trees.sums import SumPlan
 from paribus.engines.trees.traversal import (
     CACHED_CELLS,
     Consumer,
     CurvePlan,
     EncodedRows,
     MarginSums,
-    Points,
     RecentResults,
     Scratch,
     Traversal,
@@ -41,8 +39,7 @@ _SAFE_EXPONENT = 690  # whose exponential is finite, even added up over many cla
 class Bitsets(Traversal):
     def __init__(self, forest: Forest, paths: Paths) -> None:
         super().__init__(forest)
-        self.paths, self.leaves, self.n_leaves = paths, paths.leaves, len(paths.leaves.depth)
-        self._recent_entries, self._recent_swaps = RecentResults(), RecentResults()
+        self.paths, self._recent_swaps = paths, RecentResults()
 
     @cached_property
     def planner(self) -> Planner:
@@ -51,11 +48,6 @@ class Bitsets(Traversal):
     @cached_property
     def _all_trees(self) -> Program:
         return self.planner.swapping([()], [1])[0]
-
-    def entries(self, features: Sequence[np.ndarray]) -> Entries:
-        """`Paths.entries`."""
-        key = tuple(tuple(columns.tolist()) for columns in features)
-        return self._recent_entries.get(key, lambda: self.paths.entries(features))
 
     def masks(self, scratch: Scratch) -> Masks:
         return Masks.of(scratch, self.paths.tests)
@@ -74,74 +66,8 @@ class Bitsets(Traversal):
         """(margins, rows): `start` plus the leaves reached by the rows whose masks were last filled."""
         return self.interpreter(scratch).run(self._all_trees, self.masks(scratch).sets, start, 0)[:, 0]
 
-    def runs(self, features: Sequence[Points], entries: Entries) -> tuple[np.ndarray, np.ndarray]:
-        """Entry k's grid points pass its steps between pairs of edges[starts[k] : starts[k + 1]].
-
-        One more entry, the last, stands for a feature that is not on the path: all its points pass.
-        """
-        sizes = np.array([feature.size for feature in features])
-        points = np.zeros((sizes.max(), self.forest.n_columns), np.result_type(*(f.values for f in features)))
-        for feature in features:
-            points[: feature.size, feature.columns] = feature.values.T
-        masks = masks_of_points(self.paths.tests, points)
-        starts, needed = np.zeros(len(entries) + 2, np.int64), 3 * len(entries)
-        while True:
-            edges = np.empty(needed + 2, np.int64)
-            given = (entries.leaf, entries.steps, sizes[entries.feature], starts[1:], edges)
-            found = kernels.find_runs(masks, self.leaves, *given)
-            if found <= needed:
-                break
-            needed = found
-        starts[-1], edges[found : found + 2] = found + 2, (0, np.iinfo(np.int32).max)
-        return starts, edges
-
     def margin_sums(self, sweeps: Sequence[TreeSweep]) -> MarginSums:
-        features = list(dict.fromkeys(points for sweep in sweeps for points in sweep))
-        number = {points: place for place, points in enumerate(features)}
-        members = [tuple(number[points] for points in sweep) for sweep in sweeps]
-        pairs = dict.fromkeys(tuple(sorted(pair)) for pair in members if len(pair) == 2)
-        subsets = [*((place,) for place in range(len(features))), *pairs]
-        entries = self.entries([feature.columns for feature in features])
-        expansion = Expansion(self.n_leaves, entries, len(features), subsets)
-        counter = SetCounter(self.paths, expansion.leaf, ~expansion.freed)
-        starts, edges = self.runs(features, entries)
-        shapes = np.array([(features[s[0]].size, features[s[1]].size if len(s) > 1 else 1) for s in subsets])
-        corners = np.concatenate([[0], np.cumsum(shapes.prod(axis=1))])
-        n_margins = len(self.forest.base)
-
-        def assemble(counts: np.ndarray) -> Iterator[np.ndarray]:
-            differences = np.zeros((corners[-1], n_margins))
-            for terms in expansion.terms:
-                anywhere = np.full(len(terms.leaf), len(entries))
-                down, across = (anywhere if entry is None else entry for entry in (*terms.passes, None)[:2])
-                given = (terms.subset, terms.leaf, down, across, terms.sign * counts[terms.reach])
-                kernels.add_rectangles(differences, corners, shapes, self.leaves, starts, edges, *given)
-            pure = {
-                subset: part.reshape(*shape, n_margins).cumsum(axis=0).cumsum(axis=1)
-                for subset, shape, part in zip(
-                    subsets, shapes, np.split(differences, corners[1:-1]), strict=True
-                )
-            }
-            whole = self.total(counts[: self.n_leaves])
-            for first, *second in members:
-                values = whole + pure[first,]
-                if second:
-                    joint = pure[first, *second] if first < second[0] else pure[*second, first].swapaxes(0, 1)
-                    values = values + pure[*second,].swapaxes(0, 1) + joint
-                yield values.reshape(-1, n_margins).T
-
-        def compute(rows: EncodedRows, threads: int) -> list[np.ndarray]:
-            counts = counter.count(rows, threads)
-            return [np.array(groups) for groups in zip(*map(assemble, counts), strict=True)]
-
-        return compute
-
-    def total(self, reaching: np.ndarray) -> np.ndarray:
-        """(margins,): the leaves' values, weighed by the rows that reach each."""
-        margins = self.leaves.first_margin[:, None] + np.arange(self.leaves.value.shape[1])
-        return np.bincount(
-            margins.ravel(), (self.leaves.value * reaching[:, None]).ravel(), len(self.forest.base)
-        )
+        return SumPlan(self.paths, sweeps).margin_sums
 
     def plan_curves(self, sweeps: Sequence[TreeSweep]) -> CurvePlan:
         return _ProgramPlan(self, sweeps)
@@ -176,7 +102,7 @@ class Bitsets(Traversal):
                     margins = interpreter.run(program, masks.sets, unchanged.get(number, own), 2 * number + 1)
                     found[k, :, block] = link_in_place(link, margins[:, 0])
 
-        cost = self.n_leaves + int(np.dot(cost_of(program)[1::2], list(repeats.values())))
+        cost = self.paths.n_leaves + int(np.dot(cost_of(program)[1::2], list(repeats.values())))
         pieces = split_rows(len(rows), cost)
         # Where the rows are too few to share out, the threads share the swaps.
         shares = threads if len(pieces) < 4 * threads and cost > 8 * THREADED_SETS else 1
@@ -191,7 +117,7 @@ class _ProgramPlan(CurvePlan):
         self._bitsets = bitsets
         self._program, self.state_of = bitsets.planner.along(sweeps)
         self.n_states = len(self._program.restarts)
-        self._cost = bitsets.n_leaves + int(cost_of(self._program).sum()) + 50 * self.n_states
+        self._cost = bitsets.paths.n_leaves + int(cost_of(self._program).sum()) + 50 * self.n_states
         self._recent_odds = RecentResults()
 
     def tasks(self, n_rows: int) -> list[slice]:

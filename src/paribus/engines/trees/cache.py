@@ -24,8 +24,9 @@ class ForestCache:
     def __init__(self, forest: Forest) -> None:
         uses = forest.count_splits()
         self.n_leaves, tested = int(uses.sum()) + len(forest.roots), np.flatnonzero(uses)
+        is_mostly_unused = len(tested) > 0 and forest.n_columns > max(_WIDE, 2 * len(tested))
         # The positions in the table of the forest's columns, if it has not kept them all.
-        self.kept = tested if _WIDE < forest.n_columns > 2 * len(tested) > 0 else None
+        self.kept = tested if is_mostly_unused else None
         # From a position in the table to the forest's column; -1 if no split tests it.
         self.column_of = np.full(forest.n_columns + 1, -1)
         self.column_of[tested] = tested if self.kept is None else np.arange(len(tested))

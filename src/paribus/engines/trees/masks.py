@@ -18,9 +18,9 @@ _TASK_SETS = 2_000_000  # in one task: about 30 ms
 THREADED_SETS = 100_000  # the fewest that are worth threads
 
 
-def blocks(task: slice) -> Iterator[slice]:
-    """The task's rows, as many at a time as a mask holds."""
-    return (slice(first, min(first + ROWS, task.stop)) for first in range(task.start, task.stop, ROWS))
+def blocks(task: slice, most: int = ROWS) -> Iterator[slice]:
+    """The task's rows, no more at a time than a mask holds."""
+    return (slice(first, min(first + most, task.stop)) for first in range(task.start, task.stop, most))
 
 
 def split_rows(n_rows: int, sets: int) -> list[slice]:

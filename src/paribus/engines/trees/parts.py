@@ -12,7 +12,7 @@ from paribus.engines.trees.bitsets import Bitsets
 from paribus.engines.trees.counting import SetCounter
 from paribus.engines.trees.kernels.bitsets import Events, add_events
 from paribus.engines.trees.kernels.vectors import ROWS
-from paribus.engines.trees.masks import aligned, split_rows
+from paribus.engines.trees.masks import aligned, blocks, split_rows
 from paribus.engines.trees.paths import Expansion
 from paribus.engines.trees.traversal import EncodedRows, Scratch
 from paribus.runtime.workers import run_with_scratch
@@ -25,8 +25,8 @@ class TreeParts:
         self, bitsets: Bitsets, features: Sequence[np.ndarray], subsets: Sequence[tuple[int, ...]]
     ) -> None:
         self.bitsets, self.n_features = bitsets, len(features)
-        self.entries = bitsets.entries(features)
-        self.expansion = Expansion(bitsets.n_leaves, self.entries, len(features), subsets)
+        self.entries = bitsets.paths.entries(features)
+        self.expansion = Expansion(bitsets.paths.n_leaves, self.entries, len(features), subsets)
 
     def summarise(self, rows: EncodedRows, threads: int) -> tuple[np.ndarray, float]:
         """The expansion's counts, then for each entry the rows that pass its steps; and the total weight."""
@@ -62,9 +62,11 @@ class TreeParts:
         events = Events(leaf[order], chosen[order], amount[order])
         return events, bounds, in_use[self.n_features :] - self.n_features
 
-    def _merged(self, state: np.ndarray, leaf: np.ndarray, chosen: np.ndarray, amount: np.ndarray) -> Any:
+    def _merged(
+        self, state: np.ndarray, leaf: np.ndarray, chosen: np.ndarray, amount: np.ndarray
+    ) -> tuple[np.ndarray, ...]:
         """Make one event of those that add to the same rows, as many near the roots do."""
-        leaves = self.bitsets.leaves
+        leaves = self.bitsets.paths.leaves
         if leaves.value.shape[1] > 1:
             return state, leaf, chosen, amount
         signatures = scramble(state, 0) + scramble(leaves.first_margin, 1)[leaf]
@@ -85,7 +87,7 @@ class TreeParts:
     ) -> Callable[[EncodedRows, int], Any]:
         bitsets, shares = self.bitsets, summary[0] / summary[1]
         events, bounds, listed = self._plan(shares)
-        mean = bitsets.total(shares[: bitsets.n_leaves])
+        mean = bitsets.paths.total(shares[: bitsets.paths.n_leaves])
         n_states = len(bounds) - 1
         most = int(np.clip(WORKING_CELLS // (n_states * len(mean)), 64, ROWS))
 
@@ -95,14 +97,13 @@ class TreeParts:
                 masks.fill(rows.matrix[block])
                 whole = bitsets.add_trees(scratch, np.zeros(n_rows) - mean[:, None])
                 states = aligned((n_states, len(mean), -(-n_rows // 64) * 64), np.float64)
-                add_events(masks.sets, bitsets.leaves, events, bounds, states, masks.spare)
+                add_events(masks.sets, bitsets.paths.leaves, events, bounds, states, masks.spare)
                 states = states[:, :, :n_rows]
                 parts = Parts(whole, states[: self.n_features], states[self.n_features :], listed)
                 return reduce(parts, rows.shares(block)[0])
 
             def work(task: slice, scratch: Scratch) -> Any:
-                firsts = range(task.start, task.stop, most)
-                return add_all(piece(slice(first, min(first + most, task.stop)), scratch) for first in firsts)
+                return add_all(piece(block, scratch) for block in blocks(task, most))
 
             return add_all(run_with_scratch(work, split_rows(len(rows), len(events.leaf) + 1), threads))
 

@@ -5,12 +5,13 @@ given as the bits of an int64, so the rows that reach it with a feature free are
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
 
 from paribus.engines.trees.kernels.bitsets import Leaves, Tests
+from paribus.engines.trees.traversal import RecentResults
 from paribus.models.forest import Forest, ranks
 
 MAX_DEPTH = 62
@@ -27,10 +28,6 @@ class Entries:
     def __len__(self) -> int:
         return len(self.leaf)
 
-    def by_feature(self, n_features: int) -> list[np.ndarray]:
-        order = np.argsort(self.feature.astype(np.min_scalar_type(n_features)), kind="stable")
-        return np.split(order, np.cumsum(np.bincount(self.feature, minlength=n_features))[:-1])
-
 
 @dataclass(frozen=True, eq=False)
 class Paths:
@@ -38,12 +35,28 @@ class Paths:
     leaves: Leaves
     test_column: np.ndarray  # n_columns for test 0
     n_columns: int
+    n_margins: int
     parent: np.ndarray  # int32 (nodes,): -1 at a root
     test_of: np.ndarray  # int32 (nodes,)
     splits: list[np.ndarray]  # the nodes that split, at each depth
+    _recent_entries: RecentResults = field(default_factory=RecentResults)
 
-    def entries(self, features: Sequence[Iterable[int]]) -> Entries:
+    @property
+    def n_leaves(self) -> int:
+        return len(self.leaves.depth)
+
+    def total(self, reaching: np.ndarray) -> np.ndarray:
+        """(margins,): the leaves' values, weighed by the rows that reach each."""
+        value = self.leaves.value
+        margins = self.leaves.first_margin[:, None] + np.arange(value.shape[1])
+        return np.bincount(margins.ravel(), (value * reaching[:, None]).ravel(), self.n_margins)
+
+    def entries(self, features: Sequence[np.ndarray]) -> Entries:
         """For features that are given as disjoint sets of the forest's columns."""
+        key = tuple(tuple(columns.tolist()) for columns in features)
+        return self._recent_entries.get(key, lambda: self._find_entries(key))
+
+    def _find_entries(self, features: Sequence[Iterable[int]]) -> Entries:
         unused = len(features)
         owner = np.full(self.n_columns + 1, unused, np.int64)
         for number, columns in enumerate(features):
@@ -94,6 +107,7 @@ def find_paths(forest: Forest) -> Paths | None:
         leaves=table,
         test_column=test_column,
         n_columns=forest.n_columns,
+        n_margins=len(forest.base),
         parent=parent,
         test_of=test_of,
         splits=[level[0] for level in levels],

@@ -8,7 +8,7 @@ import pandas as pd
 
 from paribus.engines.trees.kernels import planning
 from paribus.engines.trees.kernels.planning import OWN, SWAPPED, Moves, Routes
-from paribus.engines.trees.kernels.programs import ADDING, ALL_ROWS, LEVELS, Program, run_states
+from paribus.engines.trees.kernels.programs import ADDING, ALL_ROWS, LEVELS, Memory, Program, run_states
 from paribus.engines.trees.kernels.vectors import BYTES, ROWS
 from paribus.engines.trees.masks import aligned, row_sets
 from paribus.engines.trees.paths import MAX_DEPTH, Paths, expand
@@ -198,20 +198,23 @@ def cost_of(program: Program) -> np.ndarray:
 
 
 class Interpreter:
-    """One thread's registers and tables, with which it runs programs."""
+    """Runs programs, in the memory of one thread."""
 
     def __init__(self, n_margins: int) -> None:
-        self._registers = row_sets(LEVELS + MAX_DEPTH + 1)
-        self._registers[ALL_ROWS] = -1
-        self._tables, self._sizes = aligned((256 * BYTES,), np.float64), np.zeros(BYTES, np.int64)
-        self._margins = aligned((n_margins, ROWS), np.float64)
+        self._memory = Memory(
+            registers=row_sets(LEVELS + MAX_DEPTH + 1),
+            tables=aligned((256 * BYTES,), np.float64),
+            sizes=np.zeros(BYTES, np.int64),
+            margins=aligned((n_margins, ROWS), np.float64),
+        )
+        self._memory.registers[ALL_ROWS] = -1
 
     def run(
         self, program: Program, masks: np.ndarray, start: np.ndarray, first: int, count: int = 1
     ) -> np.ndarray:
         """(margins, count, rows), from (margins, rows). States must come in order from a restart."""
         states = np.empty((len(start), count, start.shape[1]))
-        self._run(program, masks, start, first, states, np.empty((0, 0)), np.empty((0, 0, 0)))
+        run_states(masks, program, first, start, states, np.empty((0, 0)), np.empty((0, 0, 0)), self._memory)
         return states
 
     def weigh(
@@ -219,13 +222,8 @@ class Interpreter:
     ) -> None:
         """Add every state, weighed by `shares` (groups, rows), to `totals` (margins, states, groups)."""
         state = aligned((len(start), 1, start.shape[1]), np.float64)
-        self._run(program, masks, start, 0, state, np.array(shares, np.float64, order="C"), totals)
-
-    def _run(
-        self, program: Program, masks: np.ndarray, start: np.ndarray, first: int, *out: np.ndarray
-    ) -> None:
         run_states(
-            masks, program, first, start, self._margins, *out, self._registers, self._tables, self._sizes
+            masks, program, 0, start, state, np.array(shares, np.float64, order="C"), totals, self._memory
         )
 
     def states(

@@ -1,9 +1,8 @@
 """Interventional SHAP for a sum of trees: by pattern where leaves have few features, else row against row."""
 
-from collections.abc import Callable, Sequence
-from functools import reduce
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial, reduce
 from itertools import product
-from typing import Any
 
 import numpy as np
 
@@ -13,14 +12,14 @@ from paribus.engines.trees.bitsets import Bitsets
 from paribus.engines.trees.kernels import shap as kernels
 from paribus.engines.trees.kernels.bitsets import Leaves
 from paribus.engines.trees.kernels.nodes import walk
-from paribus.engines.trees.kernels.shap import Patterns
+from paribus.engines.trees.kernels.shap import Patterns, PatternWork
 from paribus.engines.trees.kernels.shap_pairs import LeafWork, Path, Side, explain_pairs
 from paribus.engines.trees.kernels.vectors import ROWS, WORDS
 from paribus.engines.trees.lists import RowLists, by_column
-from paribus.engines.trees.masks import aligned, row_sets
-from paribus.engines.trees.traversal import EncodedRows, Scratch
+from paribus.engines.trees.masks import Masks, aligned, row_sets
+from paribus.engines.trees.traversal import EncodedRows
 from paribus.runtime.progress import progress
-from paribus.runtime.workers import run, run_with_scratch
+from paribus.runtime.workers import run
 
 Explain = Callable[[EncodedRows, int], np.ndarray]  # from rows and threads to (margins, rows, features)
 
@@ -43,60 +42,63 @@ class ByPattern:
     """Exact against any number of background rows, in time linear in them."""
 
     def __init__(self, bitsets: Bitsets, patterns: Patterns, n_features: int) -> None:
-        self.bitsets, self.patterns, self.n_features = bitsets, patterns, n_features
+        self._paths, self._base = bitsets.paths, bitsets.forest.base
+        self._patterns, self._n_features = patterns, n_features
+        n_leaves = bitsets.paths.n_leaves
+        self._pieces = even_slices(n_leaves, min(_TASK_LEAVES, n_leaves // 2 + 64))
 
     def background_limit(self, explained: int) -> None:
         return None
 
-    def _for_blocks(
-        self, rows: EncodedRows, threads: int, visit: Callable[[slice, tuple[Any, ...], Any], Any]
-    ) -> Any:
-        """Yield each block with the outcomes of `visit` on pieces of the leaves, which threads share out."""
-        pieces = even_slices(self.bitsets.n_leaves, min(_TASK_LEAVES, self.bitsets.n_leaves // 2 + 64))
-        masks = self.bitsets.masks({})
+    def _blocks(self, rows: EncodedRows) -> Iterator[tuple[slice, np.ndarray]]:
+        """Each block with its masks, which threads share as they work on different leaves."""
+        masks = Masks(self._paths.tests)
         for block in progress(even_slices(len(rows), ROWS)):
-            sets = masks.fill(rows.matrix[block])
-
-            def work(some: slice, scratch: Scratch, block: slice = block, sets: np.ndarray = sets) -> Any:
-                buffers = (aligned((ROWS,), np.int32), row_sets(_COUNTED_PATTERNS))
-                return visit(
-                    block, (sets, self.bitsets.leaves, self.patterns, some.start, some.stop), buffers
-                )
-
-            yield block, run_with_scratch(work, pieces, threads)
+            yield block, masks.fill(rows.matrix[block])
 
     def summarise(self, rows: EncodedRows, threads: int) -> np.ndarray:
         """The weight of each leaf's patterns."""
-        totals = np.zeros(self.patterns.tables[-1])
+        totals, leaves = np.zeros(self._patterns.tables[-1]), self._paths.leaves
+        is_weighted = rows.weights is not None
 
-        def visit(block: slice, given: tuple[Any, ...], buffers: Any) -> None:
+        def work(masks: np.ndarray, weights: np.ndarray, some: slice) -> None:
+            span = some.start, some.stop
             kernels.weigh_patterns(
-                *given, np.array(rows.shares(block)[0]), rows.weights is not None, totals, *buffers
+                masks, leaves, self._patterns, span, weights, is_weighted, totals, _pattern_work()
             )
 
-        for _, outcomes in self._for_blocks(rows, threads, visit):
-            list(outcomes)
+        for block, masks in self._blocks(rows):
+            list(run(partial(work, masks, np.array(rows.shares(block)[0])), self._pieces, threads))
         return totals
 
     def against(self, totals: np.ndarray) -> tuple[Explain, np.ndarray]:
-        bitsets, tables = self.bitsets, self.patterns.tables
+        tables, leaves = self._patterns.tables, self._paths.leaves
         weight = totals[: tables[1]].sum()
         gains, losses = np.empty_like(totals), np.empty_like(totals)
-        kernels.tabulate(self.patterns, totals, _coalition_weights(32) / weight, gains, losses)
-        mean = bitsets.forest.base + bitsets.total(totals[tables[1:] - 1] / weight)
+        kernels.tabulate(self._patterns, totals, _coalition_weights(32) / weight, gains, losses)
+        mean = self._base + self._paths.total(totals[tables[1:] - 1] / weight)
 
-        def visit(block: slice, given: tuple[Any, ...], buffers: Any) -> np.ndarray:
-            values = np.zeros((len(mean), self.n_features, block.stop - block.start))
-            kernels.explain_patterns(*given, gains, losses, values, *buffers, np.empty(512))
+        def work(masks: np.ndarray, n_rows: int, some: slice) -> np.ndarray:
+            span, values = (some.start, some.stop), np.zeros((len(mean), self._n_features, n_rows))
+            kernels.explain_patterns(
+                masks, leaves, self._patterns, span, gains, losses, values, _pattern_work()
+            )
             return values
 
         def explain(rows: EncodedRows, threads: int) -> np.ndarray:
-            values = np.empty((len(mean), len(rows), self.n_features))
-            for block, outcomes in self._for_blocks(rows, threads, visit):
-                values[:, block] = np.swapaxes(sum(outcomes), 1, 2)
+            values = np.empty((len(mean), len(rows), self._n_features))
+            for block, masks in self._blocks(rows):
+                parts = run(partial(work, masks, block.stop - block.start), self._pieces, threads)
+                values[:, block] = np.swapaxes(sum(parts), 1, 2)
             return values
 
         return explain, mean
+
+
+def _pattern_work() -> PatternWork:
+    return PatternWork(
+        found=aligned((ROWS,), np.int32), sets=row_sets(_COUNTED_PATTERNS), lookup=np.empty(512)
+    )
 
 
 class _Background:
@@ -195,10 +197,12 @@ def choose_explainer(
     bitsets: Bitsets | None, lists: RowLists, features: Sequence[np.ndarray]
 ) -> ByPattern | ByPair:
     if bitsets is not None:
-        entries = bitsets.entries(features)
-        counts = np.bincount(entries.leaf, minlength=bitsets.n_leaves)
+        entries = bitsets.paths.entries(features)
+        counts = np.bincount(entries.leaf, minlength=bitsets.paths.n_leaves)
         if (2.0**counts).sum() <= _PATTERNS:
             bounds, tables = (np.concatenate([[0], np.cumsum(sizes)]) for sizes in (counts, 1 << counts))
-            patterns = Patterns(bounds, entries.feature, entries.steps, tables, _siblings(bitsets.leaves))
+            patterns = Patterns(
+                bounds, entries.feature, entries.steps, tables, _siblings(bitsets.paths.leaves)
+            )
             return ByPattern(bitsets, patterns, len(features))
     return ByPair(lists, features)

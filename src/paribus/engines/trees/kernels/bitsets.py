@@ -44,6 +44,13 @@ class Leaves(NamedTuple):
     first_margin: np.ndarray
 
 
+class Runs(NamedTuple):
+    """The grid points that pass entry k's steps lie between pairs of edges[bounds[k] : bounds[k + 1]]."""
+
+    bounds: np.ndarray
+    edges: np.ndarray  # int32
+
+
 class Events(NamedTuple):
     """Each adds `amount` times a leaf's value to the rows that pass some of its steps."""
 
@@ -188,14 +195,10 @@ def find_runs(
     leaf: np.ndarray,
     chosen: np.ndarray,
     sizes: np.ndarray,
-    ends: np.ndarray,
-    edges: np.ndarray,
+    runs: Runs,
 ) -> int:
-    """Where runs of grid points that pass each entry's steps start and stop; `masks` is (tests, any words).
-
-    Entry k has edges[ends[k - 1] : ends[k]]. Returns how many edges there are, even if they do not fit.
-    """
-    found = 0
+    """Fill in `runs`, from the points' `masks` (tests, words). Counts the edges, even if they do not fit."""
+    edges, found = runs.edges, 0
     for k in range(len(leaf)):
         carry = 0
         for word in range(sizes[k] // 64 + 1):
@@ -211,7 +214,7 @@ def find_runs(
                     edges[at(found)] = 64 * word + lowest_bit(changes)
                 found += 1
                 changes &= changes - 1
-        ends[k] = found
+        runs.bounds[k + 1] = found
     return found
 
 
@@ -221,8 +224,7 @@ def add_rectangles(
     corners: np.ndarray,
     shapes: np.ndarray,
     leaves: Leaves,
-    starts: np.ndarray,
-    edges: np.ndarray,
+    runs: Runs,
     subset: np.ndarray,
     leaf: np.ndarray,
     down: np.ndarray,
@@ -230,17 +232,16 @@ def add_rectangles(
     amount: np.ndarray,
 ) -> None:
     """Add each term to the difference array (cells, margins) of its subset, over the runs of two entries."""
+    bounds, edges = runs
     for k in range(len(leaf)):
         if amount[k] == 0:  # as most are, for a few rows
             continue
         height, width, corner = shapes[at(subset[k]), 0], shapes[at(subset[k]), 1], corners[at(subset[k])]
-        for i in range(starts[at(down[k])], starts[at(down[k] + 1)]):
-            for j in range(starts[at(across[k])], starts[at(across[k] + 1)]):
+        for i in range(bounds[at(down[k])], bounds[at(down[k] + 1)]):
+            for j in range(bounds[at(across[k])], bounds[at(across[k] + 1)]):
                 if edges[at(i)] < height and edges[at(j)] < width:
-                    cell, signed = (
-                        corner + edges[at(i)] * width + edges[at(j)],
-                        amount[k] * (1 - 2 * ((i + j) & 1)),
-                    )
+                    cell = corner + edges[at(i)] * width + edges[at(j)]
+                    signed = amount[k] * (1 - 2 * ((i + j) & 1))  # runs start at even edges
                     for m in range(leaves.value.shape[1]):
                         margin = leaves.first_margin[at(leaf[k])] + m
                         surfaces[at(cell), at(margin)] += signed * leaves.value[at(leaf[k]), at(m)]

@@ -196,11 +196,8 @@ def _list_subtree(
         if nodes.column[at(node)] >= 0:
             swapped = point == SWAPPED and routes.points_at[at(sweep), at(nodes.column[at(node)])] >= 0
             split = splits[n_splits]
-            split[_TEST], split[_LOW], split[_HIGH] = (
-                routes.test[at(node)] + swapped * routes.n_tests,
-                low,
-                high,
-            )
+            split[_TEST] = routes.test[at(node)] + swapped * routes.n_tests
+            split[_LOW], split[_HIGH] = low, high
             above = max(low, high)
             split[_REGISTER] = LEVELS if above == 1 else splits[above, _REGISTER] + 1
             split[_BOUNDARY] = nodes.right[at(node)]  # held here until the left side is done
@@ -212,6 +209,19 @@ def _list_subtree(
         if high == 1:
             return n_leaves
         low, high = high, splits[high, _HIGH]
+
+
+@helper
+def _add_splits(
+    program: Program, counts: np.ndarray, splits: np.ndarray, n_leaves: int, first: int, last: int, plane: int
+) -> None:
+    """Write the choices that give a field, from `plane` up, the Gray code of leaves `first` to `last`."""
+    for k in range(2, n_leaves + 1):
+        test, boundary, target = splits[k, _TEST], splits[k, _BOUNDARY], splits[k, _REGISTER]
+        low, high = splits[splits[k, _LOW]], splits[splits[k, _HIGH]]
+        if low[_BOUNDARY] < last and high[_BOUNDARY] > first:
+            flips = plane + lowest_bit(boundary - first) if first < boundary <= last else DISCARDED
+            _add_choice(program, counts, test, target, high[_REGISTER], low[_REGISTER], flips)
 
 
 @kernel
@@ -259,23 +269,7 @@ def write_program(
                     change = program.changes[counts[_CHANGES] - (1 << bits) + (number ^ (number >> 1))]
                     change[leaving] = leaves[first + number]
                     change[1 - leaving] = nothing if old < 0 and first == 0 else leaves[first]
-                for k in range(2, n_leaves + 1):
-                    split = splits[k]
-                    low, high = splits[split[_LOW]], splits[split[_HIGH]]
-                    if low[_BOUNDARY] < last and high[_BOUNDARY] > first:
-                        boundary = split[_BOUNDARY]
-                        flips = (
-                            plane + lowest_bit(boundary - first) if first < boundary <= last else DISCARDED
-                        )
-                        _add_choice(
-                            program,
-                            counts,
-                            split[_TEST],
-                            split[_REGISTER],
-                            high[_REGISTER],
-                            low[_REGISTER],
-                            flips,
-                        )
+                _add_splits(program, counts, splits, n_leaves, first, last, plane)
         following = min(move + 1, len(moves.old) - 1)
         if (
             following == move

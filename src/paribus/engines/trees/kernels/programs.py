@@ -52,6 +52,13 @@ class Program(NamedTuple):
     mode: int
 
 
+class Memory(NamedTuple):
+    registers: np.ndarray  # (registers, WORDS); the planes are zero between batches
+    tables: np.ndarray  # (256 * BYTES,)
+    sizes: np.ndarray  # (BYTES,): how much of each table is filled
+    margins: np.ndarray  # (margins, ROWS): they carry the last state on to the next call
+
+
 @helper
 def _choose(
     masks: np.ndarray, program: Program, first: int, last: int, n_rows: int, registers: np.ndarray
@@ -140,19 +147,17 @@ def run_states(
     program: Program,
     first_state: int,
     start: np.ndarray,
-    margins: np.ndarray,
     states: np.ndarray,
     shares: np.ndarray,
     totals: np.ndarray,
-    registers: np.ndarray,
-    tables: np.ndarray,
-    sizes: np.ndarray,
+    memory: Memory,
 ) -> None:
-    """Fill `states` (margins, states, rows). `margins` (margins, ROWS) carries the last on to the next call.
+    """Fill `states` (margins, states, rows).
 
     Given `shares` (groups, rows), add to `totals` (margins, states, groups) instead, through one state of
-    `states`. The planes of `registers` are zero, and are left so.
+    `states`.
     """
+    registers, tables, sizes, margins = memory
     n_rows, batches = states.shape[2], program.batches
     for number in range(totals.shape[1] if len(shares) else states.shape[1]):
         state = first_state + number

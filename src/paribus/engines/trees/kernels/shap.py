@@ -28,6 +28,12 @@ class Patterns(NamedTuple):
     has_sibling: np.ndarray  # whether the next leaf is its sibling
 
 
+class PatternWork(NamedTuple):
+    found: np.ndarray  # int32 (ROWS,): each row's pattern
+    sets: np.ndarray  # (any, WORDS): each pattern's rows, where the patterns are no more
+    lookup: np.ndarray  # each pattern's SHAP value, likewise
+
+
 @helper
 def _mark(found: np.ndarray, rows: Any, bit: int, n_rows: int, spare: np.ndarray) -> None:
     store(spare, 0, rows)
@@ -57,15 +63,15 @@ def weigh_patterns(
     masks: np.ndarray,
     leaves: Leaves,
     patterns: Patterns,
-    first: int,
-    last: int,
+    span: tuple[int, int],
     weights: np.ndarray,
     weighted: bool,
     totals: np.ndarray,
-    found: np.ndarray,
-    spare: np.ndarray,
+    work: PatternWork,
 ) -> None:
-    for leaf in range(first, last):
+    """Add the rows' weights to the patterns of a span of the leaves."""
+    found, spare, _ = work
+    for leaf in range(span[0], span[1]):
         table, size = totals[patterns.tables[leaf] :], patterns.tables[leaf + 1] - patterns.tables[leaf]
         if weighted or size > len(spare):
             _find_patterns(masks, leaves, patterns, leaf, len(weights), found, spare)
@@ -123,17 +129,15 @@ def explain_patterns(
     masks: np.ndarray,
     leaves: Leaves,
     patterns: Patterns,
-    first: int,
-    last: int,
+    span: tuple[int, int],
     gains: np.ndarray,
     losses: np.ndarray,
     values: np.ndarray,
-    found: np.ndarray,
-    spare: np.ndarray,
-    lookup: np.ndarray,
+    work: PatternWork,
 ) -> None:
-    """Add to `values`, which is (margins, features, rows)."""
-    n_rows, leaf = values.shape[2], first
+    """Add a span of the leaves to `values`, which is (margins, features, rows)."""
+    found, spare, lookup = work
+    n_rows, (leaf, last) = values.shape[2], span
     while leaf < last:
         _find_patterns(masks, leaves, patterns, leaf, n_rows, found, spare)
         start, size = patterns.tables[leaf], patterns.tables[leaf + 1] - patterns.tables[leaf]
@@ -148,10 +152,8 @@ def explain_patterns(
         for entry in range(patterns.bounds[leaf], patterns.bounds[leaf + 1]):
             without = ~(1 << (entry - patterns.bounds[leaf]))
             for k in range(leaves.value.shape[1]):
-                target, value = (
-                    values[leaves.first_margin[leaf] + k, patterns.feature[entry]],
-                    leaves.value[leaf, k],
-                )
+                target = values[leaves.first_margin[leaf] + k, patterns.feature[entry]]
+                value = leaves.value[leaf, k]
                 if not tabulated:
                     for row in range(n_rows):
                         target[at(row)] += value * _shap_value(gains, losses, start, found[at(row)], without)
@@ -160,13 +162,8 @@ def explain_patterns(
                     lookup[at(pattern)] = own = value * _shap_value(gains, losses, start, pattern, without)
                     if siblings:
                         for passes in range(2):
-                            theirs = _shap_value(
-                                gains,
-                                losses,
-                                start + size,
-                                pattern & ~differing | passes * differing,
-                                without,
-                            )
+                            other = pattern & ~differing | passes * differing
+                            theirs = _shap_value(gains, losses, start + size, other, without)
                             lookup[at(pattern + passes * size)] = own + leaves.value[leaf + 1, k] * theirs
                 for row in range(n_rows):
                     target[at(row)] += lookup[at(found[at(row)])]
