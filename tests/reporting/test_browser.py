@@ -20,6 +20,7 @@ from tests.reporting import firefox
 from tests.reporting.reading import FORMULA, MARKUP, table
 
 LINK = '<a href="x">&lt;%{x}'
+DESKTOP, PHONE = {"width": 1280, "height": 600}, {"width": 360, "height": 600}
 QUICK = {"grid": 6, "time_budget": None}
 X = table(150).drop(columns="noise").rename(columns={"dose": MARKUP, "site": FORMULA, "age": "the_age"})
 X[FORMULA] = X[FORMULA].map({"north": LINK, "south": "@SUM(1)"})
@@ -39,20 +40,17 @@ def browser():
     expect.set_options(timeout=20_000)
     with sync_playwright() as playwright:
         options = ["--disable-background-networking", "--disable-gpu"]
-        yield playwright.chromium.launch(executable_path=path, args=options).new_context()
+        yield playwright.chromium.launch(executable_path=path, args=options).new_context(viewport=DESKTOP)
 
 
 @contextmanager
-def opened(browser, path, html, width=1280):
+def opened(browser, path, html):
     """Whatever is done on the page, it must log nothing and fetch nothing."""
     path.write_text(html, encoding="utf-8")
-    page, events = browser.new_page(), []
-    page.set_viewport_size({"width": width, "height": 600})
+    page, events, folder = browser.new_page(), [], path.parent.as_uri()
     for kind in ("console", "pageerror", "dialog"):
         page.on(kind, lambda event: events.append(str(event)))
-    page.on(
-        "request", lambda request: request.url.startswith(path.parent.as_uri()) or events.append(request.url)
-    )
+    page.on("request", lambda request: request.url.startswith(folder) or events.append(request.url))
     page.goto(path.as_uri())
     yield page
     page.close()
@@ -67,8 +65,13 @@ def report():
 
 
 @pytest.fixture(scope="module")
-def loaded(browser, report, tmp_path_factory):
-    with opened(browser, tmp_path_factory.mktemp("page") / "report.html", report.to_html()) as page:
+def folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("pages")
+
+
+@pytest.fixture(scope="module")
+def loaded(browser, report, folder):
+    with opened(browser, folder / "report.html", report.to_html()) as page:
         yield page, page.evaluate("history.state")
 
 
@@ -76,6 +79,8 @@ def loaded(browser, report, tmp_path_factory):
 def page(loaded):
     """Loading takes seconds, so the tests share a page, whose controls are put back as they were."""
     page, settings = loaded
+    page.bring_to_front()
+    page.set_viewport_size(DESKTOP)
     page.evaluate("settings => { history.replaceState(settings, ''); scrollTo(0, 0) }", settings)
     page.evaluate("dispatchEvent(new Event('popstate'))")
     return page
@@ -87,6 +92,10 @@ def card(page, title):
 
 def drawn(plot):
     plot.scroll_into_view_if_needed()
+    # It may still be as it was drawn for another width.
+    expect(plot.locator(".main-svg").first).to_have_attribute(
+        "width", str(plot.evaluate("plot => plot.clientWidth"))
+    )
     expect(plot.locator(".trace, .hm").first).to_be_attached()
     return plot
 
@@ -99,25 +108,6 @@ def downloaded(page, card):
 
 def titles(page):
     return page.locator("#features .card h3").all_inner_texts()
-
-
-def test_every_chart_is_drawn_for_print_with_names_as_text(page, tmp_path):
-    page.pdf(path=tmp_path / "report.pdf", format="A4", prefer_css_page_size=False)
-    plots = page.locator(".plot")
-    assert plots.count() > 4 * 5
-    assert plots.evaluate_all("plots => plots.every(plot => plot.querySelector('.trace, .hm'))")
-    assert page.title() == page.inner_text("h1") == MARKUP
-    assert {MARKUP, FORMULA, LINK} <= set(page.locator(".plot text").all_text_contents())
-    assert page.locator("b, .plot a, .plot tspan[style*=bold]").count() == 0
-    if shutil.which("pdftohtml") is None:
-        pytest.skip("poppler's pdftohtml is not on the PATH")
-    command = ["pdftohtml", "-xml", "-stdout", "-i", "-zoom", "10", "-noroundcoord", tmp_path / "report.pdf"]
-    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
-    width = float(re.search(r'<page .* width="([\d.]+)"', printed)[1])
-    sizes = np.array(re.findall(r'<fontspec .*? size="([\d.]+)"', printed), float) * 595.3 / width
-    assert sizes[sizes > 0].min() >= 8
-    assert re.search(r"Page 2 of \d+", printed)
-    assert "The mean prediction when every row is given this value" in printed
 
 
 def test_hover_gives_the_value_and_names_as_text(page):
@@ -223,8 +213,8 @@ def follow_links_and_come_back(page, folder):
     assert state() == before
 
 
-def test_history_and_focus_in_chromium(page, tmp_path):
-    follow_links_and_come_back(page, tmp_path)
+def test_history_and_focus_in_chromium(page, folder):
+    follow_links_and_come_back(page, folder)
 
 
 def test_history_and_focus_in_firefox(report, tmp_path):
@@ -256,10 +246,10 @@ def test_hovers_give_ranges_and_grid_values(page):
 
 
 @pytest.fixture(scope="module")
-def page_with_rows(browser, tmp_path_factory):
+def page_with_rows(browser, folder):
     groups = (np.arange(len(X)) % 17).astype(str)
     report = pb.report(two_outputs, X, features="day", by=groups, include_rows=True, **QUICK)
-    with opened(browser, tmp_path_factory.mktemp("page") / "report.html", report.to_html()) as page:
+    with opened(browser, folder / "rows.html", report.to_html()) as page:
         yield page
 
 
@@ -291,14 +281,33 @@ def test_included_rows_are_drawn_and_downloaded(page_with_rows):
     assert sorted(days) == sorted(X["day"].astype(str).where(X["day"].notna(), "(missing)"))
 
 
-def test_fits_a_phone(browser, report, tmp_path):
-    with opened(browser, tmp_path / "report.html", report.to_html(), width=360) as page:
-        for section in ("features", "interactions"):
-            assert drawn(page.locator(f"#{section} .plot").first).bounding_box()["width"] > 280
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
-        names = drawn(page.locator("#pairs .plot").last).locator(".ytick").all_text_contents()
-        assert names
-        assert not any("…" in name for name in names)
+def test_fits_a_phone(page):
+    page.set_viewport_size(PHONE)
+    for section in ("features", "interactions"):
+        assert drawn(page.locator(f"#{section} .plot").first).bounding_box()["width"] > 280
+    assert page.evaluate("document.documentElement.scrollWidth") == 360
+    names = drawn(page.locator("#pairs .plot").last).locator(".ytick").all_text_contents()
+    assert names
+    assert not any("…" in name for name in names)
+
+
+def test_every_chart_is_drawn_for_print_with_names_as_text(page, tmp_path):
+    page.pdf(path=tmp_path / "report.pdf", format="A4", prefer_css_page_size=False)
+    plots = page.locator(".plot")
+    assert plots.count() > 4 * 5
+    assert plots.evaluate_all("plots => plots.every(plot => plot.querySelector('.trace, .hm'))")
+    assert page.title() == page.inner_text("h1") == MARKUP
+    assert {MARKUP, FORMULA, LINK} <= set(page.locator(".plot text").all_text_contents())
+    assert page.locator("b, .plot a, .plot tspan[style*=bold]").count() == 0
+    if shutil.which("pdftohtml") is None:
+        pytest.skip("poppler's pdftohtml is not on the PATH")
+    command = ["pdftohtml", "-xml", "-stdout", "-i", "-zoom", "10", "-noroundcoord", tmp_path / "report.pdf"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    width = float(re.search(r'<page .* width="([\d.]+)"', printed)[1])
+    sizes = np.array(re.findall(r'<fontspec .*? size="([\d.]+)"', printed), float) * 595.3 / width
+    assert sizes[sizes > 0].min() >= 8
+    assert re.search(r"Page 2 of \d+", printed)
+    assert "The mean prediction when every row is given this value" in printed
 
 
 def test_keeps_apart_from_a_notebook(browser, report, tmp_path):

@@ -18,6 +18,11 @@ NORTH = (X["site"] == "north").to_numpy()
 WEIGHTS = np.random.default_rng(1).integers(1, 4, len(X)).astype(float)
 
 
+@pytest.fixture(scope="module")
+def few_rows_for_h():
+    """Here H is that of all rows."""
+
+
 def margin(X):
     """Dose rises in the north and falls in the south."""
     slope = np.where(X["site"] == "north", 0.6, -0.1)
