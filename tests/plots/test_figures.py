@@ -129,6 +129,19 @@ def test_plotting_leaves_no_trace_and_gives_one_picture_in_any_thread(X):
     assert (dict(mpl.rcParams.copy()), plt.get_fignums()) == (style, figures)
 
 
+@pytest.mark.parametrize("setting", ["figure.autolayout", "figure.constrained_layout.use"])
+def test_a_figure_is_saved_as_it_is_laid_out_after_any_change(X, setting):
+    figure = pb.partial_dependence(model, X, "d", grid=5).plot()
+    png(figure)
+    figure.axes[0].set_ylabel("one\ntwo\nthree")
+    png(figure)
+    laid_out = figure.axes[0].get_position().bounds
+    assert figure.axes[0].yaxis.label.get_window_extent().x0 > 0
+    with mpl.rc_context({setting: True}):
+        png(figure)
+    assert figure.axes[0].get_position().bounds == pytest.approx(laid_out, abs=1e-3)
+
+
 def test_pyplot_holds_the_figure_where_it_can_show_it(X, monkeypatch):
     backend = ModuleType("screen")
     backend.FigureCanvas = FigureCanvasAgg

@@ -160,7 +160,7 @@ def _side(coords: Coordinates, axis: Axis, binned: bool) -> _Side:
         return _Side(coords.ruler, np.arange(len(points) + 1) - 0.5, points, points)
     points = bins = coords.on_scale(axis.column)
     apart = np.setdiff1d(np.arange(0 if binned else len(axis)), points)
-    # Cells are laid out by their positions on the page, which differ from their values on a log scale.
+    # Cells are laid out by their positions in the figure, which differ from their values on a log scale.
     places = coords.ruler.forward(places)
     start, stop = (end if np.isinf(end) else float(coords.ruler.forward(end)) for end in coords.ruler.span)
     x = places[points]

@@ -5,7 +5,7 @@ import threading
 from io import BytesIO
 from typing import Any
 
-import matplotlib
+from matplotlib import get_backend, rcParams
 from matplotlib.backends import BackendFilter, backend_registry
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
@@ -13,7 +13,20 @@ from matplotlib.figure import Figure
 
 class SheetFigure(Figure):
     def tight_layout(self, **_: Any) -> None:
-        """The layout is tight already."""
+        """Do nothing: scripts call this out of habit, and it would draw the panels over the legend."""
+
+    def savefig(self, *args: Any, **kwargs: Any) -> None:
+        """Lay out here and save without the engine, with which matplotlib would draw everything twice."""
+        engine = self.get_layout_engine()
+        # Under these settings, taking the engine away would bring in another.
+        if engine is None or rcParams["figure.autolayout"] or rcParams["figure.constrained_layout.use"]:
+            return super().savefig(*args, **kwargs)
+        engine.execute(self)
+        self.set_layout_engine(None)
+        try:
+            return super().savefig(*args, **kwargs)
+        finally:
+            self.set_layout_engine(engine)
 
     def _repr_png_(self) -> bytes:
         buffer = BytesIO()
@@ -45,6 +58,4 @@ def _may_be_shown() -> bool:
     expected = "matplotlib.pyplot" in sys.modules or "ipykernel" in sys.modules
     if not expected or threading.current_thread() is not threading.main_thread():
         return False
-    return matplotlib.get_backend().lower() not in backend_registry.list_builtin(
-        BackendFilter.NON_INTERACTIVE
-    )
+    return get_backend().lower() not in backend_registry.list_builtin(BackendFilter.NON_INTERACTIVE)

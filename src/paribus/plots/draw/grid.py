@@ -28,19 +28,20 @@ def draw_panels(axes: Sequence[Axes], panels: Sequence[Panel], theme: Theme) -> 
     return drawn
 
 
-def finish_panels(panels: Sequence[PanelAxes], theme: Theme) -> list[Axes]:
-    """Fit the text again to the Axes as laid out, and add the notes. Returns the insets that hold those."""
-    insets = []
+def finish_panels(panels: Sequence[PanelAxes], theme: Theme) -> dict[Axes, Axes]:
+    """Fit the text again to the Axes as laid out, and add the notes. Returns each one's inset of notes."""
+    insets = {}
     for _, members in groupby(panels, lambda drawn: _row_of(drawn.ax)):
         row = list(members)
         notes = [fitting_notes(drawn, theme) for drawn in row]
         tallest = max(height(text, theme.note) for text in notes)
         tallest += 0.3 * theme.em if tallest else 0.0
         for drawn, text in zip(row, notes, strict=True):
-            insets.append(add_notes(drawn.ax, text, theme))
+            if inset := add_notes(drawn.ax, text, theme):
+                insets[drawn.ax] = inset
             label_panel(drawn, theme, tallest)
             remove_crowded_text(drawn, theme, tallest)
-    return [inset for inset in insets if inset is not None]
+    return insets
 
 
 def without_repeated_title(panel: Panel) -> Panel:

@@ -39,7 +39,7 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], options: DrawOptions) -> Fi
     """The rest of the figure is the user's, so the footer joins the first panel's notes."""
     figure = axes[0].get_figure(root=True)
     assert figure is not None
-    theme, legend = choose_theme(sheet, options, axes[0]), options.legend
+    theme = choose_theme(sheet, options, axes[0])
     panels = [
         _widened(without_repeated_title(panel), ax) for ax, panel in zip(axes, sheet.panels, strict=True)
     ]
@@ -51,26 +51,18 @@ def draw_on_axes(sheet: Sheet, axes: Sequence[Axes], options: DrawOptions) -> Fi
         axes[0].figure.suptitle(title, fontproperties=theme.heading, usetex=False)
     drawn = draw_panels(axes, panels, theme)
     engine = _layout_for(figure)
-
-    lay_out = (lambda _: None) if engine is None else engine.execute
-    lay_out(figure)
-    entries = legend_entries(sheet, theme, density=False)
-    # One plain curve needs no key.
-    lone = len(entries) == 1 and not sheet.interval and all(panel.colours is None for panel in panels)
-    wanted = not lone and not _shown_already(figure, entries) if legend is None else legend
-    if isinstance(legend, str) and entries:
-        make_legend(axes[0], entries, theme, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
-    elif entries and wanted and legend_inside(drawn, entries, theme) is None:
-        _legend_below(drawn, entries, theme, engine)
-        lay_out(figure)
-    insets = finish_panels(drawn, theme)
-    if engine is not None and engine is not figure.get_layout_engine():  # its own runs again when it is drawn
+    if engine is not None:
+        engine.execute(figure)
+    _add_legend(sheet, drawn, theme, options.legend, engine)
+    notes = finish_panels(drawn, theme)
+    if engine is None:
+        for ax, inset in notes.items():
+            if _collides(inset.xaxis.label, figure, ax):
+                inset.remove()
+    elif engine is not figure.get_layout_engine():  # the figure's own runs again when it is drawn
         for _ in range(2):  # ticks change with the first
-            lay_out(figure)
+            engine.execute(figure)
         _OUR_MARGINS[figure] = _margins(figure)
-    for inset in insets if engine is None else ():
-        if _collides(inset.xaxis.label, figure, next(ax for ax in axes if inset in ax.child_axes)):
-            inset.remove()
     return figure
 
 
@@ -105,55 +97,72 @@ def _widened(panel: Panel, ax: Axes) -> Panel:
         raise ValueError(
             "ax already holds a plot, whose rows these levels would relabel; use paribus.compare."
         )
-    rulers = []
-    for number, (ruler, shared) in enumerate(
-        [(panel.x, ax.get_shared_x_axes()), (panel.y, ax.get_shared_y_axes())]
-    ):
-        held = [
-            other.dataLim.get_points()[:, number] for other in shared.get_siblings(ax) if other.has_data()
-        ]
-        held = [ends[ends > 0] if ruler.log else ends for ends in held]
-        rulers.append(
-            ruler if ruler.kind == "level" else replace(ruler, limits=extent([np.array(ruler.limits), *held]))
-        )
+    rulers = [panel.x, panel.y]
+    for number, shared in enumerate([ax.get_shared_x_axes(), ax.get_shared_y_axes()]):
+        ruler, others = rulers[number], filter(Axes.has_data, shared.get_siblings(ax))
+        held = np.ravel([other.dataLim.get_points()[:, number] for other in others])
+        if ruler.kind != "level":
+            rulers[number] = replace(
+                ruler, limits=extent([ruler.limits, held[held > 0] if ruler.log else held])
+            )
     return replace(panel, x=rulers[0], y=rulers[1])
 
 
-def _shown_already(figure: Figure, entries: Entries) -> bool:
-    """Whether an earlier plot on this figure has a legend that says it all."""
-    shown = {line for legend in figure.findobj(Legend) for line in (legend.get_gid() or "").split("\n")}
-    return set(signature(entries).split("\n")) <= shown
+def _add_legend(
+    sheet: Sheet,
+    drawn: Sequence[PanelAxes],
+    theme: Theme,
+    legend: bool | str | None,
+    engine: LayoutEngine | None,
+) -> None:
+    """Where the user says; or else in a free corner, below the panels, or nowhere."""
+    entries, figure = legend_entries(sheet, theme, density=False), drawn[0].ax.get_figure(root=True)
+    assert figure is not None
+    if legend is None:  # one plain curve needs no key, nor does what an earlier plot's legend explains
+        plain = len(entries) == 1 and not sheet.interval and not any(panel.colours for panel in sheet.panels)
+        shown = {line for other in figure.findobj(Legend) for line in (other.get_gid() or "").split("\n")}
+        legend = not plain and not set(signature(entries).split("\n")) <= shown
+    if not legend or not entries:
+        return
+    if isinstance(legend, str):
+        make_legend(drawn[0].ax, entries, theme, 0.8 * drawn[0].size[0], ncols=1, loc=legend)
+    elif legend_inside(drawn, entries, theme) is None:
+        _legend_below(drawn, entries, theme, engine)
+        if engine is not None:
+            engine.execute(figure)
 
 
 def _legend_below(
     drawn: Sequence[PanelAxes], entries: Entries, theme: Theme, engine: LayoutEngine | None
 ) -> None:
     """Under a lone panel at the bottom, or under the figure; and else nowhere."""
-    ax, page = drawn[-1].ax, drawn[-1].ax.figure
-    under_figure = engine is not None and not page.legends and not page.get_supxlabel()
+    ax, figure = drawn[-1].ax, drawn[-1].ax.figure
+    under_figure = engine is not None and not figure.legends and not figure.get_supxlabel()
     spec = ax.get_subplotspec()
     if not under_figure or (len(drawn) == 1 and spec is not None and spec.is_last_row()):
         depth = ax.bbox.y0 - (ax.xaxis.get_tightbbox() or ax.bbox).y0
-        below = ax.transAxes + ScaledTranslation(0, -depth / page.dpi, page.dpi_scale_trans)
+        below = ax.transAxes + ScaledTranslation(0, -depth / figure.dpi, figure.dpi_scale_trans)
         anchor = {"bbox_to_anchor": (0.5, 0), "bbox_transform": below, "borderaxespad": 0.4}
         legend = make_legend(ax, entries, theme, drawn[-1].size[0], loc="upper center", **anchor)
         small = legend.get_window_extent().height <= _LEGEND_SHARE * ax.bbox.height
-        if small and (engine is not None or not _collides(legend, page, ax)):
+        if small and (engine is not None or not _collides(legend, figure, ax)):
             return
         legend.remove()
     if not under_figure:
         return
     constrained = isinstance(engine, ConstrainedLayoutEngine)
-    length = page.bbox.width * 72 / page.dpi - 2 * theme.em
-    legend = make_legend(page, entries, theme, length, loc=f"{'outside ' if constrained else ''}lower center")
-    needed = legend.get_window_extent().height * 72 / page.dpi
-    share = needed / (page.bbox.height * 72 / page.dpi)
+    length = figure.bbox.width * 72 / figure.dpi - 2 * theme.em
+    legend = make_legend(
+        figure, entries, theme, length, loc=f"{'outside ' if constrained else ''}lower center"
+    )
+    needed = legend.get_window_extent().height * 72 / figure.dpi
+    share = needed / (figure.bbox.height * 72 / figure.dpi)
     if share > _LEGEND_SHARE or min(one.size[1] for one in drawn) * (1 - 1.5 * share) < _LOWEST * theme.em:
         legend.remove()
     elif not constrained:
         # A tight layout ignores a figure's legend, but does make room for blank text under the lowest labels.
-        bottom = min(other.bbox.y0 for other in page.axes)
-        for other in (other for other in page.axes if np.isclose(other.bbox.y0, bottom)):
+        bottom = min(other.bbox.y0 for other in figure.axes)
+        for other in (other for other in figure.axes if np.isclose(other.bbox.y0, bottom)):
             offset = (0, -needed - 0.5 * theme.em)
             other.annotate(" ", (0.5, 0), offset, other.xaxis.label, "offset points", va="bottom", fontsize=1)
 
@@ -162,6 +171,5 @@ def _collides(artist: Artist, figure: Any, own: Axes) -> bool:
     """Whether it leaves the figure or reaches another Axes, where no layout can make room."""
     box = artist.get_window_extent()
     others = [ax.get_tightbbox() for ax in figure.axes if ax is not own and not ax.bbox.overlaps(own.bbox)]
-    return figure.bbox.count_contains(box.corners()) < 4 or bool(
-        box.count_overlaps(list(filter(None, others)))
-    )
+    inside = figure.bbox.count_contains(box.corners()) == 4
+    return not inside or bool(box.count_overlaps(list(filter(None, others))))
