@@ -9,6 +9,7 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
+from paribus.data.distributions import Distribution
 from paribus.diagnostics.words import spell, spell_share
 from paribus.plots.build.cropping import knee_of, without_outliers, without_thin_tails
 from paribus.plots.build.formatting import amount, level_name, place_name, series_of
@@ -265,8 +266,8 @@ def _origin(columns: Sequence[Column]) -> Any:
 def colour_scale_of(label: str, column: Column, as_levels: bool) -> tuple[ColourScale, np.ndarray]:
     """A colour scale for a feature, and each row's place on it: NaN for missing and for rare levels."""
     if as_levels or column.kind == "level":
-        points, weights = sum_by_value(column.take(~column.missing), None)
-        coords = level_coordinates(label, [points], [weights], None, len(DISTINCT))
+        found = Distribution.of(column, None)
+        coords = level_coordinates(label, [found.values], [found.weights], None, len(DISTINCT))
         rest = " (others grey)" if coords.notes else " (missing grey)" if column.missing.any() else ""
         ruler = replace(coords.ruler, label=label + rest)
         return ColourScale(ruler, DISTINCT[: max(len(ruler.names), 1)]), coords.place(column)
@@ -280,10 +281,10 @@ def colour_scale_of(label: str, column: Column, as_levels: bool) -> tuple[Colour
     return ColourScale(ruler, MARKS), np.clip(shades, *limits)
 
 
-def sum_by_value(column: Column, weights: np.ndarray | None) -> tuple[Column, np.ndarray]:
-    """A column's distinct values, missing among them, and the sum of `weights` over each."""
+def sum_by_value(column: Column, numbers: np.ndarray | None) -> tuple[Column, np.ndarray]:
+    """A column's distinct values, missing among them, and the sum of any numbers over each; else counts."""
     distinct, which = np.unique(column.data, return_inverse=True)
-    return column.holding(distinct), np.bincount(which, weights, len(distinct)).astype(float)
+    return column.holding(distinct), np.bincount(which, numbers, len(distinct)).astype(float)
 
 
 def _keys(column: Column) -> list[Hashable]:

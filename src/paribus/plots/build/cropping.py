@@ -6,6 +6,9 @@ The points of a `binned` grid are the edges of quantile bins.
 
 import numpy as np
 
+from paribus.data.columns import Column
+from paribus.data.distributions import Distribution
+
 _THIN = 0.005  # of the weight: an end with less than this is thin
 _LONG = 0.3  # of the range: a shorter thin end squeezes nothing
 _FEWEST_POINTS = 8
@@ -19,9 +22,9 @@ def _sorted(points: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.nda
 
 def _quantiles(points: np.ndarray, weights: np.ndarray, shares: list[float]) -> np.ndarray:
     """A value that holds most of the weight, usually zero, is left out: it would hide all the others."""
-    others = np.where((weights > weights.sum() / 2) & (weights < weights.sum()), 0, weights)
-    below = np.cumsum(others)
-    return np.asarray(points[np.searchsorted(below, np.multiply(shares, below[-1]))])
+    found, commonest = Distribution(Column(None, points), weights, missing=0.0), int(weights.argmax())
+    dominant = weights.sum() / 2 < weights[commonest] < weights.sum()
+    return np.asarray(points[found.ranks_without(commonest, shares) if dominant else found.ranks(shares)])
 
 
 def without_outliers(points: np.ndarray, weights: np.ndarray, binned: bool) -> np.ndarray:
