@@ -19,7 +19,7 @@ import paribus as pb
 from paribus.engines import prepared
 from paribus.engines.terms import engine as terms
 from paribus.engines.trees import engine as tree_engine
-from paribus.methods import local_effects
+from paribus.methods.ale import local_effects
 from paribus.models import view
 from paribus.models.structure import Trees
 from tests import oracle

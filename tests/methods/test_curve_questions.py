@@ -13,7 +13,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 import paribus as pb
-from paribus.methods import percentiles, row_curves
+from paribus.methods import row_curves
+from paribus.methods.dependence import percentiles
 from tests import oracle
 
 RANDOM = np.random.default_rng(0)

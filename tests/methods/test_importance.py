@@ -43,7 +43,7 @@ def by_loops(model, y, scorer, columns):
     ],
 )
 def test_scores_equal_those_of_scikit_learns_scorers(model, y, scorers, engine, monkeypatch):
-    monkeypatch.setattr("paribus.methods.falls._BATCHES", 3)
+    monkeypatch.setattr("paribus.methods.importance.falls._BATCHES", 3)
     model.fit(X, y)
     options = {"scoring": scorers, "n_repeats": 2, "sample_weight": WEIGHTS, "engine": engine}
     found = pb.permutation_importance(model, X, y, groups={"bc": ["b", "c"]}, **options)
@@ -69,7 +69,7 @@ def test_defaults_and_a_function_that_looks_at_the_model():
 
 @pytest.mark.parametrize("scoring", ["r2", "neg_log_loss", "accuracy"])
 def test_scores_taken_in_pieces_equal_scikit_learns_on_shuffled_rows(scoring, monkeypatch):
-    monkeypatch.setattr("paribus.methods.falls._PIECE_ROWS", 70)
+    monkeypatch.setattr("paribus.methods.importance.falls._PIECE_ROWS", 70)
     random = np.random.default_rng(1)
     rows, weights = random.normal(size=(300, 3)), random.random(300)
     y = rows[:, 0] + rows[:, 1] * rows[:, 2]

@@ -43,7 +43,7 @@ def test_any_scorer_gets_about_the_error_that_is_known_by_row(monkeypatch):
     }
     assert errors["mean"] == pytest.approx(errors["rows"], rel=0.5)
     assert errors["total"] == pytest.approx(2000 * errors["mean"], rel=0.05)
-    monkeypatch.setattr("paribus.methods.falls._PIECE_ROWS", 300)
+    monkeypatch.setattr("paribus.methods.importance.falls._PIECE_ROWS", 300)
     in_pieces = pb.permutation_importance(MODEL, X, Y, scoring="neg_mean_squared_error")
     assert in_pieces.standard_error[0] == pytest.approx(errors["rows"])
 

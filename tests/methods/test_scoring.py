@@ -27,7 +27,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 import paribus as pb
-from paribus.methods.concordance import concordant_pairs
+from paribus.methods.importance.concordance import concordant_pairs
 from paribus.sklearn import permutation_importance as drop_in
 
 RANDOM = np.random.default_rng(0)
@@ -49,7 +49,7 @@ PRECISION_IN_FLOAT64 = metrics.make_scorer(
 @pytest.fixture(autouse=True)
 def few_batches(monkeypatch):
     """These tests are of the scores. Their errors, which take most of the time, have tests of their own."""
-    monkeypatch.setattr("paribus.methods.falls._BATCHES", 2)
+    monkeypatch.setattr("paribus.methods.importance.falls._BATCHES", 2)
 
 
 def assert_falls(model, y, score, name=None, **options):

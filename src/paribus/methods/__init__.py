@@ -1,1 +1,5 @@
-"""One file a method, each written against the engine interface."""
+"""The methods, each written once against the engines' interface.
+
+A method is a module, or a package whose `__init__` holds the public function. The other modules here are
+what several methods share.
+"""

@@ -9,7 +9,7 @@ from paribus.diagnostics.misses import FALSE_ALARM, Verdict, search
 from paribus.diagnostics.residuals import Outcomes
 from paribus.diagnostics.segments import Stratified, scans_of
 from paribus.diagnostics.strata import Strata
-from paribus.methods.outcomes import outcome_family, outcomes, quantile_levels
+from paribus.methods.observed.outcomes import outcome_family, outcomes, quantile_levels
 from paribus.methods.stratified import StratifiedRows
 from paribus.results.base import Provenance
 from paribus.runtime.progress import progress

@@ -16,8 +16,8 @@ from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale, resolution, rounding
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
+from paribus.methods.dependence.means import predicted_sums
 from paribus.methods.kept_rows import may_drop, rows_at
-from paribus.methods.means import predicted_sums
 from paribus.methods.options import (
     Columns,
     ColumnSets,

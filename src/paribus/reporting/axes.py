@@ -11,8 +11,8 @@ from paribus.data.columns import Column
 from paribus.data.distributions import survey
 from paribus.diagnostics.rounding import round_steps
 from paribus.diagnostics.strata import FEWEST_ROWS, LevelStrata, Ranges, Strata
+from paribus.methods.ale.level_order import LevelOrder
 from paribus.methods.axes import build_axes, grid_choices
-from paribus.methods.level_order import LevelOrder
 from paribus.methods.stratified import StratifiedRows
 from paribus.reporting.subject import Subject
 from paribus.runtime import limits

@@ -12,9 +12,9 @@ from paribus.data.distributions import Distribution
 from paribus.data.rows import Block
 from paribus.diagnostics.misses import Verdict
 from paribus.diagnostics.strata import Ranges, Strata
-from paribus.methods.binning import Binned
 from paribus.methods.misses import Misses
 from paribus.methods.observed import observed_of
+from paribus.methods.observed.binning import Binned
 from paribus.methods.stratified import GROUP, PREDICTION, StratifiedRows
 from paribus.results.observed import ObservedBins
 

@@ -166,6 +166,11 @@ def critical_value(degrees_of_freedom: float | np.ndarray) -> float | np.ndarray
     return np.asarray(stdtrit(degrees_of_freedom, 0.975))
 
 
+def jackknife_error(left_out: np.ndarray, share: float) -> np.ndarray:
+    """From the estimates without each fold in turn, (folds, ...), of a sample that is this share of all."""
+    return np.asarray(left_out.std(axis=0) * np.sqrt((len(left_out) - 1) * (1 - share)))
+
+
 def _variance_of_halves(estimate: np.ndarray, replicates: np.ndarray) -> np.ndarray:
     """Of a fit to all rows, from the fits to complementary halves; NaN where no pair has two values.
 

@@ -16,7 +16,7 @@ from paribus.data.features import listed, unknown_name
 from paribus.data.grids import check_percentiles
 from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
 from paribus.methods.arguments import check_options
-from paribus.methods.means import estimate_means, mean_of_curves
+from paribus.methods.dependence.means import estimate_means, mean_of_curves
 from paribus.methods.options import ModelLike, Options, TableLike
 from paribus.methods.study import begin
 from paribus.models import view

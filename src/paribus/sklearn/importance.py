@@ -16,10 +16,17 @@ from sklearn.utils.random import sample_without_replacement
 from paribus.data.roles import check_alignment
 from paribus.data.rows import Block
 from paribus.data.tables import is_sparse
-from paribus.methods.falls import measure_falls
+from paribus.methods.importance.falls import measure_falls
+from paribus.methods.importance.scoring import (
+    Scorer,
+    ScorerLike,
+    Scoring,
+    named_scorers,
+    score_of,
+    start_scorers,
+)
+from paribus.methods.importance.shuffles import MarginalShuffles
 from paribus.methods.options import ModelLike, Options, RowValues, TableLike, documented
-from paribus.methods.scoring import Scorer, ScorerLike, Scoring, named_scorers, score_of, start_scorers
-from paribus.methods.shuffles import MarginalShuffles
 from paribus.methods.study import begin
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count

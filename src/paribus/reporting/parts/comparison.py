@@ -5,8 +5,8 @@ from collections.abc import Hashable, Sequence
 import numpy as np
 
 from paribus.methods.disagreement import find_disagreements
-from paribus.methods.outcomes import quantile_levels
-from paribus.methods.scoring import evaluate
+from paribus.methods.importance.scoring import evaluate
+from paribus.methods.observed.outcomes import quantile_levels
 from paribus.methods.targets import as_outputs
 from paribus.plots.build.choices import variation
 from paribus.reporting.review import MOST_SEARCHED, Comparison, Review, Reviews

@@ -10,7 +10,7 @@ from paribus.diagnostics.association import dependent_groups
 from paribus.diagnostics.words import abridged
 from paribus.engines.base import Additive
 from paribus.methods.importance import importance_of
-from paribus.methods.scoring import NoDefaultScore, default_scoring
+from paribus.methods.importance.scoring import NoDefaultScore, default_scoring
 from paribus.methods.shap import shap_of
 from paribus.methods.targets import check_outputs
 from paribus.reporting.budget import Work

@@ -111,8 +111,3 @@ class StratifiedSample:
         of_sample = (expansion * (expansion - 1) * drawn * variances).sum(axis=1)
         of_pool = (1 - self._pool_share) * (expansion * squares).sum(axis=1) * count / max(count - 1, 1)
         return mean[:, 0], np.sqrt(np.maximum(of_sample + of_pool, 0)) / total[:, 0]
-
-
-def jackknife_error(left_out: np.ndarray, share: float) -> np.ndarray:
-    """From the estimates without each fold in turn, (folds, ...), of a sample that is this share of all."""
-    return np.asarray(left_out.std(axis=0) * np.sqrt((len(left_out) - 1) * (1 - share)))

@@ -10,7 +10,9 @@ from paribus.data.axes import Feature
 from paribus.data.rows import SAMPLE_ROWS
 from paribus.diagnostics.association import dependent_groups
 from paribus.engines import EngineName
-from paribus.methods.falls import Falls, measure_falls
+from paribus.methods.importance.falls import Falls, measure_falls
+from paribus.methods.importance.scoring import Scoring, default_scoring, start_scorers
+from paribus.methods.importance.shuffles import ConditionalShuffles, MarginalShuffles, Shuffles
 from paribus.methods.options import (
     ColumnSets,
     Features,
@@ -22,8 +24,6 @@ from paribus.methods.options import (
     documented,
 )
 from paribus.methods.replicates import count_replicates, replicated, uncertainty_of
-from paribus.methods.scoring import Scoring, default_scoring, start_scorers
-from paribus.methods.shuffles import ConditionalShuffles, MarginalShuffles, Shuffles
 from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.importances import Importances

@@ -9,8 +9,8 @@ import numpy as np
 
 from paribus.data.rows import Block, add_all, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, size_of
+from paribus.methods.dependence.sampling import StratifiedSample, has_heavy_tail, influence_of
 from paribus.methods.grouping import group_sizes, per_weight, with_total
-from paribus.methods.sampling import StratifiedSample, has_heavy_tail, influence_of
 from paribus.methods.study import Study
 from paribus.runtime.progress import progress, stages
 

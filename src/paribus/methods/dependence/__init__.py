@@ -14,8 +14,9 @@ from paribus.data.rows import Block, sample_positions
 from paribus.engines import EngineName
 from paribus.engines.base import Engine, Operation, Scale, Sweep, size_of
 from paribus.methods.axes import curve_axes
+from paribus.methods.dependence.means import Means, check_tolerance, estimate_means, mean_of_models
+from paribus.methods.dependence.percentiles import CurveSummary, in_one_pass, in_second_pass, suits_one_pass
 from paribus.methods.kept_rows import each_once, keep_rows, rows_at
-from paribus.methods.means import Means, check_tolerance, estimate_means, mean_of_models
 from paribus.methods.options import (
     Columns,
     ColumnSets,
@@ -29,7 +30,6 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
-from paribus.methods.percentiles import CurveSummary, in_one_pass, in_second_pass, suits_one_pass
 from paribus.methods.replicates import (
     bounds_of,
     class_shifts_of,

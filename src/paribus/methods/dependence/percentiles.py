@@ -13,8 +13,8 @@ from paribus.data.axes import Axis, Setting
 from paribus.data.rows import Block, sample_positions
 from paribus.engines.base import WORKING_CELLS, Engine, rounding
 from paribus.methods import row_curves
+from paribus.methods.dependence.means import Means, mean_of_curves
 from paribus.methods.grouping import group_sizes, per_weight, with_total
-from paribus.methods.means import Means, mean_of_curves
 from paribus.methods.study import Study
 from paribus.results.effects import RowPercentiles
 from paribus.results.relative import default_point
@@ -203,7 +203,7 @@ class _Counter:
         self._against = np.zeros((2, bins.n_groups, n_outputs))
 
     def add(self, rows: Block, curves: np.ndarray) -> None:
-        from paribus.methods.histogram_kernel import add_to_histograms  # loads numba
+        from paribus.methods.dependence.histogram_kernel import add_to_histograms  # loads numba
 
         bins, weights, groups = self._bins, rows.weights_or_ones(), rows.group_numbers()
         units, first_bins = (weights / self._unit).astype(np.int64), (groups * bins.n_bins).astype(np.int32)

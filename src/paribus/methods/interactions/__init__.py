@@ -11,6 +11,7 @@ import numpy as np
 from paribus.data.axes import Feature
 from paribus.engines import EngineName
 from paribus.engines.base import Engine, Players, Scale
+from paribus.methods.interactions.variances import FOLDS, FromParts, FromRows, Subset, Variances
 from paribus.methods.options import (
     Columns,
     ColumnSets,
@@ -23,12 +24,10 @@ from paribus.methods.options import (
     documented,
 )
 from paribus.methods.replicates import count_replicates, replicated, uncertainty_of
-from paribus.methods.sampling import jackknife_error
 from paribus.methods.study import Study, begin
-from paribus.methods.variances import FOLDS, FromParts, FromRows, Subset, Variances
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.interactions import Interactions
-from paribus.results.uncertainty import Uncertainty
+from paribus.results.uncertainty import Uncertainty, jackknife_error
 from paribus.runtime.checks import check_count
 from paribus.runtime.progress import stages
 

@@ -17,8 +17,9 @@ from paribus.diagnostics.noise import fit_dispersion, mean_interval
 from paribus.diagnostics.totals import Family, Totals
 from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Engine, Sweep
-from paribus.methods.binning import Binned, bin_requests
 from paribus.methods.grouping import group_sizes, per_weight, with_total
+from paribus.methods.observed.binning import Binned, bin_requests
+from paribus.methods.observed.outcomes import outcome_family, outcomes, quantile_levels
 from paribus.methods.options import (
     Columns,
     ColumnSets,
@@ -30,7 +31,6 @@ from paribus.methods.options import (
     TableLike,
     documented,
 )
-from paribus.methods.outcomes import outcome_family, outcomes, quantile_levels
 from paribus.methods.steps import Extremes
 from paribus.methods.study import Study, begin
 from paribus.methods.targets import check_comparable, check_outputs

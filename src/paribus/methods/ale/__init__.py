@@ -15,6 +15,8 @@ from paribus.data.columns import Column
 from paribus.data.distributions import Distribution, survey
 from paribus.engines import EngineName
 from paribus.engines.base import Scale
+from paribus.methods.ale.level_order import LevelOrder
+from paribus.methods.ale.local_effects import LocalEffects, accumulate, summarise
 from paribus.methods.axes import (
     Requests,
     check_cells,
@@ -25,8 +27,6 @@ from paribus.methods.axes import (
     requests_for,
 )
 from paribus.methods.dependence import notes_on
-from paribus.methods.level_order import LevelOrder
-from paribus.methods.local_effects import LocalEffects, accumulate, summarise
 from paribus.methods.options import (
     Columns,
     ColumnSets,
@@ -40,11 +40,10 @@ from paribus.methods.options import (
     documented,
 )
 from paribus.methods.replicates import count_replicates, is_mean_of_replicates, replicated, uncertainty_of
-from paribus.methods.sampling import jackknife_error
 from paribus.methods.study import Study, begin
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.effects import Effect, Effects
-from paribus.results.uncertainty import Uncertainty
+from paribus.results.uncertainty import Uncertainty, jackknife_error
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
 from paribus.runtime.progress import stages

@@ -13,8 +13,9 @@ from sklearn.pipeline import Pipeline
 from paribus.data.features import unknown_name
 from paribus.data.rows import Block
 from paribus.engines.base import Engine, Swap, Sweep, columns_of
-from paribus.methods import metrics, targets
-from paribus.methods.metrics import Metric
+from paribus.methods import targets
+from paribus.methods.importance import metrics
+from paribus.methods.importance.metrics import Metric
 from paribus.methods.study import Study
 from paribus.models.decisions import top_class, top_score
 from paribus.models.model import Model

@@ -14,9 +14,9 @@ from paribus.data.columns import Column
 from paribus.data.roles import Roles, check_alignment
 from paribus.data.rows import Block
 from paribus.data.tables import Table, as_table
-from paribus.methods.fitting import Fitter, Training, clone_fitter, declared_like, own_fitter
 from paribus.methods.halves import name_of_half, split_in_halves
 from paribus.methods.options import ModelLike, Options, RowValues, Seed, TableLike, documented
+from paribus.methods.refits.fitting import Fitter, Training, clone_fitter, declared_like, own_fitter
 from paribus.methods.study import begin
 from paribus.models import view
 from paribus.models.compose import columns_for

@@ -12,6 +12,7 @@ from paribus.data.rows import Block
 from paribus.diagnostics.words import only_value
 from paribus.engines import EngineName
 from paribus.engines.base import Engine, Scale, resolution, rounding
+from paribus.methods.monotonicity.whole_range import whole_range_axes
 from paribus.methods.options import (
     ColumnKey,
     Columns,
@@ -25,7 +26,6 @@ from paribus.methods.options import (
 )
 from paribus.methods.row_curves import points_first, summarise_curves
 from paribus.methods.study import Study, begin
-from paribus.methods.whole_range import whole_range_axes
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.monotonicity import Monotonicity, MonotonicityCheck, Violation
 from paribus.runtime.checks import check_choice

@@ -183,7 +183,7 @@ def _below(ranks: np.ndarray, weights: np.ndarray) -> np.ndarray:
 
 def _concordance(model: Model, block: Block, n_outputs: int) -> Metric:
     """Harrell's C."""
-    from paribus.methods.concordance import concordant_pairs  # loads numba
+    from paribus.methods.importance.concordance import concordant_pairs  # loads numba
 
     survival = as_survival(model, block)
     if survival is None or n_outputs != 1:
