@@ -138,6 +138,20 @@ def columns_of(swap: Swap) -> dict[int, Column]:
     return {j: column for setting, chosen in swap for j, column in setting.columns(chosen).items()}
 
 
+def positions_of(swap: Swap) -> list[int]:
+    return [position for setting, _ in swap for position in setting.positions]
+
+
+def points_of(sweep: Sweep) -> Swap:
+    """The sweep's combinations of points, in order."""
+    return tuple(zip(sweep, np.unravel_index(np.arange(size_of(sweep)), shape_of(sweep)), strict=True))
+
+
+def in_grid_shapes(found: Sequence[np.ndarray], sweeps: Sequence[Sweep]) -> list[np.ndarray]:
+    """From a last axis of each sweep's points to an axis for each of its settings."""
+    return [values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(found, sweeps, strict=True)]
+
+
 def edited_block(block: Block, rows: np.ndarray, columns: dict[int, Column]) -> Block:
     """These rows with some columns replaced, to be predicted one by one: it has offsets, and no weights."""
     absent_is_missing = getattr(block.table, "absent_is_missing", False)

@@ -16,7 +16,7 @@ from paribus.models.terms import Terms
 # For each kind that predicts, its engine's module and class. They load on first use, as they need numba.
 ENGINE_OF = {
     Trees: ("trees.engine", "TreeEngine"),
-    Terms: ("terms", "TermsEngine"),
+    Terms: ("terms.engine", "TermsEngine"),
     Kernel: ("kernel", "KernelEngine"),
 }
 

@@ -18,15 +18,16 @@ from paribus.engines.base import (
     Scale,
     Swap,
     Sweep,
+    in_grid_shapes,
     join_curves,
     join_rows,
+    points_of,
+    positions_of,
     size_of,
     swap_chunks,
 )
 from paribus.engines.compiled import gaussian
 from paribus.engines.linking import link_in_place
-from paribus.engines.terms.design import positions_of
-from paribus.engines.terms.sweeps import in_grid_shapes, points_of
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.structure import Kernel

@@ -1,19 +1,23 @@
-"""Running a step on edited rows, to observe which of its outputs change."""
+"""Running a step on edited rows, and predicting from the outputs that are observed to change."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
-from functools import cached_property
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, reduce
+from typing import Any, Literal
 
 import numpy as np
 
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
+from paribus.data.rows import Block
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.differences import changed_columns
+from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, at_points, shape_of, size_of
 from paribus.models.compose import ColumnCheck, check_rows
 from paribus.models.structure import Branch, Step
+from paribus.runtime.progress import progress
 
+Reduction = Literal["sums", "curves"]
 # Beyond this many changed columns, predicting anew is quicker than swapping them in.
 _MOST_SWAPPED = 32
 
@@ -92,6 +96,61 @@ class Observer:
         if changed is None or len(changed) > _MOST_SWAPPED or len(after.names) != len(branch.outputs):
             return None
         return {branch.outputs[k]: column for k, column in _copies(after, changed).items()}
+
+
+def predict_outcomes(
+    inner: Engine, prepared: Block, outcomes: Iterable[tuple[int, Setting | Table]]
+) -> Iterator[tuple[int, np.ndarray]]:
+    """Each numbered outcome's (outputs, rows). Swaps are batched, to share work on unchanged rows."""
+    waiting: dict[int, Swap] = {}
+    held, in_order = 0, np.arange(len(prepared))
+    for number, outcome in outcomes:
+        if isinstance(outcome, Table):
+            yield number, inner.predict(replace(prepared, table=outcome))
+            continue
+        waiting[number] = ((outcome, in_order if outcome.size > 1 else np.zeros_like(in_order)),)
+        held += (len(outcome.positions) + 1) * len(prepared)
+        if held > WORKING_CELLS:
+            yield from zip(waiting, inner.swapped(prepared, list(waiting.values())), strict=True)
+            waiting, held = {}, 0
+    if waiting:
+        yield from zip(waiting, inner.swapped(prepared, list(waiting.values())), strict=True)
+
+
+def observed_sweep(
+    inner: Engine, reduction: Reduction, prepared: Block, observer: Observer, sweep: Sweep
+) -> np.ndarray:
+    """The sums or curves of a sweep, by running the step at each point."""
+    # The points at which all rows get the same values, which the inner engine can sweep. They are keyed
+    # by the positions of the outputs that change.
+    uniform: dict[tuple[int, ...], dict[int, Setting]] = {}
+
+    def by_row() -> Iterator[tuple[int, Setting | Table]]:
+        for number in progress(range(size_of(sweep))):
+            outcome = observer.outcome(at_points(sweep, np.full(len(prepared), number)))
+            if isinstance(outcome, Setting) and outcome.size == 1:
+                uniform.setdefault(outcome.positions, {})[number] = outcome
+            else:
+                yield number, outcome
+
+    found = {
+        number: prepared.weigh(values) if reduction == "sums" else values
+        for number, values in predict_outcomes(inner, prepared, by_row())
+    }
+    if uniform:
+        joined = [(_concatenated(list(points.values())),) for points in uniform.values()]
+        swept = getattr(inner, reduction)(prepared, joined)
+        for points, values in zip(uniform.values(), swept, strict=True):
+            found |= zip(points, np.moveaxis(values, 2, 0), strict=True)
+    values = np.moveaxis(np.array([found[number] for number in range(size_of(sweep))]), 0, 2)
+    return values.reshape(*values.shape[:2], *shape_of(sweep))
+
+
+def _concatenated(points: Sequence[Setting]) -> Setting:
+    columns = zip(*(point.points for point in points), strict=True)
+    return Setting(
+        points[0].positions, tuple(reduce(Column.joined, column) for column in columns), len(points)
+    )
 
 
 def _copies(table: Table, positions: list[int]) -> dict[int, Column]:

@@ -20,6 +20,7 @@ from paribus.engines.base import (
     at_points,
     columns_of,
     edited_block,
+    in_grid_shapes,
     shape_of,
     size_of,
 )
@@ -99,9 +100,7 @@ class PredictEngine(Engine):
             groups = None if block.groups is None else block.groups[unique.kept[rows]]
             piece = replace(block, index=unique.kept[rows], weights=unique.weights[rows], groups=groups)
             totals[number][:, :, points] += piece.weigh(part)
-        return [
-            total.reshape(*total.shape[:2], *shape_of(s)) for total, s in zip(totals, sweeps, strict=True)
-        ]
+        return in_grid_shapes(totals, sweeps)
 
     def _tiles(self, block: Block, sweeps: Sequence[Sweep]) -> Iterator[tuple[_Tile, np.ndarray]]:
         """Each batch of rows and points, in order, with its predictions (outputs, rows, points)."""

@@ -4,10 +4,9 @@ Where a feature's outputs depend on no other column, its points are transformed 
 sweeps those. For any other feature the step runs at each point, and the outputs that change are observed.
 """
 
-import functools
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any, Literal, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -23,7 +22,6 @@ from paribus.engines.base import (
     Players,
     Swap,
     Sweep,
-    at_points,
     columns_of,
     edited_block,
     join_curves,
@@ -34,14 +32,13 @@ from paribus.engines.base import (
     size_of,
     swap_chunks,
 )
-from paribus.engines.observing import Observer
+from paribus.engines.observing import Observer, Reduction, observed_sweep, predict_outcomes
 from paribus.engines.predict import PredictEngine
 from paribus.models.compose import ColumnCheck
 from paribus.models.model import Model
 from paribus.models.structure import Prepared
 from paribus.runtime.progress import progress
 
-Reduction = Literal["sums", "curves"]
 _FEW_ROWS = 2_048  # below which a call of the step costs more than its rows do
 _FEW_POINTS = 8  # up to which the step runs at each, however few the rows
 _FEW_PASSES = 4  # of the whole step, beyond which running only its branches is quicker
@@ -165,26 +162,8 @@ class PreparedEngine(Additive):
             found |= zip(known, predictions, strict=True)
         others = [k for k in range(len(swaps)) if k not in found]
         outcomes = ((k, observer.outcome(columns_of(swaps[k]))) for k in progress(others))
-        found |= self._predictions(prepared, outcomes)
+        found |= predict_outcomes(self.inner, prepared, outcomes)
         return np.array([found[k] for k in range(len(swaps))])
-
-    def _predictions(
-        self, prepared: Block, outcomes: Iterable[tuple[int, Setting | Table]]
-    ) -> Iterator[tuple[int, np.ndarray]]:
-        """Each numbered outcome's (outputs, rows). Swaps are batched, to share work on unchanged rows."""
-        waiting: dict[int, Swap] = {}
-        held, in_order = 0, np.arange(len(prepared))
-        for number, outcome in outcomes:
-            if isinstance(outcome, Table):
-                yield number, self.inner.predict(replace(prepared, table=outcome))
-                continue
-            waiting[number] = ((outcome, in_order if outcome.size > 1 else np.zeros_like(in_order)),)
-            held += (len(outcome.positions) + 1) * len(prepared)
-            if held > WORKING_CELLS:
-                yield from zip(waiting, self.inner.swapped(prepared, list(waiting.values())), strict=True)
-                waiting, held = {}, 0
-        if waiting:
-            yield from zip(waiting, self.inner.swapped(prepared, list(waiting.values())), strict=True)
 
     def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:
         return join_curves(self._swept("curves", block, sweeps))
@@ -228,7 +207,7 @@ class PreparedEngine(Additive):
             if len(sweep) == 2 and known and known[0].size > _FEW_POINTS:
                 found.append(self._half_observed_surface(reduction, prepared, observer, sweep, known[0]))
             else:
-                found.append(self._observed_sweep(reduction, prepared, observer, sweep))
+                found.append(observed_sweep(self.inner, reduction, prepared, observer, sweep))
         return found
 
     def _half_observed_surface(
@@ -246,33 +225,6 @@ class PreparedEngine(Additive):
             block = _with_categories_of(replace(prepared, table=outcome), [inner])
             lines += getattr(self.inner, reduction)(block, [(_or_one_point(inner),)])
         return _broadcast_to_grid(np.stack(lines, axis=2 + observed_axis), shape_of(sweep))
-
-    def _observed_sweep(
-        self, reduction: Reduction, prepared: Block, observer: Observer, sweep: Sweep
-    ) -> np.ndarray:
-        # The points at which all rows get the same values, which the inner engine can sweep. They are keyed
-        # by the positions of the outputs that change.
-        uniform: dict[tuple[int, ...], dict[int, Setting]] = {}
-
-        def by_row() -> Iterator[tuple[int, Setting | Table]]:
-            for number in progress(range(size_of(sweep))):
-                outcome = observer.outcome(at_points(sweep, np.full(len(prepared), number)))
-                if isinstance(outcome, Setting) and outcome.size == 1:
-                    uniform.setdefault(outcome.positions, {})[number] = outcome
-                else:
-                    yield number, outcome
-
-        found = {
-            number: prepared.weigh(values) if reduction == "sums" else values
-            for number, values in self._predictions(prepared, by_row())
-        }
-        if uniform:
-            joined = [(_concatenated(list(points.values())),) for points in uniform.values()]
-            swept = getattr(self.inner, reduction)(prepared, joined)
-            for points, values in zip(uniform.values(), swept, strict=True):
-                found |= zip(points, np.moveaxis(values, 2, 0), strict=True)
-        values = np.moveaxis(np.array([found[number] for number in range(size_of(sweep))]), 0, 2)
-        return values.reshape(*values.shape[:2], *shape_of(sweep))
 
     def has_steps(self, positions: Sequence[int]) -> bool:
         outputs = self._own_outputs(positions)
@@ -380,13 +332,6 @@ def _holds_own_values(setting: Setting, table: Table) -> bool:
 def _or_one_point(setting: Setting) -> Setting:
     """One point serves for a feature that the step drops."""
     return setting if setting.positions else Setting((), (), 1)
-
-
-def _concatenated(points: Sequence[Setting]) -> Setting:
-    columns = zip(*(point.points for point in points), strict=True)
-    return Setting(
-        points[0].positions, tuple(functools.reduce(Column.joined, column) for column in columns), len(points)
-    )
 
 
 def _broadcast_to_grid(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

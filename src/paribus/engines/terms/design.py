@@ -12,7 +12,7 @@ from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import RowIndexer, holds
-from paribus.engines.base import WORKING_CELLS, Swap
+from paribus.engines.base import WORKING_CELLS, Swap, positions_of
 from paribus.engines.terms.bases import Basis, coefficients_by
 from paribus.models.model import Model
 from paribus.models.terms import Factor, Term, Terms, as_numbers
@@ -173,10 +173,6 @@ class Design:
             f"{self.model.name} has a term that is not finite. Check the missing and extreme values of X and "
             "of the grid, or pass engine='predict'."
         )
-
-
-def positions_of(swap: Swap) -> list[int]:
-    return [position for setting, _ in swap for position in setting.positions]
 
 
 def _as_stored(points: Column, own: Column) -> Column:

@@ -18,15 +18,18 @@ from paribus.engines.base import (
     Scale,
     Swap,
     Sweep,
+    in_grid_shapes,
     join_rows,
+    points_of,
+    positions_of,
     size_of,
     swap_chunks,
 )
 from paribus.engines.linking import MARGINS_TO_COMPILE, link_in_place
 from paribus.engines.terms import parts
 from paribus.engines.terms.bases import shape_for
-from paribus.engines.terms.design import ALL, Design, positions_of
-from paribus.engines.terms.sweeps import RowTotals, SweptSums, SweptTerms, in_grid_shapes, points_of
+from paribus.engines.terms.design import ALL, Design
+from paribus.engines.terms.sweeps import RowTotals, SweptSums, SweptTerms
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.terms import Layers, Term, Terms

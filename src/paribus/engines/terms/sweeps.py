@@ -6,9 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.data.rows import even_slices
-from paribus.engines.base import Swap, Sweep, shape_of, size_of
+from paribus.engines.base import Sweep, points_of, positions_of, size_of
 from paribus.engines.terms.bases import Basis, coefficients_by, shape_for
-from paribus.engines.terms.design import Design, positions_of
+from paribus.engines.terms.design import Design
 from paribus.models.terms import Factor, Layers, Term, as_numbers
 
 Product = tuple[Basis, np.ndarray]  # with coefficients (levels, width, points * sums)
@@ -136,11 +136,6 @@ class RowTotals:
         return self._bases[factors] @ coefficients.reshape(-1, coefficients.shape[2])
 
 
-def points_of(sweep: Sweep) -> Swap:
-    """The sweep's combinations of points, in order."""
-    return tuple(zip(sweep, np.unravel_index(np.arange(size_of(sweep)), shape_of(sweep)), strict=True))
-
-
 def _as_line(design: Design, sweep: Sweep) -> Line | None:
     *others, last = sweep
     coefficients = design.structure.coefficients
@@ -148,11 +143,6 @@ def _as_line(design: Design, sweep: Sweep) -> Line | None:
         return None
     starts = np.asarray(design.linear_at(points_of(tuple(others)))) if others else None
     return Line(starts, coefficients[:, last.positions[0]].copy(), as_numbers(last.points[0]))
-
-
-def in_grid_shapes(found: Sequence[np.ndarray], sweeps: Sequence[Sweep]) -> list[np.ndarray]:
-    """From a last axis of each sweep's points to an axis for each of its settings."""
-    return [values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(found, sweeps, strict=True)]
 
 
 def _with_numbers_joined(products: list[Product]) -> list[Product]:

@@ -32,7 +32,18 @@ class ComposedModel(ABC):
         return np.array(classes)
 
     def predict(self, X: Any) -> np.ndarray:
-        """The prediction for each row, (rows,) or (rows, outputs); for a classifier, the class."""
+        """Predict for each row.
+
+        Parameters
+        ----------
+        X : data frame, array or sparse matrix
+            The model's columns, and perhaps others if it knows its own by name.
+
+        Returns
+        -------
+        ndarray
+            (rows,) or (rows, outputs). For a classifier, the class of each row.
+        """
         model = self.as_model()
         inner = getattr(self, "model", None)  # a combination has several, and no rule of its own
         if model.classes is not None and model.decide is None and _is_classifier(inner):

@@ -73,7 +73,7 @@ class Combination(ComposedModel):
     """
 
     function: Callable[..., Any]
-    models: tuple[Any, ...]
+    models: tuple[ModelLike, ...]
 
     def as_model(self) -> Model:
         members = [view(model) for model in self.models]

@@ -110,7 +110,7 @@ class Declared(ComposedModel):
         As they were given to `declare`.
     """
 
-    model: Any
+    model: ModelLike
     link: LinkName | None
     returns: Literal["response", "margin"]
     classes: Labels | None
