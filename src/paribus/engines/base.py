@@ -152,6 +152,14 @@ def in_grid_shapes(found: Sequence[np.ndarray], sweeps: Sequence[Sweep]) -> list
     return [values.reshape(*values.shape[:2], *shape_of(s)) for values, s in zip(found, sweeps, strict=True)]
 
 
+def has_labels(rows: Block) -> bool:
+    """Whether the rows have an index of dates, names or the like, and not mere numbering."""
+    if not rows.table.has_index:
+        return False
+    index = rows.table.native.index
+    return index.dtype.kind not in "iu" or index.name is not None
+
+
 def edited_block(block: Block, rows: np.ndarray, columns: dict[int, Column]) -> Block:
     """These rows with some columns replaced, to be predicted one by one: it has offsets, and no weights."""
     absent_is_missing = getattr(block.table, "absent_is_missing", False)

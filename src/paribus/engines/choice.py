@@ -6,7 +6,7 @@ import numpy as np
 
 from paribus.data.rows import Block
 from paribus.engines import EngineName
-from paribus.engines.base import Operation, Scale, Sweep
+from paribus.engines.base import Operation, Scale, Sweep, has_labels
 from paribus.engines.building import Builder
 from paribus.engines.check import check_engine
 from paribus.engines.predict import PredictEngine
@@ -26,7 +26,7 @@ class EngineChoice:
         self, model: Model, asked: EngineName, scale: Scale, n_jobs: int | None, rows: Block
     ) -> None:
         self._asked, self.rows = asked, rows
-        self._builder = Builder(scale, n_jobs, has_offset=rows.offset is not None, labelled=_has_labels(rows))
+        self._builder = Builder(scale, n_jobs, has_offset=rows.offset is not None, labelled=has_labels(rows))
         self._model = require_row_wise(model, rows, self._builder)
         self._checked: set[tuple[Operation | None, tuple[tuple[int, ...], ...]]] = set()
         self._predictions: np.ndarray | None = None
@@ -61,11 +61,3 @@ class EngineChoice:
 
     def _refusal(self, reason: str) -> ValueError:
         return ValueError(f"engine={self._asked!r} cannot serve {self._model.name}: {reason}. Use 'auto'.")
-
-
-def _has_labels(rows: Block) -> bool:
-    """Whether the rows have an index of dates, names or the like, and not mere numbering."""
-    if not rows.table.has_index:
-        return False
-    index = rows.table.native.index
-    return index.dtype.kind not in "iu" or index.name is not None

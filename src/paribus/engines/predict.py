@@ -20,6 +20,7 @@ from paribus.engines.base import (
     at_points,
     columns_of,
     edited_block,
+    has_labels,
     in_grid_shapes,
     shape_of,
     size_of,
@@ -145,12 +146,7 @@ class PredictEngine(Engine):
         """Whether to try a row at several points in one call."""
         if not self._sees_labels(block):
             return True
-        index = block.table.native.index
-        if (
-            len(block) > self._most_rows_to_run_twice
-            or index.dtype.kind not in "iu"
-            or index.name is not None
-        ):
+        if len(block) > self._most_rows_to_run_twice or has_labels(block):
             return False
         # Two copies first, since a join on the index would square their number.
         return self._under_two_labellings(block.take(np.tile(np.arange(len(block)), 2))) is not None

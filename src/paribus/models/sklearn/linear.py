@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import expit
 
+from paribus.models.combiners import normalised
 from paribus.models.links import Link
 from paribus.models.terms import Terms
 
@@ -59,5 +60,4 @@ def _clipped_shares(margins: np.ndarray) -> np.ndarray:
 
 def _shares(chances: np.ndarray) -> np.ndarray:
     """Normalise one-against-the-rest chances; where all are zero the classes tie."""
-    total = chances.sum(axis=0)
-    return np.divide(chances, total, out=np.full_like(chances, 1 / len(chances)), where=total > 0)
+    return normalised(np.where(chances.any(axis=0), chances, 1.0))

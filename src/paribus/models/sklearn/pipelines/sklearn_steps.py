@@ -1,4 +1,4 @@
-"""StepInfo scikit-learn's transformers: the sources of each output, and which columns stay intact."""
+"""Reading scikit-learn's transformers: the sources of each output, and which columns stay intact."""
 
 from collections.abc import Sequence
 from dataclasses import replace
