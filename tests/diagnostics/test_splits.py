@@ -6,8 +6,8 @@ import pytest
 
 import paribus as pb
 from paribus.data.tables import as_table
-from paribus.diagnostics.rules import assign_regions, region_labels
-from paribus.diagnostics.splits import find_splits
+from paribus.diagnostics.regions.rules import assign_regions, region_labels
+from paribus.diagnostics.regions.splits import find_splits
 from tests.diagnostics.build import features_of
 
 GRID = np.linspace(0, 1, 20)

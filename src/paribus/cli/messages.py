@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from paribus.cli.options import OF_LIBRARY, flag
+from paribus.runtime.phrases import first_few, series_of
 
 _FLAGS = {name: flag(name) for name in OF_LIBRARY} | {
     "base": "--relative",
@@ -72,13 +73,9 @@ def say_notes() -> None:
         say(f"Note: {text}")
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
-
-
 def abridged(values: Sequence[Any], most: int = 5) -> str:
-    shown = ", ".join(f"{value!r:.60}" for value in values[:most])
-    return shown if len(values) <= most else f"{shown} and {len(values) - most:,} more"
+    shown = first_few([f"{value!r:.60}" for value in values], most)
+    return ", ".join(shown) if len(values) <= most else series_of(shown)
 
 
 def describe(error: BaseException) -> str:

@@ -9,6 +9,7 @@ from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.diagnostics.rounding import round_threshold
 from paribus.diagnostics.words import only_value, spell, times
+from paribus.runtime.phrases import capital
 
 Shape = Literal["flat", "linear", "monotonic", "plateau", "step", "u-shaped", "inverted-u", "irregular"]
 Direction = Literal["increasing", "decreasing"]
@@ -171,7 +172,7 @@ def described_values(axis: Axis, values: np.ndarray, *, scale: float | None, rat
 def _usable(
     axis: Axis, values: np.ndarray, scale: float | None, ratios: bool
 ) -> tuple[np.ndarray, bool, float]:
-    """The distinct finite points in rising order, whether they have ratios, and the move that is negligible."""
+    """The distinct finite points, rising; whether they have ratios; and the move that is negligible."""
     finite = np.flatnonzero(np.isfinite(axis.column.floats()) & np.isfinite(values))
     points = finite[np.unique(axis.column.data[finite], return_index=True)[1]]
     ratios = ratios and bool((values[points] > 0).all())
@@ -313,7 +314,7 @@ def _one_turn(curve: _Curve, start: int, turn: int, end: int) -> Pattern:
     if is_flat and heights[floor[0] : floor[-1]].max() <= _DRIFT:
         since, until = (curve.place(x[side])[1] for side in floor[[0, -1]])
         sentence = f"{there} until {since}, is nearly flat until {until}, then {back}"
-    return Pattern("u-shaped" if is_valley else "inverted-u", sentence[0].upper() + sentence[1:], None, value)
+    return Pattern("u-shaped" if is_valley else "inverted-u", capital(sentence), None, value)
 
 
 def _one_way(curve: _Curve, rising: bool) -> Pattern:
@@ -346,7 +347,7 @@ def _one_way(curve: _Curve, rising: bool) -> Pattern:
     if start > 0 or end < 1:
         sentence = f"{opening} until {since}, " if start > 0 else ""
         sentence += f"{verb} until {until}, then {closing}" if end < 1 else f"then {verb}"
-        return Pattern("plateau", sentence[0].upper() + sentence[1:], direction, last if end < 1 else first)
+        return Pattern("plateau", capital(sentence), direction, last if end < 1 else first)
     early, middle, late = np.diff(trend[[0, 67, 133, 200]])
     pace = ""
     if early > 1.5 * late and early > middle:

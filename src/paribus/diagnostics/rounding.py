@@ -62,7 +62,8 @@ def _candidates(column: Column, low: np.ndarray, high: np.ndarray, factors: Sequ
     if column.zone is not None:  # round on the local clock
         shift = np.array([moment.utcoffset() for moment in column.holding(middle).values()], "m8[s]")
     starts = [(middle + shift).astype(f"M8[{unit}]") + later for unit in "YM" for later in (0, 1)]
-    multiples = _nearest_multiples(column, *(np.array([low, high]) + shift).astype(low.dtype), factors)
+    local = (np.array([low, high]) + shift).astype(low.dtype)
+    multiples = _nearest_multiples(column, local[0], local[1], factors)
     return np.asarray(
         np.vstack([start.astype(low.dtype) for start in starts] + [multiples]) - shift, low.dtype
     )

@@ -1,6 +1,5 @@
-"""Short numbers, dates and lists for sentences."""
+"""Numbers, dates and levels as text, for sentences, plots and tables."""
 
-from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import floor, inf, log10
 from typing import Any
@@ -8,8 +7,6 @@ from typing import Any
 import numpy as np
 
 from paribus.data.columns import Column
-
-_LISTED = 4
 
 
 def only_value(column: Column) -> Any:
@@ -34,11 +31,6 @@ def spell(value: Any) -> str:
 
         return str(pd.Timedelta(value)).removesuffix(" 00:00:00").removeprefix("0 days ")
     return str(value)
-
-
-def abridged(words: Sequence[str]) -> list[str]:
-    """The first few, and how many more there are."""
-    return [*words[:_LISTED], f"{len(words) - _LISTED} more"] if len(words) > _LISTED + 1 else list(words)
 
 
 def times(ratio: float) -> str:
@@ -66,3 +58,51 @@ def spell_apart(values: np.ndarray, digits: int = 3) -> list[str]:
             if len(set(texts)) == len(np.unique(values)):
                 return texts
     return [spell(value) for value in values]
+
+
+def point_name(value: Any, digits: int = 6) -> str:
+    """A grid's value: so many digits of a float, or all before the point, and anything else in full."""
+    if isinstance(value, float | np.floating) and np.isfinite(value) and value % 1:
+        value = float(f"{value:.{max(digits, len(f'{abs(value):.0f}'))}g}")
+    return spell(value)
+
+
+def amount(value: float, digits: int = 3) -> str:
+    """So many significant digits, or all those before the point."""
+    text = f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:,.{digits}g}"
+    return text.replace("-", "−")
+
+
+def level_name(value: Any) -> str:
+    if value is None:
+        return "(missing)"
+    return spell(value) if str(value).strip() else repr(value)
+
+
+def place_name(place: float, length: float, *, is_date: bool) -> str:
+    """A coordinate, to three digits of itself or of the `length` of its axis, whichever is finer."""
+    if is_date:
+        return spell(np.datetime64(round(place * 86_400), "s"))
+    size = min(abs(place), length) or 1.0
+    rounded = round(float(place), max(2 - int(np.floor(np.log10(size))), 0))
+    # Four digits get no comma, as they may be a year.
+    return (f"{rounded:,.15g}" if abs(rounded) >= 1e4 else spell(rounded)).replace("-", "−")
+
+
+def column_of(values: np.ndarray) -> list[str]:
+    """Numbers with the same decimals, enough for three digits of the largest."""
+    largest = float(np.abs(values).max(initial=0)) or 1.0
+    if not 1e-4 <= largest < 1e12:
+        return [amount(value) for value in values]
+    decimals = max(2 - int(np.floor(np.log10(largest))), 0)
+    return [f"{value:z,.{decimals}f}".replace("-", "−") for value in values]
+
+
+def apart(*values: float) -> list[str]:
+    """Numbers with enough digits to tell them apart, and to show two digits of the smallest."""
+    texts, sizes = column_of(np.array(values)), np.abs(values)
+    uneven = 1e-6 * sizes.max() < sizes.min() < 0.1 * sizes.max()
+    for digits in range(3, 12):
+        if (uneven and digits == 3) or len(set(texts)) < len(set(values)):
+            texts = [amount(value, digits) for value in values]
+    return texts

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from paribus.diagnostics.segments import Scan, Segment
+from paribus.diagnostics.misses.segments import Scan, Segment
 from paribus.diagnostics.strata import FEWEST_ROWS
 
 _MOST_SEGMENTS = 4

@@ -11,6 +11,7 @@ from paribus.data.bins import Bins
 from paribus.data.columns import Column, is_missing
 from paribus.data.distributions import survey_columns
 from paribus.data.rows import Block, Dataset
+from paribus.diagnostics.words import spell_apart
 from paribus.runtime import limits
 
 _MOST_NUMBERS = 12  # distinct ones that each get a group, as months do; more are cut into quartiles
@@ -52,12 +53,7 @@ def group_by_column(data: Dataset, name: str) -> Grouping:
 def distinct_texts(values: np.ndarray) -> list[str]:
     if values.dtype.kind == "M":
         return list(np.datetime_as_string(values, unit="auto"))
-    if values.dtype.kind == "f":
-        for digits in range(4, 18):
-            texts = [np.format_float_positional(v, digits, fractional=False, trim="-") for v in values]
-            if len(set(texts)) == len(texts):
-                return texts
-    return [str(value) for value in values]
+    return spell_apart(values, 4) if values.dtype.kind == "f" else [str(value) for value in values]
 
 
 def group_sizes(block: Block) -> np.ndarray:

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from paribus.diagnostics.misses import FALSE_ALARM, Verdict, search
-from paribus.diagnostics.residuals import Outcomes
-from paribus.diagnostics.segments import Stratified, scans_of
+from paribus.diagnostics.misses.residuals import Outcomes
+from paribus.diagnostics.misses.search import FALSE_ALARM, Verdict, search
+from paribus.diagnostics.misses.segments import Stratified, scans_of
 from paribus.diagnostics.strata import Strata
 from paribus.methods.observed.outcomes import outcome_family, outcomes, quantile_levels
 from paribus.methods.stratified import StratifiedRows

@@ -9,8 +9,8 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.distributions import survey
 from paribus.data.rows import Block
-from paribus.diagnostics.rules import Rule, assign_regions, region_labels
-from paribus.diagnostics.splits import find_splits
+from paribus.diagnostics.regions.rules import Rule, assign_regions, region_labels
+from paribus.diagnostics.regions.splits import find_splits
 from paribus.engines import EngineName
 from paribus.engines.base import WORKING_CELLS, Scale, resolution
 from paribus.methods.axes import build_axes

@@ -10,7 +10,7 @@ import numpy as np
 from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.data.rows import Block, LocalDataset
-from paribus.diagnostics.segments import Scan, Stratified, scans_of
+from paribus.diagnostics.misses.segments import Scan, Stratified, scans_of
 from paribus.diagnostics.strata import FEWEST_ROWS, Ranges, Strata, stratify
 from paribus.methods.grouping import Grouping
 from paribus.methods.study import Study

@@ -6,7 +6,6 @@ from typing import Any
 
 from jinja2.utils import htmlsafe_json_dumps
 
-from paribus.plots.build.formatting import series_of
 from paribus.reporting import tables
 from paribus.reporting.cards import Card, fit_cards, importance_cards, interaction_cards
 from paribus.reporting.charts import Chart
@@ -15,10 +14,11 @@ from paribus.reporting.feature_cards import feature_cards
 from paribus.reporting.findings import find
 from paribus.reporting.findings.comparison import score_texts, which_is_better
 from paribus.reporting.findings.misses import missed_outputs
-from paribus.reporting.findings.wording import CardKey, Finding, counted
+from paribus.reporting.findings.wording import CardKey, Finding
 from paribus.reporting.provenance import computations, facts
 from paribus.reporting.review import MANY_OUTPUTS, Reviews
 from paribus.results.importances import score_name
+from paribus.runtime.phrases import counted, series_of
 
 _REPEATED = ("density", "footer", "x", "y", "aside")
 _VIEWS = {

@@ -10,7 +10,7 @@ from paribus.data.bins import Bins
 from paribus.data.columns import Column
 from paribus.data.distributions import Distribution
 from paribus.data.rows import Block
-from paribus.diagnostics.misses import Verdict
+from paribus.diagnostics.misses.search import Verdict
 from paribus.diagnostics.strata import Ranges, Strata
 from paribus.methods.misses import Misses
 from paribus.methods.observed import observed_of

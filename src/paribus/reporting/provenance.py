@@ -7,10 +7,10 @@ from datetime import date
 
 from paribus import __version__
 from paribus.diagnostics.strata import FEWEST_ROWS
-from paribus.plots.build.formatting import series_of
 from paribus.reporting.findings.wording import of_model
 from paribus.reporting.review import Review, Reviews
 from paribus.results.base import Provenance, Result
+from paribus.runtime.phrases import series_of
 
 _LIBRARIES = ("numpy", "pandas", "sklearn", "numba")
 _MODEL_LIBRARIES = ("lightgbm", "xgboost", "catboost", "statsmodels", "glum", "interpret", "pygam", "torch")

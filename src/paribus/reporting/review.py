@@ -10,6 +10,7 @@ from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.methods.disagreement import Disagreement
 from paribus.methods.misses import Misses
 from paribus.methods.stratified import StratifiedRows
+from paribus.plots.build.choices import variation
 from paribus.reporting.axes import Axes
 from paribus.reporting.observed import Observed
 from paribus.reporting.shap_summary import ShapSummary
@@ -141,6 +142,11 @@ class Reviews:
 def unrealistic_share(effect: Effect) -> float:
     """Of all the rows behind a curve or surface."""
     return float((effect.unsupported * effect.counts).sum() / (effect.counts.sum() or 1))
+
+
+def variations(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """(outputs,): the standard deviation of each curve over the data."""
+    return np.array([variation(curve[None], weights) for curve in values])
 
 
 def notable_pairs(interactions: Interactions, outputs: Sequence[int]) -> list[Pair]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from paribus.data.features import unknown_name
 from paribus.engines.base import Scale
+from paribus.runtime.phrases import capital
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -183,4 +184,4 @@ class ByFeature(Mapping[Any, Value]):
 
 def titled(title: str, *remarks: str | None) -> str:
     """A printed result's title: capitalised, with any remarks in brackets."""
-    return " ".join([title[0].upper() + title[1:], *(f"({remark})" for remark in remarks if remark)])
+    return " ".join([capital(title), *(f"({remark})" for remark in remarks if remark)])

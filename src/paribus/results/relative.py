@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.data.axes import Axis, match_points
 from paribus.data.features import unknown_name
-from paribus.diagnostics.words import spell
+from paribus.diagnostics.words import point_name
 from paribus.results.base import ByFeature, Provenance
 from paribus.results.uncertainty import POSITIVE, UNBOUNDED
 
@@ -102,16 +102,6 @@ def _find_point(axis: Axis, value: object) -> int:
     )
 
 
-def _spelled(axis: Axis, point: int) -> str:
-    if axis.column.missing[point]:
-        return "missing"
-    value = axis.values[point]
-    if isinstance(value, np.floating) and value % 1:
-        whole_digits = len(f"{abs(value):.0f}")
-        value = float(f"{value:.{max(4, whole_digits)}g}")
-    return spell(value)
-
-
 def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Effect":
     at_base: Any = (..., *(slice(point, point + 1) for point in points))
     level = effect.values[at_base].ravel()  # (outputs,)
@@ -136,7 +126,8 @@ def _relative_to(effect: "Effect", points: tuple[int, ...], ratio: bool) -> "Eff
         spread = np.array(provenance.spread) / np.where(level == 0, 1, np.abs(level))
         provenance = replace(provenance, spread=tuple(spread.tolist()))
     place = ", ".join(
-        f"{axis.label} = {_spelled(axis, point)}" for axis, point in zip(effect.axes, points, strict=True)
+        f"{axis.label} = {'missing' if axis.column.missing[point] else point_name(axis.values[point], 4)}"
+        for axis, point in zip(effect.axes, points, strict=True)
     )
     notes = [note for note in provenance.notes if not note.startswith("relative to ")]
     groups = {label: _relative_to(group, points, ratio) for label, group in effect.groups.items()}

@@ -8,10 +8,11 @@ import pandas as pd
 
 from paribus.cli.matching.column_types import ColumnType
 from paribus.cli.matching.levels import Recoding, recode_hashed, recode_levels, recode_text
-from paribus.cli.messages import InputError, abridged, counted, describe, note
+from paribus.cli.messages import InputError, abridged, describe, note
 from paribus.cli.reading.cells import CellParser, find_decimal, is_text
 from paribus.cli.reading.tables import RawTable
 from paribus.models.model import Model
+from paribus.runtime.phrases import counted
 
 Converters = dict[str, Callable[[pd.Series], pd.Series]]  # by the file's names for the columns
 

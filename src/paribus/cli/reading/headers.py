@@ -7,9 +7,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from paribus.cli.messages import InputError, abridged, counted, note
+from paribus.cli.messages import InputError, abridged, note
 from paribus.cli.spelling import normalise
 from paribus.models.model import Model
+from paribus.runtime.phrases import counted
 
 ROWS_SEARCHED = 100
 NUMBER = re.compile(r"[+-]?[.,]?\d[\d.,]*(e[+-]?\d+)?", re.IGNORECASE)

@@ -4,8 +4,8 @@ import numpy as np
 from scipy.optimize import isotonic_regression
 
 from paribus.data.columns import Column
+from paribus.diagnostics.words import column_of, level_name
 from paribus.plots.build.coordinates import sum_by_value
-from paribus.plots.build.formatting import column_of, level_name
 from paribus.plots.build.limits import level_ruler, value_ruler
 from paribus.plots.palette import BLUE, DISTINCT, MARKS
 from paribus.plots.panels import ColourScale, Layer, Panel, Ruler, Scatter, Style, Texts

@@ -10,14 +10,14 @@ import numpy as np
 from paribus.data.axes import Axis
 from paribus.data.columns import Column
 from paribus.data.distributions import Distribution
-from paribus.diagnostics.words import spell, spell_share
+from paribus.diagnostics.words import amount, level_name, place_name, spell, spell_share
 from paribus.plots.build.cropping import knee_of, without_outliers, without_thin_tails
-from paribus.plots.build.formatting import amount, level_name, place_name, series_of
 from paribus.plots.build.levels import evident_order
 from paribus.plots.build.limits import extent, level_ruler
 from paribus.plots.palette import DISTINCT, MARKS
 from paribus.plots.panels import ColourScale, Density, Ruler
 from paribus.runtime.checks import check_count
+from paribus.runtime.phrases import series_of
 
 _DAY = 86_400.0
 _SECONDS = {"day": _DAY, "hour": 3_600.0, "minute": 60.0, "second": 1.0, "millisecond": 1e-3}

@@ -5,14 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from paribus.diagnostics.words import spell_share
+from paribus.diagnostics.words import amount, spell_share
 from paribus.plots.build.coordinates import Coordinates
-from paribus.plots.build.formatting import amount, series_of
 from paribus.plots.build.limits import extent, value_ruler
 from paribus.plots.build.series import Series, value_at
 from paribus.plots.palette import INK
 from paribus.plots.panels import WEAK, Band, Bars, Dots, Layer, Line, Panel, Ruler, Scatter, Style, Traces
 from paribus.results.effects import Effect
+from paribus.runtime.phrases import series_of
 
 _FEW_POINTS = 16  # a line with no more than this shows where it was computed
 _FEW_CURVES = 10  # among no more than this, none is an outlier to leave out of view

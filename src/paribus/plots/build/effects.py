@@ -27,7 +27,7 @@ from paribus.plots.build.curves import (
     support_notes,
     unknown_support,
 )
-from paribus.plots.build.formatting import capital, joined, output_name, own_notes, trimming, weight_label
+from paribus.plots.build.formatting import output_name, own_notes, trimming, weight_label
 from paribus.plots.build.ice import percentile_spreads, row_series
 from paribus.plots.build.limits import logarithmic, share_values
 from paribus.plots.build.quantiles import fan_series, quantile_order
@@ -38,6 +38,7 @@ from paribus.plots.palette import BLUE, DISTINCT, INK, nth_style
 from paribus.plots.panels import Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
 from paribus.results.regions import Regions
+from paribus.runtime.phrases import capital, joined
 
 _TITLES = {"ICE": "Individual conditional expectation (ICE)", "ALE": "Accumulated local effects (ALE)"}
 

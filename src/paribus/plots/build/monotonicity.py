@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from paribus.diagnostics.words import spell_apart, spell_share
+from paribus.diagnostics.words import amount, spell_apart, spell_share
 from paribus.plots.build.choices import MOST_LEVELS, by_key, choose_features
 from paribus.plots.build.coordinates import Coordinates, continuous_coordinates, coordinates_of
 from paribus.plots.build.curves import curve_panel
-from paribus.plots.build.formatting import amount, own_notes, weight_label
+from paribus.plots.build.formatting import own_notes, weight_label
 from paribus.plots.build.series import Series
 from paribus.plots.palette import BLUE, DISTINCT, INK
 from paribus.plots.panels import Density, Panel, Sheet, Style

@@ -8,7 +8,7 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.data.columns import objects
-from paribus.diagnostics.words import spell_apart
+from paribus.diagnostics.words import amount, spell_apart
 from paribus.plots.build.choices import (
     MOST_LEVELS,
     MOST_PANELS,
@@ -21,7 +21,7 @@ from paribus.plots.build.choices import (
 )
 from paribus.plots.build.coordinates import Coordinates, continuous_coordinates, coordinates_of
 from paribus.plots.build.curves import curve_panel
-from paribus.plots.build.formatting import amount, joined, output_name, own_notes, series_of, weight_label
+from paribus.plots.build.formatting import output_name, own_notes, weight_label
 from paribus.plots.build.levels import evident_order
 from paribus.plots.build.limits import extent, level_ruler, share_values
 from paribus.plots.build.series import Series
@@ -29,6 +29,7 @@ from paribus.plots.palette import BLUE, DIVERGING, GREY, INK, ORANGE
 from paribus.plots.panels import Cells, ColourScale, Density, Line, Panel, Ruler, Sheet, Style
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
 from paribus.runtime.checks import check_count
+from paribus.runtime.phrases import joined, series_of
 
 _OBSERVED = Style("observed", INK)
 _PREDICTED = Style("mean prediction", ORANGE, 1.4, marker="square")

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from paribus.diagnostics.words import amount, column_of
 from paribus.plots.build.choices import choose_outputs
-from paribus.plots.build.formatting import amount, column_of
 from paribus.plots.build.limits import extent, level_ruler, padded, share_values
 from paribus.plots.palette import BLUE, BLUES, nth_style
 from paribus.plots.panels import Bars, Cells, ColourScale, Dots, Panel, Ruler, Sheet, Style

@@ -10,6 +10,7 @@ from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.data.features import is_among
 from paribus.data.rows import sample_positions
+from paribus.diagnostics.words import amount
 from paribus.plots.build.beeswarm import shap_label, summary_panel, swarm_offsets
 from paribus.plots.build.choices import (
     MOST_LEVELS,
@@ -26,7 +27,7 @@ from paribus.plots.build.coordinates import (
     sum_by_value,
 )
 from paribus.plots.build.curves import mean_layers, mean_series, oriented_panel
-from paribus.plots.build.formatting import amount, weight_label
+from paribus.plots.build.formatting import weight_label
 from paribus.plots.build.limits import share_values, value_ruler
 from paribus.plots.build.series import Series
 from paribus.plots.build.waterfall import find_row, waterfall_panel

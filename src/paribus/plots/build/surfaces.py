@@ -6,14 +6,15 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from paribus.data.axes import Axis
+from paribus.diagnostics.words import point_name
 from paribus.plots.build.choices import CurveOptions
 from paribus.plots.build.coordinates import Coordinates, coordinates_of
 from paribus.plots.build.curves import strength_of, support_notes
-from paribus.plots.build.formatting import joined, point_name
 from paribus.plots.build.limits import extent, padded
 from paribus.plots.palette import DIVERGING, SEQUENTIAL
 from paribus.plots.panels import Cells, ColourScale, Panel, Ruler
 from paribus.results.effects import Effect
+from paribus.runtime.phrases import joined
 
 Part = tuple[str, Effect, int]  # a name, an effect, and the position of the output to draw
 

@@ -5,12 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from paribus.diagnostics.words import spell_apart
-from paribus.plots.build.formatting import amount, column_of, joined, level_name, output_name
+from paribus.diagnostics.words import amount, column_of, level_name, spell_apart
+from paribus.plots.build.formatting import output_name
 from paribus.plots.build.limits import level_ruler, value_ruler
 from paribus.plots.palette import BLUE, DISTINCT, GREY, INK
 from paribus.plots.panels import Bars, Dots, Layer, Line, Panel, Style
 from paribus.results.shap import ShapValues
+from paribus.runtime.phrases import joined
 
 _RAISES, _LOWERS = Style("raises it", DISTINCT[1]), Style("lowers it", BLUE)
 _ENDS, _LINKS = Style("", INK), Style("", GREY, 0.8)

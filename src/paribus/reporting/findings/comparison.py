@@ -4,12 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from paribus.diagnostics.words import amount, apart
 from paribus.methods.disagreement import Disagreement
-from paribus.plots.build.formatting import amount, series_of
 from paribus.reporting.findings.misses import card_of
-from paribus.reporting.findings.wording import Finding, apart, for_output, quantity_of, with_size
+from paribus.reporting.findings.wording import Finding, for_output, quantity_of, with_size
 from paribus.reporting.review import Comparison, Review, Reviews
 from paribus.results.importances import score_name
+from paribus.runtime.phrases import series_of
 
 _FEATURES = 3
 _SLIGHT = 0.01  # of the predictions' standard deviation

@@ -4,11 +4,12 @@ from collections.abc import Hashable, Iterator
 
 import numpy as np
 
-from paribus.plots.build.formatting import amount, series_of
-from paribus.reporting.findings.wording import CardKey, Finding, apart, for_output
+from paribus.diagnostics.words import amount, apart
+from paribus.reporting.findings.wording import CardKey, Finding, for_output
 from paribus.reporting.review import Review
 from paribus.results.effects import Effect
 from paribus.results.importances import Importances
+from paribus.runtime.phrases import series_of
 
 _FOLLOWERS, _LISTED = 3, 5
 _MATTERS = 0.02  # of the largest importance

@@ -4,8 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from paribus.diagnostics.words import spell_share, times
-from paribus.plots.build.formatting import amount, column_of
+from paribus.diagnostics.words import amount, column_of, spell_share, times
 from paribus.plots.panels import WEAK
 from paribus.reporting.findings.shapes import FEW, drawn_points
 from paribus.reporting.findings.wording import Finding, of_model, places

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from paribus.diagnostics.strata import FEWEST_ROWS
-from paribus.plots.build.formatting import series_of
 from paribus.reporting.findings.wording import Finding, of_model
 from paribus.reporting.review import Review, Reviews
+from paribus.runtime.phrases import series_of
 
 _LISTED_GROUPS = 20
 

@@ -2,21 +2,13 @@
 
 from collections.abc import Hashable, Iterator
 
-from paribus.diagnostics.misses import Gap, Miss
-from paribus.diagnostics.segments import Segment
-from paribus.diagnostics.words import spell_share, times
+from paribus.diagnostics.misses.search import Gap, Miss
+from paribus.diagnostics.misses.segments import Segment
+from paribus.diagnostics.words import apart, spell_share, times
 from paribus.methods.stratified import GROUP, PREDICTION
-from paribus.plots.build.formatting import series_of
-from paribus.reporting.findings.wording import (
-    CardKey,
-    Finding,
-    apart,
-    counted,
-    of_model,
-    quantity_of,
-    with_size,
-)
+from paribus.reporting.findings.wording import CardKey, Finding, of_model, quantity_of, with_size
 from paribus.reporting.review import Review
+from paribus.runtime.phrases import counted, series_of
 
 
 def missed_outputs(review: Review) -> list[int]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 
 from paribus.diagnostics.strata import FEWEST_ROWS
-from paribus.diagnostics.words import spell, spell_share
-from paribus.plots.build.formatting import amount
+from paribus.diagnostics.words import amount, spell, spell_share
 from paribus.reporting.findings.wording import Finding, of_model
 from paribus.reporting.review import Review
 from paribus.results.monotonicity import MonotonicityCheck

@@ -6,16 +6,16 @@ import numpy as np
 
 from paribus.data.axes import Axis
 from paribus.diagnostics.pattern import described_values, find_pattern
-from paribus.diagnostics.words import abridged, spell_share
+from paribus.diagnostics.words import amount, apart, level_name, spell_share
 from paribus.plots.build.choices import MOST_LEVELS, variation
 from paribus.plots.build.coordinates import coordinates_of
-from paribus.plots.build.formatting import amount, level_name, series_of
 from paribus.plots.build.limits import extent
 from paribus.plots.panels import WEAK
 from paribus.reporting.findings.importance import mattering
-from paribus.reporting.findings.wording import Finding, apart, for_output, place
+from paribus.reporting.findings.wording import Finding, for_output, place
 from paribus.reporting.review import MUCH_UNSUPPORTED, Review, unrealistic_share
 from paribus.results.effects import Effect
+from paribus.runtime.phrases import first_few, series_of
 
 FEW = 0.02  # of the rows: a tail or a level with less is not worth a sentence
 
@@ -62,15 +62,14 @@ def shape_of(effect: Effect, output: int) -> str:
     if pattern.kind == "flat":
         return str(pattern)
     described = extent([described_values(axis, values, scale=scale, ratios=ratios)])
-    beyond = [end for end, own in zip(extent([values]), described, strict=True) if end != own]
+    beyond = [end for end, own in zip(extent([values]), described, strict=True) if amount(end) != amount(own)]
     low, high = apart(*described)
     text = f"The mean {provenance.describe(provenance.outputs[output])} lies between {low} and {high}"
     if not drawn.all():
         text += " over the levels shown"
-    if beyond := [words for words in (apart(*beyond) if beyond else ()) if words not in (low, high)]:
-        text += (
-            f", and reaches {series_of(beyond)} at the rare {'levels' if axis.kind == 'level' else 'values'}"
-        )
+    if beyond:
+        rare = "levels" if axis.kind == "level" else "values"
+        text += f", and reaches {series_of(apart(*beyond))} at the rare {rare}"
     return f"{pattern} {text}.{_against(effect, output)}"
 
 
@@ -162,7 +161,7 @@ def _stretch(axis: Axis, weak: np.ndarray) -> str:
     """Where the weak points lie."""
     if axis.kind == "level":
         names = [level_name(axis.values[point]) for point in np.argsort(-axis.weights) if weak[point]]
-        return f"for {series_of(abridged(names))}"
+        return f"for {series_of(first_few(names))}"
     order = np.argsort(axis.column.floats())[: np.isfinite(axis.column.floats()).sum()]
     sound = np.flatnonzero(~weak[order])
     if not len(sound):

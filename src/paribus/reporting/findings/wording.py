@@ -1,4 +1,4 @@
-"""A finding, and the numbers and phrases that several kinds of them share."""
+"""A finding, and the phrases that several kinds of them share."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -8,9 +8,8 @@ import numpy as np
 import pandas as pd
 
 from paribus.data.axes import Axis
-from paribus.diagnostics.segments import Segment
-from paribus.diagnostics.words import spell
-from paribus.plots.build.formatting import column_of, level_name
+from paribus.diagnostics.misses.segments import Segment
+from paribus.diagnostics.words import level_name, place_name, spell
 from paribus.plots.build.limits import extent
 from paribus.reporting.review import Review
 
@@ -27,25 +26,6 @@ class Finding:
     card: CardKey | None = None
     view: str = ""  # which of the card's plots shows it
     lead: str = ""  # the first words of the text, which are set in bold
-
-
-def apart(*values: float) -> list[str]:
-    """Numbers with enough digits to tell them apart, and to show two digits of the smallest."""
-    texts, sizes = column_of(np.array(values)), np.abs(values)
-    uneven = 1e-6 * sizes.max() < sizes.min() < 0.1 * sizes.max()
-    for digits in range(3, 12):
-        if (uneven and digits == 3) or len(set(texts)) < len(set(values)):
-            texts = [_to_digits(value, digits) for value in values]
-    return texts
-
-
-def _to_digits(value: float, digits: int) -> str:
-    text = f"{value:,.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:,.{digits}g}"
-    return text.replace("-", "−")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def with_size(review: Review, segment: Segment) -> str:
@@ -77,12 +57,9 @@ def place(axis: Axis, value: Any) -> str:
         return "missing"
     if axis.kind == "level":
         return level_name(value)
-    if axis.kind != "number":
+    if axis.kind != "number" or not np.isfinite(value):
         return spell(value)
-    if np.isfinite(value) and value % 1:
-        length = np.ptp(extent([axis.column.floats()])) or abs(value)
-        value = float(f"{value:.{3 + max(round(np.log10(abs(value) / length)), 0)}g}")
-    return spell(value).replace("-", "−")
+    return place_name(value, np.ptp(extent([axis.column.floats()])) or abs(value), is_date=False)
 
 
 def places(axis: Axis, *values: Any) -> list[str]:

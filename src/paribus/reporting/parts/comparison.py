@@ -8,8 +8,7 @@ from paribus.methods.disagreement import find_disagreements
 from paribus.methods.importance.scoring import evaluate
 from paribus.methods.observed.outcomes import quantile_levels
 from paribus.methods.targets import as_outputs
-from paribus.plots.build.choices import variation
-from paribus.reporting.review import MOST_SEARCHED, Comparison, Review, Reviews
+from paribus.reporting.review import MOST_SEARCHED, Comparison, Review, Reviews, variations
 
 
 def compare(champion: Review, challengers: Sequence[Review]) -> Reviews:
@@ -66,6 +65,5 @@ def _curve_gaps(champion: Review, challenger: Review) -> dict[Hashable, np.ndarr
     gaps = {}
     for name, effect in {**challenger.curves, **champion.curves}.items():
         values = [r.curves[name].values if name in r.curves else 0 for r in (champion, challenger)]
-        differences = np.asarray(values[1] - values[0])
-        gaps[name] = np.array([variation(one[None], effect.counts) for one in differences])
+        gaps[name] = variations(np.asarray(values[1] - values[0]), effect.counts)
     return gaps

@@ -12,9 +12,8 @@ from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.methods.ale import ale_effects
 from paribus.methods.dependence import sweep_effects, sweep_of
 from paribus.methods.study import Study
-from paribus.plots.build.choices import variation
 from paribus.reporting.budget import Work
-from paribus.reporting.review import COARSE_POINTS
+from paribus.reporting.review import COARSE_POINTS, variations
 from paribus.reporting.reviewer import Reviewer
 from paribus.results.effects import Effect
 
@@ -30,7 +29,7 @@ def add_curves(reviewer: Reviewer) -> None:
     curves = {}
     if not review.importance:
         curves = _curves(reviewer, reviewer.drawable, COARSE_POINTS, share=0.15 if champion is None else 0.7)
-        review.rank({name: _variations(effect) for name, effect in curves.items()})
+        review.rank({name: variations(effect.values, effect.counts) for name, effect in curves.items()})
     names = [name for name in review.importance if name in reviewer.drawable][: sizes.drawn]
     if champion is None:
         review.detailed = names[: sizes.detailed]
@@ -41,10 +40,6 @@ def add_curves(reviewer: Reviewer) -> None:
         names += [name for name in champion.curves if name in reviewer.drawable and name not in names]
         curves |= _curves(reviewer, [name for name in names if name not in curves], sizes.points, share=0.7)
     review.curves = {name: curves[name] for name in names}
-
-
-def _variations(effect: Effect) -> np.ndarray:
-    return np.array([variation(values[None], effect.counts) for values in effect.values])
 
 
 def _curves(

@@ -7,7 +7,6 @@ from typing import cast
 import numpy as np
 
 from paribus.diagnostics.association import dependent_groups
-from paribus.diagnostics.words import abridged
 from paribus.engines.base import Additive
 from paribus.methods.importance import importance_of
 from paribus.methods.importance.scoring import NoDefaultScore, default_scoring
@@ -19,6 +18,7 @@ from paribus.reporting.reviewer import Reviewer
 from paribus.reporting.shap_summary import summarise_shap
 from paribus.results.importances import Importances
 from paribus.results.shap import ShapValues
+from paribus.runtime.phrases import first_few
 
 _SHUFFLED_ROWS = 50_000  # rows times shuffles; more would change no ranking
 _MATCHED_ROWS, _MATCHED_FEATURES = 4_000, 10  # for conditional and grouped importance
@@ -69,7 +69,7 @@ def add_correlated(reviewer: Reviewer) -> None:
     context = review.curves[top[0]].context or study.context  # which has been learned from already
     groups = [sorted(group, key=features.index) for group in dependent_groups(context, features)]
     joint = {
-        " + ".join(abridged([one.label for one in group])): [one.name for one in group]
+        " + ".join(first_few([one.label for one in group])): [one.name for one in group]
         for group in groups
         if group[0].name in top
     }

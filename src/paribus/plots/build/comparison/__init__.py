@@ -13,7 +13,6 @@ from paribus.plots.build.comparison.side_by_side import (
     compare_regions,
     compare_shap,
 )
-from paribus.plots.build.formatting import joined
 from paribus.plots.palette import DISTINCT
 from paribus.plots.panels import Sheet
 from paribus.results.base import Result
@@ -24,6 +23,7 @@ from paribus.results.monotonicity import Monotonicity, MonotonicityCheck
 from paribus.results.observed import ObservedBins, ObservedVsPredicted
 from paribus.results.regions import Regions
 from paribus.results.shap import ShapValues
+from paribus.runtime.phrases import joined
 
 Compared: TypeAlias = Mapping[Any, Result] | Sequence[Result]
 

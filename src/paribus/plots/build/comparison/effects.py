@@ -26,7 +26,7 @@ from paribus.plots.build.comparison.densities import are_equal, with_densities
 from paribus.plots.build.coordinates import Coordinates, coordinates_of
 from paribus.plots.build.curves import curve_panel, mean_series, support_notes, unknown_support
 from paribus.plots.build.effects import finish_values, influence
-from paribus.plots.build.formatting import own_notes, series_of, trimming, weight_label
+from paribus.plots.build.formatting import own_notes, trimming, weight_label
 from paribus.plots.build.series import Series, centred, value_at
 from paribus.plots.build.steps import divided
 from paribus.plots.build.surfaces import Part, surface_panels
@@ -34,6 +34,7 @@ from paribus.plots.palette import BLUE, nth_style
 from paribus.plots.panels import Density, Panel, Sheet, Style
 from paribus.results.effects import Effect, Effects
 from paribus.results.uncertainty import Uncertainty
+from paribus.runtime.phrases import series_of
 
 
 def compare_effects(

@@ -19,7 +19,6 @@ from paribus.plots.build.comparison.common import (
     parts_of,
 )
 from paribus.plots.build.effects import regions_sheet
-from paribus.plots.build.formatting import joined
 from paribus.plots.build.limits import extent, share_values
 from paribus.plots.build.monotonicity import monotonicity_sheet
 from paribus.plots.build.rankings import Scores, ranking
@@ -30,6 +29,7 @@ from paribus.results.base import Result
 from paribus.results.monotonicity import Monotonicity, MonotonicityCheck
 from paribus.results.regions import Regions
 from paribus.results.shap import ShapValues
+from paribus.runtime.phrases import joined
 
 
 def compare_regions(

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 from scipy import special
 
+from paribus.diagnostics.misses.segments import Stratified
 from paribus.diagnostics.noise import Dispersion, fit_dispersion, z_scores
-from paribus.diagnostics.segments import Stratified
 from paribus.diagnostics.strata import Ranges
 from paribus.diagnostics.totals import Family, Totals
 

@@ -12,8 +12,8 @@ import numpy as np
 from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.diagnostics.bins import MISSING, bin_sums, exact_bins, unordered
+from paribus.diagnostics.regions.rules import Rule, region_labels
 from paribus.diagnostics.rounding import round_threshold
-from paribus.diagnostics.rules import Rule, region_labels
 
 _COMPONENTS = 6
 _FEW_LEVELS, _FEW_ROWS = 12, 3  # among more levels than this, those with fewer rows than that stay together

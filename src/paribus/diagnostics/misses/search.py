@@ -10,8 +10,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from paribus.diagnostics.residuals import Outcomes, Residuals
-from paribus.diagnostics.segments import Scan, Segment, SegmentKind
+from paribus.diagnostics.misses.residuals import Outcomes, Residuals
+from paribus.diagnostics.misses.segments import Scan, Segment, SegmentKind
 from paribus.diagnostics.strata import FEWEST_ROWS
 from paribus.diagnostics.totals import Totals
 

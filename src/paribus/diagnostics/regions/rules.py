@@ -10,7 +10,8 @@ from paribus.data.axes import Feature
 from paribus.data.columns import Column
 from paribus.data.features import feature_column
 from paribus.data.tables import Table
-from paribus.diagnostics.words import abridged, spell
+from paribus.diagnostics.words import spell
+from paribus.runtime.phrases import first_few
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class Rule:
         elif self.levels is None:
             return f"{self.feature.label} is {'missing' if left else 'present'}"
         elif len(self.levels) > 1:
-            listed = ", ".join(abridged([spell(level) for level in self.levels]))
+            listed = ", ".join(first_few([spell(level) for level in self.levels]))
             test = f"{'in' if left else 'not in'} {{{listed}}}"
         elif isinstance(self.levels[0], bool):
             test = f"= {self.levels[0] == left}"
