@@ -1,6 +1,7 @@
 """Going through every row's curve, in pieces that fit in memory."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -35,7 +36,8 @@ def summarise_curves(
         piece = block if rows == slice(0, len(block)) else block.take(rows)
         curves = engine.curves(piece, [(settings[number],) for number in numbers])
         tasks = list(zip(numbers, curves, strict=True))
-        with calling_from_threads():  # or BLAS would start threads under each of ours
+        # BLAS must not start threads of its own under each of ours.
+        with calling_from_threads() if engine.threads > 1 else nullcontext():
             return list(run(lambda task: summarise(task[0], piece, task[1]), tasks, engine.threads))
 
     summaries = []
