@@ -61,7 +61,7 @@ BOOSTING = {"n_estimators": 30, "num_leaves": 8, "learning_rate": 0.2, "verbose"
 EVERY_RESULT = ("raw", "centred", "other rows", "ALE")
 LEARNERS = {
     "linear": Learner(LinearRegression(), runs=80, results=EVERY_RESULT),
-    "LightGBM": Learner(LGBMRegressor(**BOOSTING), results=(*EVERY_RESULT, "H")),
+    "LightGBM": Learner(LGBMRegressor(**BOOSTING), runs=120, results=(*EVERY_RESULT, "H")),
     "LightGBM at its defaults": Learner(LGBMRegressor(verbose=-1, n_jobs=1), runs=30),
     "forest of 12 trees": Learner(RandomForestRegressor(12), results=EVERY_RESULT),
     "linear, 60 rows": Learner(LinearRegression(), rows=60),

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 import skops.io
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import VotingRegressor
+from sklearn.ensemble import HistGradientBoostingRegressor, VotingRegressor
 from sklearn.linear_model import Ridge
 from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
@@ -107,6 +107,19 @@ def test_a_parquet_column_of_booleans_as_levels(values, tmp_path):
     model.fit(rows[known], SIGNAL[known])
     said = run_on("plot", model, rows.iloc[[0, 0, 0, 1]], tmp_path, data_suffix=".parquet").err
     assert f"'member' has {values[1]} in 1 row" in said
+
+
+@pytest.mark.parametrize("data_suffix", [".csv", ".parquet"])
+@pytest.mark.parametrize("as_category", [False, True])
+@pytest.mark.parametrize("values", [[False, True, None], ["a", "b", None], ["a", "b", np.nan], [3, 1, 2]])
+def test_histogram_boosting_gets_levels_and_gaps_as_in_training(
+    values, as_category, data_suffix, tmp_path
+):
+    kind = pd.Series(values * 40, dtype=int if 3 in values else object)
+    rows = pd.DataFrame({"kind": kind.astype("category") if as_category else kind, "size": np.arange(120.0)})
+    model = HistGradientBoostingRegressor(max_iter=5, categorical_features=["kind"]).fit(rows, [0, 1, 5] * 40)
+    table = numbers("plot", model, rows, tmp_path, "-f", "kind", data_suffix=data_suffix)
+    assert sorted(table["value"]) == pytest.approx(model.predict(rows[:3]))
 
 
 def test_columns_names_them_where_there_are_others(tmp_path):

@@ -47,7 +47,11 @@ def _of_predictor(model: Model, width: int) -> list[ColumnType]:
     is_stock = library == "sklearn" and not model.foreign
     takes_numbers = hashes_levels or is_stock or isinstance(model.structure, Trees | Kernel)
 
+    encoded = _encoded_by_sklearn(model) if is_stock else {}
+
     def type_of(position: int) -> ColumnType:
+        if position in encoded:
+            return ColumnType("levels", levels[position], missing=_missing_among(encoded[position]))
         if len(levels.get(position, ())):
             # LightGBM splits an ordered category as a number.
             ordered = position not in model.categorical
@@ -57,6 +61,18 @@ def _of_predictor(model: Model, width: int) -> list[ColumnType]:
         return ColumnType("numbers" if takes_numbers else "unknown")
 
     return [type_of(position) for position in range(width)]
+
+
+def _encoded_by_sklearn(model: Model) -> dict[int, list[Hashable]]:
+    """HistGradientBoosting has an encoder within, which takes plain values as a pipeline's does."""
+    from paribus.models.sklearn.trees import native_levels  # loads scikit-learn
+
+    return native_levels(model.estimator)
+
+
+def _missing_among(trained: Iterable[Any]) -> Any:
+    """scikit-learn's encoders take None for a level of its own, apart from NaN."""
+    return None if any(value is None for value in trained) else np.nan
 
 
 def _of_pipeline(model: Model, structure: Prepared, width: int) -> list[ColumnType]:
@@ -84,7 +100,7 @@ def _of_pipeline(model: Model, structure: Prepared, width: int) -> list[ColumnTy
 
     def type_of(position: int) -> ColumnType:
         if (encoded := reading.encoded.get(position)) is not None:
-            missing = None if any(value is None for value in [*encoded, *marks]) else np.nan
+            missing = _missing_among([*encoded, *marks])
             known = levels.get(position, ())
             return ColumnType("levels", list(dict.fromkeys([*known, *words])), missing=missing)
         if dependencies is None:
