@@ -95,10 +95,12 @@ def test_the_refitted_rows_are_known_by_their_values_and_not_by_their_number(con
         oracle.assert_close(replicates(refitted, container(other)), replicates(fewer, other))
 
 
-@pytest.mark.parametrize("order", [np.argsort(X.a.to_numpy()), np.roll(np.arange(200), 1)])
+@pytest.mark.parametrize("order", [np.arange(600)[::-1], [0, 2, 1, *range(3, 600)]])
 def test_importance_refuses_the_refitted_rows_in_another_order(order):
+    rows = np.random.default_rng(0).normal(size=(600, 2))
+    refitted = pb.refits(Ridge().fit(rows, rows[:, 0]), rows, rows[:, 0], pairs=1)
     with pytest.raises(ValueError, match="in the order that refits got"):
-        pb.permutation_importance(pb.refits(TREE, X, Y, pairs=1), X.iloc[order], Y.iloc[order])
+        pb.permutation_importance(refitted, rows[order], rows[order, 0])
 
 
 def test_halves_are_complementary_and_stratified():

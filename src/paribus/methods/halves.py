@@ -42,7 +42,7 @@ class Halves:
         """
         if data.n_rows != self.first.shape[1]:
             return "other"
-        ours, theirs = self.column_checksums, data.add_up(_column_checksums, data.n_rows)
+        ours, theirs = self.column_checksums, data.add_up(_column_checksums, None)
         has_values = np.isin(ours[:, 0], theirs[:, 0])
         has_order = has_values & np.isin(ours[:, 1], theirs[:, 1])
         if has_order.any() and np.array_equal(has_order, has_values):
@@ -50,9 +50,10 @@ class Halves:
         return "reordered" if has_values.all() else "other"
 
 
-def _column_checksums(n_rows: int, block: Block) -> np.ndarray:
+def _column_checksums(_: None, block: Block) -> np.ndarray:
     positions = range(min(len(block.table.names), _COMPARED_COLUMNS))
-    return np.array([checksums(block.table.select([k]), int(block.index[0]), n_rows) for k in positions])
+    # The order of a long table is hashed from a few spaced rows, and of one said to be short from all.
+    return np.array([checksums(block.table.select([k]), int(block.index[0]), 1) for k in positions])
 
 
 def name_of_half(number: int) -> str:
@@ -71,7 +72,7 @@ def split_in_halves(
     """
     random, n_units = np.random.default_rng(seed), units.max() + 1
     plain = np.array([random.permutation(n_units) % 2 == 0 for _ in range(pairs)])
-    columns, weights = _column_checksums(len(rows), rows), rows.weights_or_ones()
+    columns, weights = _column_checksums(None, rows), rows.weights_or_ones()
     if classes is None:
         return Halves(plain[:, units], columns)
 
