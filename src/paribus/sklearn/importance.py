@@ -17,14 +17,8 @@ from paribus.data.roles import check_alignment
 from paribus.data.rows import Block
 from paribus.data.tables import is_sparse
 from paribus.methods.importance.falls import measure_falls
-from paribus.methods.importance.scoring import (
-    Scorer,
-    ScorerLike,
-    Scoring,
-    named_scorers,
-    score_of,
-    start_scorers,
-)
+from paribus.methods.importance.scorer import Scorer, ScorerLike, score_of
+from paribus.methods.importance.scoring import Scoring, named_scorers, start_scorers
 from paribus.methods.importance.shuffles import MarginalShuffles
 from paribus.methods.options import ModelLike, Options, RowValues, TableLike, documented
 from paribus.methods.study import begin

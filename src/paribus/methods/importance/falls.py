@@ -14,7 +14,7 @@ import numpy as np
 from paribus.data.rows import Block, even_slices
 from paribus.engines.base import WORKING_CELLS, Engine, swap_chunks
 from paribus.methods.importance.metrics import Metric, shares_of
-from paribus.methods.importance.scoring import Scorer, Scores
+from paribus.methods.importance.scorer import Scorer, Scores
 from paribus.methods.importance.shuffles import Case, Shuffle, Shuffles
 from paribus.results.uncertainty import NORMAL_CRITICAL_VALUE, critical_value
 from paribus.runtime.progress import progress, stages
