@@ -60,6 +60,7 @@ def test_a_boosting_machine_fitted_to_an_array():
     ("kind", "target"), [(pygam.LinearGAM, Y), (pygam.LogisticGAM, TWO), (pygam.PoissonGAM, COUNTS)]
 )
 def test_pygam(kind, target):
+    pytest.importorskip("pygam", minversion="0.10")  # older ones cannot fit with NumPy 2
     terms = pygam.s(0, n_splines=6, by=1) + pygam.l(1) + pygam.f(2) + pygam.te(0, 1, n_splines=[4, 5])
     model = kind(terms).fit(NUMBERS, target.to_numpy())
     check_engine(model, NUMBERS, model.predict_mu, "terms")

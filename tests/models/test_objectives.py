@@ -105,7 +105,7 @@ def test_statsmodels():
 
 
 def test_glum_pygam_and_interpret():
-    glum, pygam = pytest.importorskip("glum"), pytest.importorskip("pygam")
+    glum, pygam = pytest.importorskip("glum"), pytest.importorskip("pygam", minversion="0.10")
     glassbox = pytest.importorskip("interpret.glassbox")
     assert objective(glum.GeneralizedLinearRegressor(family="tweedie (1.3)").fit(X, Y)) == TWEEDIE
     assert objective(pygam.GammaGAM(n_splines=4).fit(X, Y)) == GAMMA
