@@ -50,7 +50,7 @@ class Coordinates:
 
     def name_of(self, place: float) -> str:
         ruler = self.ruler
-        length = ruler.limits[1] - ruler.limits[0]
+        length = float(np.ptp([*ruler.limits, place]))
         return ruler.named_places.get(place) or place_name(place, length, is_date=ruler.kind == "date")
 
     def on_scale(self, column: Column) -> np.ndarray:
@@ -219,7 +219,7 @@ def continuous_coordinates(
         ranges.append(kept)
     low, high = extent(ranges)
     beyond = [end for end in extent([finite]) if not low <= end <= high]
-    cut = [place_name(end, high - low, is_date=first.kind == "date") for end in beyond]
+    cut = [place_name(end, float(np.ptp(finite)), is_date=first.kind == "date") for end in beyond]
     notes = [f"the {'bins run' if any(binned) else 'grid runs'} on to {series_of(cut)}"] if cut else []
     crop = (low, high) if notes else (-np.inf, np.inf)
     if low == high:
