@@ -54,6 +54,7 @@ def calls():
         "curves": lambda X: pb.partial_dependence(model, X),
         "curves of 2,000 points": lambda X: pb.partial_dependence(model, X, grid=2_000),
         "probabilities": lambda X: pb.partial_dependence(classifier, X),
+        "ICE": lambda X: pb.ice(model, X, [0, 1]),
         "ALE": lambda X: pb.ale(model, X),
         "H": lambda X: pb.h_statistic(model, X),
         "SHAP": lambda X: pb.shap_dependence(model, X),

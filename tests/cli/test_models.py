@@ -112,9 +112,7 @@ def test_a_parquet_column_of_booleans_as_levels(values, tmp_path):
 @pytest.mark.parametrize("data_suffix", [".csv", ".parquet"])
 @pytest.mark.parametrize("as_category", [False, True])
 @pytest.mark.parametrize("values", [[False, True, None], ["a", "b", None], ["a", "b", np.nan], [3, 1, 2]])
-def test_histogram_boosting_gets_levels_and_gaps_as_in_training(
-    values, as_category, data_suffix, tmp_path
-):
+def test_histogram_boosting_gets_levels_and_gaps_as_in_training(values, as_category, data_suffix, tmp_path):
     kind = pd.Series(values * 40, dtype=int if 3 in values else object)
     rows = pd.DataFrame({"kind": kind.astype("category") if as_category else kind, "size": np.arange(120.0)})
     model = HistGradientBoostingRegressor(max_iter=5, categorical_features=["kind"]).fit(rows, [0, 1, 5] * 40)

@@ -10,10 +10,12 @@ from paribus.data.axes import Feature
 from paribus.data.columns import Column, objects
 from paribus.data.rows import Block, Dataset
 from paribus.runtime import limits
+from paribus.runtime.workers import run
 
 # A column that shows no more distinct values than this in the sample is counted over all rows.
 FEW_VALUES = 1_000
 _FEW_LEVELS = 100  # no more than a curve has points, so never too many to sweep
+_ROWS_FOR_THREADS = 50_000  # a shorter column is sorted before another thread has taken it up
 
 
 @dataclass(frozen=True, eq=False)
@@ -143,7 +145,9 @@ def survey_columns(
 ) -> list[Distribution]:
     """As `survey`, for any columns. One that is not in the table has no feature."""
     sample = data.sample
-    rough = [Distribution.of(read(sample), sample.weights) for read in readers]
+    columns = [read(sample) for read in readers]
+    threads = data.threads if len(sample) >= _ROWS_FOR_THREADS else 1
+    rough = list(run(partial(Distribution.of, weights=sample.weights), columns, threads))
     if len(sample) == data.n_rows:
         return rough
     # A sample can miss a rare level or a single gap, so those are counted over all rows.

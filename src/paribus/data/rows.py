@@ -131,6 +131,7 @@ class Dataset(ABC):
 
     n_rows: int
     in_memory: Block | None = None  # every row, where they are at hand
+    threads = 1  # for sorting the sample's columns
 
     def __init__(self, seed: int) -> None:
         self.seed = seed

@@ -24,6 +24,7 @@ from paribus.models.model import Model
 from paribus.models.structure import reached_columns
 from paribus.results.base import ByFeature, Provenance
 from paribus.runtime.progress import before_long_work
+from paribus.runtime.workers import count_threads
 
 Part = TypeVar("Part")
 _CONTEXT_ROWS, _CONTEXT_CELLS = 4_000, 1_000_000
@@ -172,6 +173,7 @@ def begin(model: ModelLike, X: TableLike, options: Options) -> Study:
         categorical=options.categorical,
         one_hot=options.one_hot,
     )
+    inputs.data.threads = count_threads(options.n_jobs)
     model_view = opaque.answering(model_view, inputs.data.sample.table)
     study = Study(
         model=model_view,

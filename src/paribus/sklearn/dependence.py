@@ -1,7 +1,7 @@
 """`partial_dependence`, with scikit-learn's signature and result."""
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any, Literal, get_args
 
@@ -24,7 +24,7 @@ from paribus.models.model import Model
 from paribus.runtime import limits
 from paribus.runtime.checks import check_choice, check_count
 from paribus.runtime.docstrings import documenting
-from paribus.runtime.workers import count_threads, run, thread_cap
+from paribus.runtime.workers import capped_threads, count_threads, run
 from paribus.sklearn.grids import FeatureValues, as_array
 
 Kind = Literal["average", "individual", "both"]
@@ -268,12 +268,7 @@ def _scale(model: Model, method: str, response_method: str) -> Scale:
     return "link" if link else "response"
 
 
-@contextmanager
-def capped_threads(n_jobs: int | None) -> Iterator[None]:
+def on_threads(n_jobs: int | None) -> AbstractContextManager[None]:
     """Cap the threads. scikit-learn's `n_jobs` counts processes, so it does not say that threads are safe."""
     check_options(Options(n_jobs=n_jobs))
-    before = thread_cap.set(count_threads(n_jobs))
-    try:
-        yield
-    finally:
-        thread_cap.reset(before)
+    return capped_threads(count_threads(n_jobs))

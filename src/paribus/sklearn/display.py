@@ -26,8 +26,8 @@ from paribus.sklearn.dependence import (
     Method,
     Request,
     ResponseMethod,
-    capped_threads,
     documented,
+    on_threads,
 )
 from paribus.sklearn.grids import as_array
 
@@ -146,7 +146,7 @@ class PartialDependenceDisplay(stock.PartialDependenceDisplay):
         most = np.inf if isinstance(subsample, Integral) else 1
         if isinstance(subsample, Real) and not 0 < subsample < most:
             raise ValueError(f"subsample is {subsample!r}; pass a number of rows, or a share in (0, 1).")
-        with capped_threads(n_jobs):
+        with on_threads(n_jobs):
             inspection.choose_points([place for panel in panels for place in panel])
             levels = [_drawn_as_levels(inspection, panel) for panel in panels]
             requests = [_request(inspection, *panel) for panel in zip(panels, levels, strict=True)]

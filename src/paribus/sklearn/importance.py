@@ -24,7 +24,7 @@ from paribus.methods.options import ModelLike, Options, RowValues, TableLike, do
 from paribus.methods.study import begin
 from paribus.runtime import limits
 from paribus.runtime.checks import check_count
-from paribus.sklearn.dependence import capped_threads
+from paribus.sklearn.dependence import on_threads
 
 
 @documented
@@ -86,7 +86,7 @@ def permutation_importance(
     limits.check_result(n_repeats * max(len(rows), len(features)), "pass fewer n_repeats")
     chosen, orders = _shuffles(len(rows), max_samples, n_repeats, random_state)
 
-    with capped_threads(n_jobs):
+    with on_threads(n_jobs):
         scorers, _ = start_scorers(study, scoring, study.own_sweeps([f.positions for f in features]))
         if isinstance(estimator, BaseEstimator) or not is_read:
             own_y = None if is_fetched else _as_given(y, X, study.data.n_rows)
