@@ -87,8 +87,9 @@ for method, weights in [(pb.ice, None), (pb.ice, X[:, 0] ** 2), (pb.ale, None)]:
     np.testing.assert_allclose(fast.to_frame().value, slow.to_frame().value, atol=1e-9)
 from sklearn.ensemble import RandomForestRegressor
 forest = RandomForestRegressor(2).fit(X, X.prod(axis=1))  # deep enough for row lists
-fast, slow = (pb.partial_dependence(forest, X, 0, engine=e)[0].values for e in ("trees", "predict"))
-np.testing.assert_allclose(fast, slow, atol=1e-9)
+for method in pb.partial_dependence, pb.ale:
+    fast, slow = (method(forest, X, 0, engine=e)[0].values for e in ("trees", "predict"))
+    np.testing.assert_allclose(fast, slow, atol=1e-9)
 shap = pb.shap_dependence(model, X)
 total = shap.values.sum(axis=2)[0] + shap.base
 np.testing.assert_allclose(total, model.predict(X[shap.row_indices]), atol=1e-9)

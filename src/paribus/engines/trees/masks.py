@@ -13,6 +13,7 @@ from paribus.engines.trees.kernels.vectors import ROWS, WORDS
 from paribus.engines.trees.traversal import Scratch
 
 _SEARCHED_BYTES = 640  # of a column's thresholds, beyond which a binary search beats comparing with each
+_TRANSPOSED_CELLS = 65_536  # at a time, which then stay in the cache
 # Work is measured in the sets of one block's rows that are counted.
 _TASK_SETS = 2_000_000  # in one task: about 30 ms
 THREADED_SETS = 100_000  # the fewest that are worth threads
@@ -101,7 +102,9 @@ class Masks:
             tile = aligned((n_lines, ROWS + 16), values.dtype)  # padded to keep lines in different cache sets
             self._by_dtype[values.dtype] = _rounded_down(self._tests, values.dtype), tile
         tests, tile = self._by_dtype[values.dtype]
-        tile[:n_lines, :n_rows] = values
+        step = max(_TRANSPOSED_CELLS // n_lines, 128) if n_lines and values.strides[1] > values.itemsize else ROWS
+        for some in blocks(slice(0, n_rows), step):
+            tile[:n_lines, some] = values[:, some]
         many = self._n_thresholds[chosen] > _SEARCHED_BYTES // tile.itemsize
         if (few := ~many).any():
             kernels.compare_masks(tile, lines[few], chosen[few], n_rows, tests, sets)

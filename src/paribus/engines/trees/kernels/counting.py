@@ -162,10 +162,11 @@ def _weigh_dense(queues: Queues, n_sets: int, weights: np.ndarray, totals: np.nd
                     combine_four(tables, low, low + (1 << bit), weights[8 * byte + bit, word], True)
         slot = 0
         while slot < n_sets:
-            bits, total = queues.sets.flat[at(WORDS * slot + word)], sums[at(slot)]
-            for byte in range(8):
-                total += tables[at(256 * byte + (bits >> 8 * byte & 255))]
-            sums[at(slot)], slot = total, after(slot)
+            bits, total = queues.sets.flat[at(WORDS * slot + word)], -0.0
+            for byte in range(0, 8, 2):  # in pairs, so that the additions overlap
+                even, odd = bits >> 8 * byte & 255, bits >> 8 * byte + 8 & 255
+                total += tables[at(256 * byte + even)] + tables[at(256 * byte + 256 + odd)]
+            sums[at(slot)], slot = sums[at(slot)] + total, after(slot)
     for slot in range(n_sets):
         totals[at(queues.nodes[slot])] += sums[slot]
         sums[slot] = 0.0
