@@ -56,6 +56,7 @@ CASES = {
     ),
     "no combinations": (catboost.CatBoostRegressor, Y, {"max_ctr_complexity": 1}),
     "depthwise": (catboost.CatBoostRegressor, Y, {"grow_policy": "Depthwise"}),
+    "depthwise one-hot": (catboost.CatBoostRegressor, Y, {"grow_policy": "Depthwise", "one_hot_max_size": 9}),
     "lossguide": (catboost.CatBoostRegressor, Y, {"grow_policy": "Lossguide", "max_leaves": 12}),
     "lossguide one-hot": (catboost.CatBoostRegressor, Y, {"grow_policy": "Lossguide", "one_hot_max_size": 9}),
 }

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from paribus.data.schema import KnownLevels
 from paribus.models import encoding
@@ -72,11 +73,11 @@ def _on_categories(levels: KnownLevels, function: Callable[[Any], Any], table: A
 
 def as_csr(table: Any) -> Any:
     """The libraries know SciPy's older CSR class best; other containers pass through."""
-    if not hasattr(table, "tocsr"):
-        return table
-    from scipy.sparse import csr_matrix
+    return sparse.csr_matrix(table) if sparse.issparse(table) else table
 
-    return csr_matrix(table)
+
+def call_with_csr(method: Callable[..., Any], table: Any, **options: Any) -> Any:
+    return method(as_csr(table), **options)
 
 
 def _merged_margins(margin: Predict, weights: np.ndarray, table: Any) -> np.ndarray:

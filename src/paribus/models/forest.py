@@ -70,15 +70,15 @@ class Forest:
         expect(_within(self.first_margin, 0, last_start + 1), "a tree adds to an output that does not exist")
         # With one way into each node, no walk from a root can loop.
         is_entered, n_ways = np.zeros(nodes, bool), 0
-        for entered in self._entrances():
+        for entered in self._roots_and_children():
             expect(_within(entered, 0, nodes), "a split leads to a node that does not exist")
             is_entered[entered] = True
             n_ways += len(entered)
         expect(np.count_nonzero(is_entered) == n_ways, "a node has two parents")
         expect(np.isfinite(self.value.sum() + self.base.sum()), "a leaf is not a finite number")
 
-    def _entrances(self) -> Iterator[np.ndarray]:
-        """The roots and every split's children, in pieces that stay in the cache."""
+    def _roots_and_children(self) -> Iterator[np.ndarray]:
+        """In pieces that stay in the cache."""
         yield self.roots
         for first in range(0, len(self.column), _PIECE):
             piece = slice(first, first + _PIECE)
@@ -102,7 +102,7 @@ def expect(holds: Any, fault: str) -> None:
 
 @contextmanager
 def parsing() -> Iterator[None]:
-    """Turn a reader's stumble over a truncated dump, or over a format that has changed, into a refusal."""
+    """Turn a reader's error on a truncated dump, or on a format that has changed, into a refusal."""
     try:
         yield
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
@@ -124,11 +124,3 @@ def numbered(chosen: np.ndarray) -> np.ndarray:
     numbers = np.full(len(chosen), -1, np.int32)
     numbers[chosen] = np.arange(np.count_nonzero(chosen))
     return numbers
-
-
-def bits_without(n_sets: int, sets: np.ndarray, codes: np.ndarray, spare: int) -> np.ndarray:
-    """`Forest.level_bits` that send every code up to `spare` left, but for these (set, code) pairs."""
-    expect((codes >= 0).all(), "a level's code is negative")
-    bits = np.zeros((n_sets, spare // 32 + 1), np.uint32)
-    np.bitwise_or.at(bits, (sets, codes // 32), np.uint32(1) << (codes % 32).astype(np.uint32))
-    return ~bits

@@ -12,7 +12,7 @@ import pandas as pd
 
 from paribus.models import encoding, opaque
 from paribus.models.ancestry import stock_name
-from paribus.models.boosters import as_csr, taking_text, with_classes
+from paribus.models.boosters import call_with_csr, taking_text, with_classes
 from paribus.models.forest import Forest, Unreadable, expect, numbered, parsing, ranks, starts
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
@@ -86,7 +86,7 @@ def _outputs(model: Any, booster: Any, header: dict[str, str]) -> Model:
     if classes is None and objective in ("binary", "multiclass", "multiclassova"):
         classes = range(max(n_margins, 2))
     margin = partial(_raw_score, model.predict, _divisor(header, rounds))
-    response = partial(_predict, getattr(model, "predict_proba", model.predict))
+    response = partial(call_with_csr, getattr(model, "predict_proba", model.predict))
     quantity: Quantity = "prediction" if classes is None else "probability"
     if classes is not None and objective == "custom":  # `predict_proba` would warn, and give margins
         response, quantity = margin, "score"
@@ -103,17 +103,13 @@ def _outputs(model: Any, booster: Any, header: dict[str, str]) -> Model:
     return found if classes is None else with_classes(found, opaque.labels(classes), n_margins)
 
 
-def _predict(method: Callable[..., Any], table: Any, **options: Any) -> Any:
-    return method(as_csr(table), **options)
-
-
 def _divisor(header: dict[str, str], rounds: int) -> int:
     """A random forest's margin is the mean of its trees, though its leaves and raw score are not divided."""
     return rounds if "average_output" in header else 1
 
 
 def _raw_score(predict: Callable[..., Any], divisor: int, table: Any) -> Any:
-    return _predict(predict, table, raw_score=True) / divisor
+    return call_with_csr(predict, table, raw_score=True) / divisor
 
 
 def _levels(
@@ -171,11 +167,8 @@ def _read(booster: Any, rounds: int, round_bytes: int, wrapped: bool, refusal: s
         child = field(name)
         return spread(roots[tree] + np.where(child < 0, n_splits[tree] + ~child, child), 0)
 
-    column, threshold, decision = (
-        field("split_feature"),
-        field("threshold", np.float64),
-        field("decision_type"),
-    )
+    column, decision = field("split_feature"), field("decision_type")
+    threshold = field("threshold", np.float64)
     by_level, missing_type = decision & 1 == 1, decision >> 2
     if missing_type.max(initial=0) > _NAN_IS_MISSING:
         raise Unreadable("a LightGBM tree has an unknown kind of split")

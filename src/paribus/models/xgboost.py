@@ -15,8 +15,8 @@ from scipy.special import logit
 
 from paribus.models import encoding, opaque, ubjson
 from paribus.models.ancestry import stock_name
-from paribus.models.boosters import as_csr, taking_text, with_classes
-from paribus.models.forest import Forest, Unreadable, bits_without, expect, numbered, parsing, starts
+from paribus.models.boosters import as_csr, call_with_csr, taking_text, with_classes
+from paribus.models.forest import Forest, Unreadable, expect, numbered, parsing, starts
 from paribus.models.links import IDENTITY, Link
 from paribus.models.model import Model, Quantity
 from paribus.models.predictions import Checked
@@ -102,8 +102,8 @@ def _outputs(model: Any, booster: Any) -> Model:
         margin, response = (partial(_predict_bare, booster, linear, raw) for raw in (True, False))
         rounds = None
     else:
-        margin = partial(_predict, model.predict, output_margin=True)
-        response = partial(_predict, getattr(model, "predict_proba", model.predict))
+        margin = partial(call_with_csr, model.predict, output_margin=True)
+        response = partial(call_with_csr, getattr(model, "predict_proba", model.predict))
         rounds = model.best_iteration + 1 if hasattr(model, "best_iteration") else None
     if objective == "multi:softmax":  # `predict` would give the winning class
         response = partial(_softmax, margin)
@@ -126,10 +126,6 @@ def _outputs(model: Any, booster: Any) -> Model:
 
 def _count_margins(learner: dict[str, Any]) -> int:
     return max(int(learner["learner_model_param"][name]) for name in ("num_class", "num_target"))
-
-
-def _predict(method: Callable[..., Any], table: Any, **options: Any) -> Any:
-    return method(as_csr(table), **options)
 
 
 def _predict_bare(booster: Any, linear: bool, raw: bool, table: Any) -> Any:
@@ -255,7 +251,7 @@ def _read(booster: Any, rounds: int | None, missing: float) -> Forest:
         right=right + offsets,
         missing_left=missing_left,
         level_set=level_set,
-        level_bits=bits_without(int(by_level.sum()), sets[sets >= 0], listed[sets >= 0], spare),
+        level_bits=_bits_without(int(by_level.sum()), sets[sets >= 0], listed[sets >= 0], spare),
         value=value,
         roots=roots,
         first_margin=np.array(ensemble["tree_info"][: len(trees)]),
@@ -264,6 +260,14 @@ def _read(booster: Any, rounds: int | None, missing: float) -> Forest:
         encode=partial(_encode, _stored_levels(ensemble), level_columns, spare, missing),
         recoded=frozenset(level_columns) if np.isnan(missing) else None,
     )
+
+
+def _bits_without(n_sets: int, sets: np.ndarray, codes: np.ndarray, spare: int) -> np.ndarray:
+    """`Forest.level_bits` that send every code up to `spare` left, but for these (set, code) pairs."""
+    expect((codes >= 0).all(), "a level's code is negative")
+    bits = np.zeros((n_sets, spare // 32 + 1), np.uint32)
+    np.bitwise_or.at(bits, (sets, codes // 32), np.uint32(1) << (codes % 32).astype(np.uint32))
+    return ~bits
 
 
 def _encode(

@@ -13,7 +13,7 @@ from paribus.engines.trees.traversal import EncodedRows, Scratch
 from paribus.runtime.workers import run_with_scratch
 
 _HELD = 2 * (MAX_DEPTH + 2)  # sets: two for each level of the trie
-_SPARSE_ROWS = 32  # of a block, up to which a set is quickest weighed row by row
+_SPARSE_ROWS = 40  # of a block, up to which a set is quickest weighed row by row
 
 
 class SetCounter:

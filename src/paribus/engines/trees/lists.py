@@ -32,7 +32,7 @@ from paribus.runtime import limits
 from paribus.runtime.workers import run
 
 _TASK_WALKS = 400_000  # rows x trees in one task: about 0.1 s
-_SWAPS = 4_096  # at a time, well within what a tag can number
+_SWAPS = 4_096  # at a time, well within what an item can number
 
 
 def by_column(matrix: np.ndarray) -> np.ndarray:

@@ -102,7 +102,11 @@ class Masks:
             tile = aligned((n_lines, ROWS + 16), values.dtype)  # padded to keep lines in different cache sets
             self._by_dtype[values.dtype] = _rounded_down(self._tests, values.dtype), tile
         tests, tile = self._by_dtype[values.dtype]
-        step = max(_TRANSPOSED_CELLS // n_lines, 128) if n_lines and values.strides[1] > values.itemsize else ROWS
+        step = (
+            max(_TRANSPOSED_CELLS // n_lines, 128)
+            if n_lines and values.strides[1] > values.itemsize
+            else ROWS
+        )
         for some in blocks(slice(0, n_rows), step):
             tile[:n_lines, some] = values[:, some]
         many = self._n_thresholds[chosen] > _SEARCHED_BYTES // tile.itemsize

@@ -118,11 +118,9 @@ def _outputs(model: Any, structure: Trees) -> Model:
         link,
         structure=structure,
     )
-    return (
-        with_classes(found, classes, max(n_margins, 2 if loss.startswith("MultiClass") else 1))
-        if classes
-        else found
-    )
+    if not classes:
+        return found
+    return with_classes(found, classes, max(n_margins, 2 if loss.startswith("MultiClass") else 1))
 
 
 def _predict(method: Callable[[Any], Any], table: Any) -> Any:

@@ -16,14 +16,14 @@ def statistic_values(ctr: Ctr) -> np.ndarray:
     """For each row of the counts, in float32 and in CatBoost's order of operations."""
     kind, totals = ctr.counts.kind, ctr.counts.totals
     if kind in ("Counter", "FeatureFreq"):
-        good, total = totals[:, 0], np.array(ctr.counts.denominator)
+        part, total = totals[:, 0], np.array(ctr.counts.denominator)
     elif kind == "Buckets":
-        good, total = totals[:, ctr.target], totals.sum(axis=1)
+        part, total = totals[:, ctr.target], totals.sum(axis=1)
     elif kind == "Borders":
-        good, total = totals[:, ctr.target + 1 :].sum(axis=1), totals.sum(axis=1)
+        part, total = totals[:, ctr.target + 1 :].sum(axis=1), totals.sum(axis=1)
     else:
-        good, total = totals[:, 0], totals[:, 1]
-    numerator = good.astype(np.float32) + np.float32(ctr.prior_numerator)
+        part, total = totals[:, 0], totals[:, 1]
+    numerator = part.astype(np.float32) + np.float32(ctr.prior_numerator)
     denominator = total.astype(np.float32) + np.float32(ctr.prior_denominator)
     with np.errstate(divide="ignore", invalid="ignore"):
         return (numerator / denominator + np.float32(ctr.shift)) * np.float32(ctr.scale)

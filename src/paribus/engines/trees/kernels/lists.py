@@ -109,6 +109,39 @@ def _add_runs(
         run = after(run + 1)
 
 
+@helper
+def _add_leaf(
+    by_slot: np.ndarray,
+    value: float,
+    own_low: int,
+    own_high: int,
+    lists: np.ndarray,
+    n_active: int,
+    weights: np.ndarray,
+    slots: np.ndarray,
+    bounds: np.ndarray,
+    stacks: SweepStacks,
+) -> None:
+    """Add one value of a leaf to (slots, lines): list by list if there is one slot, and else row by row."""
+    rows, edges, active = stacks.rows, stacks.edges, stacks.active
+    if not len(slots):
+        own = _weight_of(rows, own_low, own_high, weights)
+        _add_own(by_slot[0], value * own, bounds, active, n_active)
+        for entry in lists:
+            amount = value * (own + _weight_of(rows, entry[1], entry[2], weights))
+            _add_runs(by_slot[0], amount, bounds, entry, edges)
+        return
+    for row in rows[own_low:own_high]:
+        lines, amount = by_slot[at(slots[row])], value * (weights[row] if len(weights) else 1.0)
+        _add_own(lines, amount, bounds, active, n_active)
+        for entry in lists:
+            _add_runs(lines, amount, bounds, entry, edges)
+    for entry in lists:
+        for row in rows[entry[1] : entry[2]]:
+            amount = value * (weights[row] if len(weights) else 1.0)
+            _add_runs(by_slot[at(slots[row])], amount, bounds, entry, edges)
+
+
 @kernel
 def sweep_trees(
     nodes: Nodes,
@@ -188,26 +221,12 @@ def sweep_trees(
                 own_low, own_high = left_low, left_high
                 continue
 
-            k = 0
+            k, reaching = 0, lists[:n_lists]
             while k < nodes.value.shape[1] and column < 0:
                 value, by_slot = nodes.value[at(node), at(k)], out[at(nodes.first_margin[tree] + k)]
-                if len(slots):
-                    for place in range(own_low, own_high):
-                        lines = by_slot[at(slots[at(rows[at(place)])])]
-                        amount = value * (weights[at(rows[at(place)])] if len(weights) else 1.0)
-                        _add_own(lines, amount, bounds, active, n_active)
-                        for entry in lists[:n_lists]:
-                            _add_runs(lines, amount, bounds, entry, edges)
-                    for entry in lists[:n_lists]:
-                        for place in range(entry[1], entry[2]):
-                            amount = value * (weights[at(rows[at(place)])] if len(weights) else 1.0)
-                            _add_runs(by_slot[at(slots[at(rows[at(place)])])], amount, bounds, entry, edges)
-                else:
-                    own = _weight_of(rows, own_low, own_high, weights)
-                    _add_own(by_slot[0], value * own, bounds, active, n_active)
-                    for entry in lists[:n_lists]:
-                        amount = value * (own + _weight_of(rows, entry[1], entry[2], weights))
-                        _add_runs(by_slot[0], amount, bounds, entry, edges)
+                _add_leaf(
+                    by_slot, value, own_low, own_high, reaching, n_active, weights, slots, bounds, stacks
+                )
                 k = after(k)
 
             if not n_waiting:

@@ -1,7 +1,7 @@
 """The kernel that carries lists of rows, and of their swapped copies, down deep trees.
 
 Swaps that change the same columns form a group. At the first split on a group's columns, each row there gets
-a copy for each of its swaps, tagged with the swap's number. Above that, the copies would only follow it.
+a copy for each of its swaps, marked with the swap's number. Above that, the copies would only follow it.
 """
 
 from typing import NamedTuple

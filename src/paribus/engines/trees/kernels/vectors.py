@@ -14,7 +14,7 @@ from numba.extending import intrinsic
 
 from paribus.engines.trees.kernels.emitting import BIT, DOUBLE, INDEX, WORD, Emitter, Vector, emitting
 
-at = np.uint64  # an unsigned index spares numba its check for negative ones
+at = np.uint64  # as in values[at(k)]: an unsigned index spares numba its check for negative ones
 
 WORDS = 32
 ROWS = 64 * WORDS
