@@ -72,10 +72,9 @@ def _select(
     strength = np.abs(terms @ (weights * y / spread).astype(np.float32))
     most = n_terms if n_terms <= _MOST_TERMS else _SCREENED_TERMS
     screened = np.argsort(-strength, kind="stable")[: min(most, int(n_rows / 4))]
-    design = terms[screened].astype(float)
-    design -= (design @ weights)[:, None]
-    design *= np.sqrt(weights)
-    gram = design @ design.T + 1e-6 * np.eye(len(design))  # terms may be collinear
+    design = terms[screened] * np.sqrt(weights)
+    means = design @ np.sqrt(weights)  # near 0, as the terms are standardised, so no digits cancel
+    gram = design @ design.T - np.outer(means, means) + 1e-6 * np.eye(len(design))  # terms may be collinear
     moments = design @ (np.sqrt(weights) * y / spread)
     ranked = lars_path_gram(moments, gram, n_samples=1, max_iter=_RANKED_TERMS, return_path=False)[1]
     order = np.array(list(dict.fromkeys([*ranked, *range(len(screened))])))

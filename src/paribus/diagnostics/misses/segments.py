@@ -11,6 +11,7 @@ import numpy as np
 from scipy import special
 
 from paribus.diagnostics.strata import FEWEST_ROWS, Ranges, Strata
+from paribus.runtime.jit import kernel
 
 _PAIR_RANGES, _PAIR_LEVELS = 12, 15  # of each side of a box
 # Small segments are many, and would use up the chance of a false alarm. So between these shares of the rows,
@@ -205,9 +206,9 @@ class Scan:
         return sums.diagonal(axis1=1, axis2=2)
 
     def _by_cell(self, amounts: np.ndarray) -> np.ndarray:
-        cells = self._cells.astype(np.intp)
-        sums = np.array([np.bincount(cells, amount, prod(self._n_cells)) for amount in amounts])
-        return sums.reshape(-1, *self._n_cells)
+        sums = np.zeros((prod(self._n_cells), len(amounts)))
+        _add_by_cell(self._cells.astype(np.intp), np.ascontiguousarray(amounts, float), sums)
+        return np.ascontiguousarray(sums.T).reshape(-1, *self._n_cells)
 
     def _all_sums(self, amounts: np.ndarray) -> np.ndarray:
         """(amounts, *spans of each side)."""
@@ -237,6 +238,14 @@ class Scan:
         touching = (side.starts == condition.last + 1) | (side.stops == condition.first)
         touching &= np.maximum(side.stops, condition.last + 1) <= side.column.strata.n_ordered
         return (side.starts <= condition.last) & (side.stops > condition.first), touching
+
+
+@kernel
+def _add_by_cell(cells: np.ndarray, amounts: np.ndarray, sums: np.ndarray) -> None:
+    """As `np.bincount` for each of (amounts, rows), but in one pass."""
+    for row in range(len(cells)):
+        for amount in range(len(amounts)):
+            sums[cells[row], amount] += amounts[amount, row]
 
 
 def _between(sums: np.ndarray, starts: np.ndarray, stops: np.ndarray, axis: int) -> np.ndarray:

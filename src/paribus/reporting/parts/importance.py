@@ -23,7 +23,7 @@ from paribus.runtime.phrases import first_few
 _SHUFFLED_ROWS = 50_000  # rows times shuffles; more would change no ranking
 _MATCHED_ROWS, _MATCHED_FEATURES = 4_000, 10  # for conditional and grouped importance
 _TOP = 5  # the features whose correlation calls for those
-_BACKGROUND = 100_000  # rows, for SHAP values; more would move no point visibly
+_BACKGROUND = 10_000  # rows, for SHAP values: ten times as many as are explained
 _DEEP_ROWS, _DEEP_BACKGROUND = 300, 200  # for the SHAP values of deep trees, which cost their product
 
 
