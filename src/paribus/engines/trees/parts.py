@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from paribus.data.rows import add_all
 from paribus.data.tables.base import scramble
@@ -16,6 +17,8 @@ from paribus.engines.trees.masks import aligned, blocks, split_rows
 from paribus.engines.trees.paths import Expansion
 from paribus.engines.trees.traversal import EncodedRows, Scratch
 from paribus.runtime.workers import run_with_scratch
+
+_EVENT_COST = 10  # on a block of rows, in units of counting one set of them
 
 
 class TreeParts:
@@ -42,45 +45,55 @@ class TreeParts:
         """
         entries = self.entries
         passing = shares[len(self.expansion.leaf) :]
+        of_leaf, of_entry = self._signatures()
+        everything, of_own = np.full_like(entries.steps, -1), of_leaf[entries.leaf]
         # Averaging over one feature alone turns "passes its steps" into the share of rows that do.
         pieces = [
-            (entries.feature, entries.leaf, np.full_like(entries.steps, -1), np.ones(len(entries))),
-            (entries.feature, entries.leaf, ~entries.steps, -passing),
+            (entries.feature, entries.leaf, everything, np.ones(len(entries)), of_own),
+            (entries.feature, entries.leaf, ~entries.steps, -passing, of_own - of_entry),
         ]
         for terms in self.expansion.terms:
-            steps = [entries.steps[entry] for entry in terms.passes if entry is not None]
-            if steps:  # the others are constants
+            if members := [entry for entry in terms.passes if entry is not None]:  # the others are constants
+                steps, signature = (sum(own[entry] for entry in members) for own in (entries.steps, of_entry))
                 amount = terms.sign * shares[terms.reach]
-                pieces.append(
-                    (self.n_features + terms.subset, terms.leaf, np.bitwise_or.reduce(steps), amount)
-                )
-        state, leaf, chosen, amount = map(np.concatenate, zip(*pieces, strict=True))
-        in_use = np.union1d(np.arange(2 * self.n_features), state)
-        state, leaf, chosen, amount = self._merged(np.searchsorted(in_use, state), leaf, chosen, amount)
+                pieces.append((self.n_features + terms.subset, terms.leaf, steps, amount, signature))
+        state, leaf, chosen, amount, signature = map(np.concatenate, zip(*pieces, strict=True))
+        in_use = np.union1d(np.arange(2 * self.n_features), np.flatnonzero(np.bincount(state)))
+        if self.bitsets.paths.leaves.value.shape[1] == 1:
+            kept, amount = self._merged(signature + scramble(state, 0), leaf, amount)
+            state, leaf, chosen = state[kept], leaf[kept], chosen[kept]
+        state = np.searchsorted(in_use, state)
         order = np.argsort(state.astype(np.min_scalar_type(len(in_use))), kind="stable")
         bounds = np.append(0, np.cumsum(np.bincount(state, minlength=len(in_use))))
         events = Events(leaf[order], chosen[order], amount[order])
         return events, bounds, in_use[self.n_features :] - self.n_features
 
+    def _signatures(self) -> tuple[np.ndarray, np.ndarray]:
+        """A hash of each leaf's steps and of each entry's. That of several entries is the sum of theirs."""
+        paths, entries = self.bitsets.paths, self.entries
+        of_leaf, of_entry = np.zeros(paths.n_leaves, np.uint64), np.zeros(len(entries), np.uint64)
+        for step, branches in enumerate(paths.leaves.steps.T):
+            hashes = scramble(branches, 2) * (branches > 0)
+            of_leaf += hashes
+            of_entry += hashes[entries.leaf] * (entries.steps >> step & 1 == 1)
+        return of_leaf, of_entry
+
     def _merged(
-        self, state: np.ndarray, leaf: np.ndarray, chosen: np.ndarray, amount: np.ndarray
-    ) -> tuple[np.ndarray, ...]:
-        """Make one event of those that add to the same rows, as many near the roots do."""
+        self, signature: np.ndarray, leaf: np.ndarray, amount: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The events that stand for all that add to the same rows, as many near the roots do; and amounts."""
         leaves = self.bitsets.paths.leaves
-        if leaves.value.shape[1] > 1:
-            return state, leaf, chosen, amount
-        signatures = scramble(state, 0) + scramble(leaves.first_margin, 1)[leaf]
-        for step, branches in enumerate(leaves.steps.T):
-            is_chosen = ((chosen >> step) & 1).astype(np.uint64)
-            signatures += (scramble(branches, 2) * (branches > 0))[leaf] * is_chosen
-        sizes = np.abs(leaves.value[leaf, 0])
-        order = np.argsort(-sizes)  # the largest leaf stands for the others, so nothing is divided by zero
-        _, kept, origin = np.unique(signatures[order], return_index=True, return_inverse=True)
-        totals, kept = np.bincount(origin, (amount * leaves.value[leaf, 0])[order]), order[kept]
-        useful = np.flatnonzero(totals)
-        useful = useful[np.argsort(leaf[kept[useful]])]
-        kept = kept[useful]
-        return state[kept], leaf[kept], chosen[kept], totals[useful] / leaves.value[leaf[kept], 0]
+        value = leaves.value[leaf, 0]
+        group, distinct = pd.factorize(signature + scramble(leaves.first_margin, 1)[leaf])
+        # The largest leaf stands for the others, so nothing is divided by zero.
+        largest, kept = np.zeros(len(distinct)), np.empty(len(distinct), np.int64)
+        np.maximum.at(largest, group, np.abs(value))
+        candidates = np.flatnonzero(np.abs(value) == largest[group])
+        kept[group[candidates]] = candidates
+        totals = np.bincount(group, amount * value)
+        kept = kept[totals != 0]
+        kept = kept[np.argsort(leaf[kept])]
+        return kept, totals[group[kept]] / value[kept]
 
     def reducer(
         self, summary: tuple[np.ndarray, float], reduce: Callable[[Parts, np.ndarray], Any]
@@ -105,6 +118,8 @@ class TreeParts:
             def work(task: slice, scratch: Scratch) -> Any:
                 return add_all(piece(block, scratch) for block in blocks(task, most))
 
-            return add_all(run_with_scratch(work, split_rows(len(rows), len(events.leaf) + 1), threads))
+            return add_all(
+                run_with_scratch(work, split_rows(len(rows), _EVENT_COST * len(events.leaf) + 1), threads)
+            )
 
         return compute
