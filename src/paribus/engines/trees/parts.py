@@ -48,7 +48,7 @@ class TreeParts:
         of_leaf, of_entry = self._signatures()
         everything, of_own = np.full_like(entries.steps, -1), of_leaf[entries.leaf]
         # Averaging over one feature alone turns "passes its steps" into the share of rows that do.
-        pieces = [
+        pieces: list[tuple[Any, ...]] = [
             (entries.feature, entries.leaf, everything, np.ones(len(entries)), of_own),
             (entries.feature, entries.leaf, ~entries.steps, -passing, of_own - of_entry),
         ]
