@@ -1,11 +1,14 @@
 """Each kind of finding, on a model for which its truth is known."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LinearRegression, PoissonRegressor, QuantileRegressor
 
 import paribus as pb
+from paribus.reporting.findings.importance import leader_of
 from tests.reporting.reading import (
     assert_says,
     cards_of,
@@ -65,6 +68,19 @@ def test_correlated_features_get_a_warning_and_two_more_rankings():
     assert_says(finding(report, "shuffled together"), *together.values())
     headings = [chart["heading"] for chart in cards_of(report)["importance"][0]["versions"][0]["charts"]]
     assert len(headings) == 3
+
+
+@pytest.mark.parametrize(
+    ("lower", "words"),
+    [
+        ((1, 1), "A matters most"),
+        ((-1, 1), "B matters most of those that clearly do"),
+        ((-1, 0), "none clearly matters"),
+    ],
+)
+def test_a_wide_band_at_the_top_does_not_hide_a_clear_one_below(lower, words):
+    lower, labels = dict(zip("ab", lower, strict=True)), {"a": "A", "b": "B"}
+    assert leader_of(SimpleNamespace(mean={"b": 2, "a": 3}, lower=lower, labels=labels)) == words
 
 
 def test_an_impossible_ale_is_named_and_not_recommended():

@@ -85,18 +85,22 @@ def _shuffling(result: Importances, name: Hashable) -> str:
     return f"Shuffling {result.labels[name]} {verb} {result.score_name} from {before} to {after}."
 
 
+def leader_of(result: Importances) -> str:
+    ranked = sorted(result.mean, key=lambda name: -result.mean[name])
+    clear = [name for name in ranked if result.lower[name] > 0]
+    if not clear:
+        return "none clearly matters"
+    among = "" if clear[0] == ranked[0] else " of those that clearly do"
+    return f"{result.labels[clear[0]]} matters most{among}"
+
+
 def _given_correlation(review: Review) -> Iterator[Finding]:
     plain, conditional, grouped = review.permutation, review.conditional, review.grouped
     assert plain is not None
     if conditional is not None:
-        first = max(conditional.mean, key=conditional.mean.__getitem__)
         shrunk = max(conditional.mean, key=lambda name: plain.mean[name] - conditional.mean[name])
-        text = "Some main features are correlated. Shuffled among similar rows only,"
-        text += (
-            f" {conditional.labels[first]} matters most"
-            if conditional.lower[first] > 0
-            else " none clearly matters"
-        )
+        text = "Some main features are correlated. Shuffled among similar rows only, "
+        text += leader_of(conditional)
         if conditional.upper[shrunk] < plain.mean[shrunk]:
             text += (
                 f", and the importance of {plain.labels[shrunk]} is {amount(conditional.mean[shrunk])} where"
