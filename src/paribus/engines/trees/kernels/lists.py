@@ -42,31 +42,42 @@ class SweepStacks(NamedTuple):
 
 
 @helper
-def _keep_points(
+def _divide_points(
     nodes: Nodes,
     node: int,
     points: np.ndarray,
     start: int,
-    side: int,
     edges: np.ndarray,
     first: int,
     last: int,
-    end: int,
-) -> int:
-    """Append to edges[:end] the runs of the points of edges[first:last] that go one way; return the end."""
+    left_end: int,
+    right_end: int,
+) -> tuple[int, int]:
+    """Divide the runs of edges[first:last] between two spans of `edges`. Returns their new ends."""
     for run in range(first, last, 2):
-        inside, point, stop = 0, np.int64(edges[at(run)]), edges[at(run + 1)]
+        point, stop = np.int64(edges[at(run)]), edges[at(run + 1)]
+        in_left = in_right = 0
         while point < stop:
             count = min(stop - point, 63)
-            kept = points_left(nodes, node, points, start + point, count) ^ -side
-            changes = (kept ^ (kept << 1 | inside)) & ((1 << count) - 1)
-            while changes:
-                edges[at(end)] = point + lowest_bit(changes)
-                end, changes = end + 1, changes & (changes - 1)
-            inside, point = (kept >> (count - 1)) & 1, point + count
-        edges[at(end)] = stop
-        end += inside
-    return end
+            left = points_left(nodes, node, points, start + point, count)
+            left_end, in_left = _add_edges(edges, left_end, left, in_left, point, count)
+            right_end, in_right = _add_edges(edges, right_end, ~left, in_right, point, count)
+            point += count
+        edges[at(left_end)] = edges[at(right_end)] = stop
+        left_end, right_end = left_end + in_left, right_end + in_right
+    return left_end, right_end
+
+
+@helper
+def _add_edges(
+    edges: np.ndarray, end: int, kept: int, inside: int, point: int, count: int
+) -> tuple[int, int]:
+    """For `count` points as the bits of `kept`. Returns the new end, and whether a run is still open."""
+    changes = (kept ^ (kept << 1 | inside)) & ((1 << count) - 1)
+    while changes:
+        edges[at(end)] = point + lowest_bit(changes)
+        end, changes = end + 1, changes & (changes - 1)
+    return end, (kept >> (count - 1)) & 1
 
 
 @helper
@@ -200,13 +211,15 @@ def sweep_trees(
                         shared_low = copy_list(rows, right_low, right_high, free_row)
                         shared_high = copy_list(rows, low, high, shared_low)
                         end = copy_list(rows, left_low, left_high, shared_high)
-                        middle = _keep_points(nodes, node, points, start, 0, edges, first, last, free_edge)
-                        last = _keep_points(nodes, node, points, start, 1, edges, first, last, middle)
-                        _note(left[at(n_left)], sweep, free_row, shared_high, free_edge, middle)
-                        _note(right[at(n_right)], sweep, shared_low, end, middle, last)
-                        n_left += (free_row < end) & (free_edge < middle)
-                        n_right += (free_row < end) & (middle < last)
-                        free_edge = last
+                        middle = free_edge + bounds[at(sweep + 1)] - bounds[at(sweep)] + 1  # beyond any runs
+                        left_end, right_end = _divide_points(
+                            nodes, node, points, start, edges, first, last, free_edge, middle
+                        )
+                        _note(left[at(n_left)], sweep, free_row, shared_high, free_edge, left_end)
+                        _note(right[at(n_right)], sweep, shared_low, end, middle, right_end)
+                        n_left += (free_row < end) & (free_edge < left_end)
+                        n_right += (free_row < end) & (middle < right_end)
+                        free_edge = right_end
                     free_row = end
                 branch = stacks.waiting[at(n_waiting)]
                 branch[0], branch[1], branch[2], branch[3] = (
