@@ -10,7 +10,8 @@ import pytest
 import paribus as pb
 from paribus import models
 from paribus.engines import building
-from paribus.engines.base import Engine, at_points, columns_of, shape_of, size_of
+from paribus.engines.base import Engine
+from paribus.engines.sweeps import at_points, columns_of, shape_of, size_of
 from paribus.models import compose, opaque
 from paribus.models.forest import Unreadable
 from paribus.models.structure import Combined

@@ -5,8 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, Operation, rounding, size_of
+from paribus.engines.base import Engine, Operation
+from paribus.engines.precision import rounding
 from paribus.engines.probe import Probe, checked_points
+from paribus.engines.sweeps import size_of
 from paribus.models.forest import Unreadable
 from paribus.models.model import Model
 from paribus.models.structure import Prepared, Trees, children

@@ -6,12 +6,13 @@ import numpy as np
 
 from paribus.data.rows import Block
 from paribus.engines import EngineName
-from paribus.engines.base import Operation, Scale, Sweep, has_labels
+from paribus.engines.base import Operation, Scale
 from paribus.engines.building import Builder
 from paribus.engines.check import check_engine
 from paribus.engines.predict import PredictEngine
 from paribus.engines.probe import Probe
 from paribus.engines.row_wise import require_row_wise
+from paribus.engines.sweeps import Sweep
 from paribus.models.forest import Unreadable
 from paribus.models.model import Model
 
@@ -26,7 +27,9 @@ class EngineChoice:
         self, model: Model, asked: EngineName, scale: Scale, n_jobs: int | None, rows: Block
     ) -> None:
         self._asked, self.rows = asked, rows
-        self._builder = Builder(scale, n_jobs, has_offset=rows.offset is not None, labelled=has_labels(rows))
+        self._builder = Builder(
+            scale, n_jobs, has_offset=rows.offset is not None, labelled=rows.table.has_labels
+        )
         self._model = require_row_wise(model, rows, self._builder)
         self._checked: set[tuple[Operation | None, tuple[tuple[int, ...], ...]]] = set()
         self._predictions: np.ndarray | None = None

@@ -18,13 +18,9 @@ from paribus.data.columns import Column
 from paribus.data.rows import Block, add_all, even_slices, shares_by_group
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.base import scramble
-from paribus.engines.base import (
-    WORKING_CELLS,
-    Additive,
-    Engine,
-    Parts,
-    Players,
-    Scale,
+from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players, Scale
+from paribus.engines.predict import PredictEngine
+from paribus.engines.sweeps import (
     Swap,
     Sweep,
     at_points,
@@ -35,7 +31,6 @@ from paribus.engines.base import (
     size_of,
     swap_chunks,
 )
-from paribus.engines.predict import PredictEngine
 from paribus.models.compose import final_table, passthrough_columns
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model

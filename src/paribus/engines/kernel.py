@@ -12,10 +12,10 @@ import numpy as np
 
 from paribus.data.rows import Block, add_all, even_slices, shares_by_group
 from paribus.data.tables import is_sparse
-from paribus.engines.base import (
-    WORKING_CELLS,
-    Engine,
-    Scale,
+from paribus.engines.base import WORKING_CELLS, Engine, Scale
+from paribus.engines.compiled import gaussian
+from paribus.engines.linking import link_in_place
+from paribus.engines.sweeps import (
     Swap,
     Sweep,
     in_grid_shapes,
@@ -26,8 +26,6 @@ from paribus.engines.base import (
     size_of,
     swap_chunks,
 )
-from paribus.engines.compiled import gaussian
-from paribus.engines.linking import link_in_place
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.structure import Kernel

@@ -12,7 +12,8 @@ from paribus.data.columns import Column
 from paribus.data.rows import Block
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.differences import changed_columns
-from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, at_points, shape_of, size_of
+from paribus.engines.base import WORKING_CELLS, Engine
+from paribus.engines.sweeps import Swap, Sweep, at_points, shape_of, size_of
 from paribus.models.compose import ColumnCheck, check_rows
 from paribus.models.structure import Branch, Step
 from paribus.runtime.progress import progress

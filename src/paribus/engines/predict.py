@@ -11,16 +11,13 @@ from paribus.data.columns import Column
 from paribus.data.rows import Block, even_slices
 from paribus.data.tables import as_table
 from paribus.data.tables.base import scramble
-from paribus.engines.base import (
-    WORKING_CELLS,
-    Engine,
-    Scale,
+from paribus.engines.base import WORKING_CELLS, Engine, Scale
+from paribus.engines.sweeps import (
     Swap,
     Sweep,
     at_points,
     columns_of,
     edited_block,
-    has_labels,
     in_grid_shapes,
     shape_of,
     size_of,
@@ -146,7 +143,7 @@ class PredictEngine(Engine):
         """Whether to try a row at several points in one call."""
         if not self._sees_labels(block):
             return True
-        if len(block) > self._most_rows_to_run_twice or has_labels(block):
+        if len(block) > self._most_rows_to_run_twice or block.table.has_labels:
             return False
         # Two copies first, since a join on the index would square their number.
         return self._under_two_labellings(block.take(np.tile(np.arange(len(block)), 2))) is not None

@@ -14,12 +14,10 @@ from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.rows import Block, add_all
 from paribus.data.tables import Table, as_table
-from paribus.engines.base import (
-    WORKING_CELLS,
-    Additive,
-    Engine,
-    Parts,
-    Players,
+from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players
+from paribus.engines.observing import Observer, Reduction, observed_sweep, predict_outcomes
+from paribus.engines.predict import PredictEngine
+from paribus.engines.sweeps import (
     Swap,
     Sweep,
     columns_of,
@@ -32,8 +30,6 @@ from paribus.engines.base import (
     size_of,
     swap_chunks,
 )
-from paribus.engines.observing import Observer, Reduction, observed_sweep, predict_outcomes
-from paribus.engines.predict import PredictEngine
 from paribus.models.compose import ColumnCheck
 from paribus.models.model import Model
 from paribus.models.structure import Prepared

@@ -8,7 +8,8 @@ import numpy as np
 
 from paribus.data.columns import Column
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, Operation, Swap, Sweep, distinct, edited_block, shape_of, size_of
+from paribus.engines.base import Engine, Operation
+from paribus.engines.sweeps import Swap, Sweep, distinct, edited_block, shape_of, size_of
 
 _FEWEST_CHANGED_ROWS = 40
 _SWEPT_ROWS = 10

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, rounding
+from paribus.engines.base import Engine
 from paribus.engines.building import Builder
+from paribus.engines.precision import rounding
 from paribus.models import compose
 from paribus.models.ancestry import library_of
 from paribus.models.dependencies import Dependencies

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 
 from paribus.data.axes import Setting
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, Swap
+from paribus.engines.base import Engine
+from paribus.engines.sweeps import Swap
 from paribus.methods.study import Study
 from paribus.models.model import Model
 from paribus.models.structure import Averaged, Combined, Prepared, Trees

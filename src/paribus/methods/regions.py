@@ -12,7 +12,8 @@ from paribus.data.rows import Block
 from paribus.diagnostics.regions.rules import Rule, assign_regions, region_labels
 from paribus.diagnostics.regions.splits import find_splits
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Scale, resolution
+from paribus.engines.base import WORKING_CELLS, Scale
+from paribus.engines.precision import resolution
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
 from paribus.methods.grouping import Grouping

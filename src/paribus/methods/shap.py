@@ -13,7 +13,8 @@ from paribus.data.features import own_values
 from paribus.data.roles import is_name
 from paribus.data.rows import Block, Dataset, LocalDataset, even_slices
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale, resolution, rounding
+from paribus.engines.base import WORKING_CELLS, Additive, Engine, Players, Scale
+from paribus.engines.precision import resolution, rounding
 from paribus.methods.axes import build_axes
 from paribus.methods.dependence import sweep_effects
 from paribus.methods.dependence.means import predicted_sums

@@ -11,9 +11,10 @@ from paribus.data.features import Catalogue, own_values
 from paribus.data.inputs import open_inputs
 from paribus.data.rows import Block, Dataset, LocalDataset, Summary
 from paribus.engines import EngineName
-from paribus.engines.base import Engine, Operation, Players, Scale, Sweep
+from paribus.engines.base import Engine, Operation, Players, Scale
 from paribus.engines.choice import EngineChoice
 from paribus.engines.probe_rows import choose_probe_rows
+from paribus.engines.sweeps import Sweep
 from paribus.methods.arguments import check_options, check_scale, seed_of
 from paribus.methods.grouping import Grouping, group_by_column
 from paribus.methods.options import ModelLike, Options, TableLike

@@ -14,7 +14,8 @@ from paribus.data.columns import Column
 from paribus.data.distributions import survey
 from paribus.data.features import listed, unknown_name
 from paribus.data.grids import check_percentiles
-from paribus.engines.base import Scale, Sweep, distinct, shape_of, size_of
+from paribus.engines.base import Scale
+from paribus.engines.sweeps import Sweep, distinct, shape_of, size_of
 from paribus.methods.arguments import check_options
 from paribus.methods.dependence.means import estimate_means, mean_of_curves
 from paribus.methods.options import ModelLike, Options, TableLike

@@ -45,6 +45,13 @@ class Table(ABC):
         return False
 
     @property
+    def has_labels(self) -> bool:
+        """Whether it has an index of dates, names or the like, and not mere numbering."""
+        return self.has_index and (
+            self.native.index.dtype.kind not in "iu" or self.native.index.name is not None
+        )
+
+    @property
     def all_floats(self) -> bool:
         """Whether NumPy can take the container as it is, as one array of floats."""
         return False

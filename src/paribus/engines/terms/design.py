@@ -12,7 +12,8 @@ from paribus.data.axes import Setting
 from paribus.data.columns import Column
 from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import RowIndexer, holds
-from paribus.engines.base import WORKING_CELLS, Swap, positions_of
+from paribus.engines.base import WORKING_CELLS
+from paribus.engines.sweeps import Swap, positions_of
 from paribus.engines.terms.bases import Basis, coefficients_by
 from paribus.models.model import Model
 from paribus.models.terms import Factor, Term, Terms, as_numbers

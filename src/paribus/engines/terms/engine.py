@@ -10,12 +10,9 @@ import numpy as np
 from paribus.data.axes import Setting
 from paribus.data.rows import Block, add_all, even_slices, shares_by_group
 from paribus.data.tables import Table
-from paribus.engines.base import (
-    WORKING_CELLS,
-    Additive,
-    Parts,
-    Players,
-    Scale,
+from paribus.engines.base import WORKING_CELLS, Additive, Parts, Players, Scale
+from paribus.engines.linking import MARGINS_TO_COMPILE, link_in_place
+from paribus.engines.sweeps import (
     Swap,
     Sweep,
     in_grid_shapes,
@@ -25,7 +22,6 @@ from paribus.engines.base import (
     size_of,
     swap_chunks,
 )
-from paribus.engines.linking import MARGINS_TO_COMPILE, link_in_place
 from paribus.engines.terms import parts
 from paribus.engines.terms.bases import shape_for
 from paribus.engines.terms.design import ALL, Design

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from paribus.data.rows import even_slices
-from paribus.engines.base import Sweep, points_of, positions_of, size_of
+from paribus.engines.sweeps import Sweep, points_of, positions_of, size_of
 from paribus.engines.terms.bases import Basis, coefficients_by, shape_for
 from paribus.engines.terms.design import Design
 from paribus.models.terms import Factor, Layers, Term, as_numbers

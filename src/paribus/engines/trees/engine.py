@@ -9,12 +9,8 @@ from paribus.data.axes import Setting
 from paribus.data.rows import Block, add_all, even_slices
 from paribus.data.tables import Table, is_sparse
 from paribus.data.tables.base import scramble
-from paribus.engines.base import (
-    WORKING_CELLS,
-    Additive,
-    Parts,
-    Players,
-    Scale,
+from paribus.engines.base import WORKING_CELLS, Additive, Parts, Players, Scale
+from paribus.engines.sweeps import (
     Swap,
     Sweep,
     distinct,

@@ -12,7 +12,8 @@ from paribus.data.axes import Axis
 from paribus.data.bins import sum_by_cell
 from paribus.data.rows import Block, sample_positions
 from paribus.engines import EngineName
-from paribus.engines.base import Engine, Operation, Scale, Sweep, size_of
+from paribus.engines.base import Engine, Operation, Scale
+from paribus.engines.sweeps import Sweep, size_of
 from paribus.methods.axes import curve_axes
 from paribus.methods.dependence.means import Means, check_tolerance, estimate_means, mean_of_models
 from paribus.methods.dependence.percentiles import CurveSummary, in_one_pass, in_second_pass, suits_one_pass

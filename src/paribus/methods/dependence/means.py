@@ -8,7 +8,8 @@ from math import inf
 import numpy as np
 
 from paribus.data.rows import Block, add_all, even_slices
-from paribus.engines.base import WORKING_CELLS, Engine, Swap, Sweep, size_of
+from paribus.engines.base import WORKING_CELLS, Engine
+from paribus.engines.sweeps import Swap, Sweep, size_of
 from paribus.methods.dependence.sampling import StratifiedSample, has_heavy_tail, influence_of
 from paribus.methods.grouping import group_sizes, per_weight, with_total
 from paribus.methods.study import Study

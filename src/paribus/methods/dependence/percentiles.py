@@ -11,7 +11,8 @@ import numpy as np
 
 from paribus.data.axes import Axis, Setting
 from paribus.data.rows import Block, sample_positions
-from paribus.engines.base import WORKING_CELLS, Engine, rounding
+from paribus.engines.base import WORKING_CELLS, Engine
+from paribus.engines.precision import rounding
 from paribus.methods import row_curves
 from paribus.methods.dependence.means import Means, mean_of_curves
 from paribus.methods.grouping import group_sizes, per_weight, with_total

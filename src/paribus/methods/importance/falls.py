@@ -12,7 +12,8 @@ from itertools import product
 import numpy as np
 
 from paribus.data.rows import Block, even_slices
-from paribus.engines.base import WORKING_CELLS, Engine, swap_chunks
+from paribus.engines.base import WORKING_CELLS, Engine
+from paribus.engines.sweeps import swap_chunks
 from paribus.methods.importance.metrics import Metric, shares_of
 from paribus.methods.importance.scorer import Scorer, Scores
 from paribus.methods.importance.shuffles import Case, Shuffle, Shuffles

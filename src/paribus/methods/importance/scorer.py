@@ -9,7 +9,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.metrics import get_scorer
 
 from paribus.data.rows import Block
-from paribus.engines.base import Engine, Swap, columns_of
+from paribus.engines.base import Engine
+from paribus.engines.sweeps import Swap, columns_of
 from paribus.methods import targets
 from paribus.methods.importance import metrics
 from paribus.methods.importance.metrics import Metric

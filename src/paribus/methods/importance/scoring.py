@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from paribus.data.features import unknown_name
 from paribus.data.rows import Block
-from paribus.engines.base import Sweep
+from paribus.engines.sweeps import Sweep
 from paribus.methods import targets
 from paribus.methods.importance import metrics
 from paribus.methods.importance.scorer import Scorer, ScorerLike, Scores, edited_table, score_of

@@ -11,7 +11,8 @@ import numpy as np
 from paribus.data.axes import Setting
 from paribus.data.features import own_values
 from paribus.data.rows import Block, LocalDataset, even_slices
-from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players, rounding
+from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players
+from paribus.engines.precision import rounding
 from paribus.methods.study import Study
 from paribus.runtime.progress import progress
 

@@ -11,7 +11,8 @@ from paribus.data.features import listed
 from paribus.data.rows import Block
 from paribus.diagnostics.words import only_value
 from paribus.engines import EngineName
-from paribus.engines.base import Engine, Scale, resolution, rounding
+from paribus.engines.base import Engine, Scale
+from paribus.engines.precision import resolution, rounding
 from paribus.methods.monotonicity.whole_range import whole_range_axes
 from paribus.methods.options import (
     ColumnKey,

@@ -16,7 +16,8 @@ from paribus.data.rows import Block, add_all
 from paribus.diagnostics.noise import fit_dispersion, mean_interval
 from paribus.diagnostics.totals import Family, Totals
 from paribus.engines import EngineName
-from paribus.engines.base import WORKING_CELLS, Engine, Sweep
+from paribus.engines.base import WORKING_CELLS, Engine
+from paribus.engines.sweeps import Sweep
 from paribus.methods.grouping import group_sizes, per_weight, with_total
 from paribus.methods.observed.binning import Binned, bin_requests
 from paribus.methods.observed.outcomes import outcome_family, outcomes, quantile_levels
