@@ -69,6 +69,30 @@ def test_percentiles_and_the_share_against_cover_all_rows(model, held, monkeypat
 
 
 @pytest.mark.parametrize("held", [10**9, 1_000])
+@pytest.mark.parametrize("floor", [0, 1])
+@pytest.mark.parametrize("standing_out", ["in a group", "by weight", "just past the 95th percentile"])
+def test_percentiles_reach_a_few_rows_that_lie_far_from_the_rest(standing_out, floor, held, monkeypatch):
+    monkeypatch.setattr(row_curves, "HELD_CELLS", held)
+    rows = np.random.default_rng(2).random((4_000, 2))
+    cut = 0.01 if standing_out in ("in a group", "by weight") else 0.055
+    far = rows[:, 1] < np.quantile(rows[:, 1], cut)
+    weights = np.where(far, 1_000.0, 1) if standing_out == "by weight" else np.ones(len(rows))
+
+    def model(table):
+        return (1 + table[:, 0] * table[:, 1]) * np.where(table[:, 1] <= rows[far, 1].max(), 1e6, floor)
+
+    for seed in range(4):  # so that some pilots have too few of those rows
+        whole = pb.ice(model, rows, 0, grid=3, sample_weight=weights, by=far, random_state=seed)[0]
+        curves = oracle.curves(oracle.predictor(model), rows, [0], whole.grid)[0]
+        for effect, own in [(whole, slice(None)), (whole.groups[True], far), (whole.groups[False], ~far)]:
+            found = effect.percentiles
+            exact = np.percentile(
+                curves[own], found.levels, axis=0, weights=weights[own], method="inverted_cdf"
+            )
+            np.testing.assert_allclose(found.values[:, 0], exact, rtol=0, atol=0.016 * np.ptp(exact) + 1e-12)
+
+
+@pytest.mark.parametrize("held", [10**9, 1_000])
 @pytest.mark.parametrize("feature", ["a", "c"])
 def test_points_that_trees_treat_alike_are_computed_once(feature, held, monkeypatch):
     monkeypatch.setattr(row_curves, "HELD_CELLS", held)

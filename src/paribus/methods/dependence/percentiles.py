@@ -1,19 +1,20 @@
 """How the ICE curves of all rows lie: their percentiles, and the share that move against the mean.
 
-Percentiles are read from a histogram at each point, since histograms add up over blocks and partitions.
+Part 0 is all rows. If there are groups, each is a further part, with histograms of its own.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 
 from paribus.data.axes import Axis, Setting
-from paribus.data.rows import Block, sample_positions
+from paribus.data.rows import Block
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.engines.precision import rounding
 from paribus.methods import row_curves
+from paribus.methods.dependence.histograms import LEVELS, Histograms
 from paribus.methods.dependence.means import Means, mean_of_curves
 from paribus.methods.grouping import group_sizes, per_weight, with_total
 from paribus.methods.study import Study
@@ -21,9 +22,9 @@ from paribus.results.effects import RowPercentiles
 from paribus.results.relative import default_point
 from paribus.results.uncertainty import Bounds
 
-LEVELS = (5, 25, 50, 75, 95)
-_PILOT_ROWS = 256  # whose curves place the bins
-_MOST_BINS, _FEWEST_BINS = 1_025, 65  # odd, so that the centre has a bin
+_PILOT_ROWS = 256  # of a part, whose curves place its bins
+_MOST_PASSES = 16  # each moves or narrows the bins by a factor of about their number
+_MOST_BINS, _FEWEST_BINS = 1_025, 65
 _HISTOGRAM_CELLS = 2 * WORKING_CELLS
 _FEW_CELLS = 2_000_000  # of curves: too few to pay for a search for points that are alike
 _FLAT_SLOPE = 1e-3  # of a row's curve on the mean: any less steep is not a move
@@ -85,17 +86,20 @@ def in_one_pass(
     """The means that are not known come from the curves too, as do those of the rows at the places `kept`."""
     assert study.rows.in_memory is not None
     block = study.grouped(study.rows.in_memory)
-    pilot, lines = sample_positions(len(block), _PILOT_ROWS, study.seed), _lines(study, engine, axes)
+    pilot, lines = np.searchsorted(block.index, _pilot_rows(study)), _lines(study, engine, axes)
 
     def summarise(number: int, rows: Block, curves: np.ndarray) -> CurveSummary:
         line, mean = lines[number], means[number]
         if mean is None:
             mean = mean_of_curves(rows, curves)
             mean = replace(mean, values=mean.values[..., line.places])
-        bins = _Bins(engine, line, curves[:, pilot], mean)
-        counter = _Counter(bins, rows)
-        counter.add(rows, curves)
-        percentiles = bins.read(counter.counts(), group_sizes(rows), bounds)
+
+        def count(plans: Sequence[_Plan]) -> tuple[list[_Counts], np.ndarray]:
+            counter = _Counter(plans[0], rows)
+            counter.add(rows, curves)
+            return [counter.counts()], group_sizes(rows)
+
+        (percentiles,) = _percentiles([_Plan.of(engine, line, curves[:, pilot], mean)], count, bounds)
         return CurveSummary(
             mean, percentiles, None if kept is None else curves[:, kept[:, None], line.places]
         )
@@ -113,122 +117,160 @@ def in_one_pass(
 def in_second_pass(
     study: Study, engine: Engine, axes: Sequence[Axis], means: Sequence[Means], *, bounds: Bounds
 ) -> list[CurveSummary]:
-    pilot, lines, summaries = study.rows.draw(_PILOT_ROWS, study.seed), _lines(study, engine, axes), []
+    sample, lines, found = study.rows.sample, _lines(study, engine, axes), []
+    positions = _pilot_rows(study)
+    distinct, order = np.unique(positions, return_inverse=True)
+    pilot, order = sample.take(np.searchsorted(sample.index, distinct)), order.reshape(positions.shape)
     cells = [min(_histogram_cells(mean) * _MOST_BINS, _HISTOGRAM_CELLS) for mean in means]
     for batch in row_curves.batches(cells, _HISTOGRAM_CELLS):
         curves = engine.curves(pilot, [(lines[number].setting,) for number in batch])
-        all_bins = [_Bins(engine, lines[k], some, means[k]) for k, some in zip(batch, curves, strict=True)]
-        all_counts, sizes = study.add_up(partial(_count, all_bins), engine)
-        for number, bins, counts in zip(batch, all_bins, all_counts, strict=True):
-            summaries.append(CurveSummary(means[number], bins.read(counts, sizes, bounds)))
-    return summaries
+        plans = [
+            _Plan.of(engine, lines[k], own[:, order], means[k]) for k, own in zip(batch, curves, strict=True)
+        ]
+        found += _percentiles(plans, lambda some: study.add_up(partial(_count, some), engine), bounds)
+    return list(map(CurveSummary, means, found))
+
+
+def _parts(rows: Block) -> list[np.ndarray | slice]:
+    """The places among these rows of each part's."""
+    groups = range(rows.n_groups if rows.n_groups > 1 else 0)
+    return [slice(None), *(np.flatnonzero(rows.groups == group) for group in groups)]
+
+
+def _pilot_rows(study: Study) -> np.ndarray:
+    """(parts, rows): positions in X, drawn by weight. A part that the sample lacks gets any rows."""
+    sample, draws = study.grouped(study.rows.sample), []
+    shares = np.random.default_rng(study.seed).random(_PILOT_ROWS)
+    for part in _parts(sample):
+        below = sample.weights_or_ones()[part].cumsum()
+        if below.any():
+            draws.append(sample.index[part][np.searchsorted(below, shares * below[-1], side="right")])
+        else:
+            draws.append(np.resize(sample.index, _PILOT_ROWS))
+    return np.array(draws)
 
 
 def _histogram_cells(means: Means) -> int:
-    """For each bin: two for each group, output and point."""
-    return int(2 * means.values[1:].size)
+    """For each bin: two for each part, output and point."""
+    return int(2 * (means.values if len(means.values) > 2 else means.values[0]).size)
 
 
-# Weights: the histograms (groups, outputs, points, 2, bins), of values and of changes from the base; and that
-# of the rows (2, groups, outputs) that move against the mean of all rows, and against their own group's.
-_Counts = tuple[np.ndarray, np.ndarray]
+@dataclass(frozen=True, eq=False)
+class _Plan:
+    """How the curves of one feature are counted."""
 
+    line: _Line
+    histograms: list[Histograms]  # of each part
+    # (1 + groups, outputs, points): a row's slope on a mean curve is its own curve times one of these.
+    directions: np.ndarray
+    flat: np.ndarray  # (1 + groups, outputs): a slope that is less steep is no move
 
-def _count(all_bins: Sequence["_Bins"], engine: Engine, block: Block) -> tuple[list[_Counts], np.ndarray]:
-    counters = [_Counter(bins, block) for bins in all_bins]
-    row_curves.summarise_curves(
-        engine,
-        block,
-        [bins.line.setting for bins in all_bins],
-        lambda number, rows, curves: counters[number].add(rows, curves),
-        n_outputs=len(all_bins[0].centres),
-    )
-    return [counter.counts() for counter in counters], group_sizes(block)
-
-
-class _Bins:
-    """The bins at each point of one feature, placed by the curves (outputs, rows, points) of a few rows."""
-
-    def __init__(self, engine: Engine, line: _Line, pilot: np.ndarray, means: Means) -> None:
-        self.line, self.base = line, int(line.places[default_point(line.axis)])
-        self.n_groups = len(means.values) - 1
-        self.n_bins = int(np.clip(_HISTOGRAM_CELLS // _histogram_cells(means), _FEWEST_BINS, _MOST_BINS)) | 1
-        rising = np.sort(np.stack([pilot, pilot - pilot[..., [self.base]]], axis=1), axis=2)
-        last = pilot.shape[1] - 1
-        low, middle, high = (rising[:, :, round(last * share)] for share in (0.05, 0.5, 0.95))
-        # The bins keep some width where these rows all agree, since others need not.
-        least = 0.02 * (high[:, 0].max(axis=1) - low[:, 0].min(axis=1)) + 1e-9 * np.abs(pilot).max() + 1e-300
-        self.centres = np.ascontiguousarray(middle)  # (outputs, 2, points)
-        self.scales = np.ascontiguousarray(np.maximum((high - low) / 2, least[:, None, None]))
-
-        # A row's slope on the mean curve is its curve times a direction, (1 + groups, outputs, points).
+    @classmethod
+    def of(cls, engine: Engine, line: _Line, pilot: np.ndarray, means: Means) -> "_Plan":
+        """`pilot` holds the curves (outputs, parts, rows, points) of a few rows."""
+        base = int(line.places[default_point(line.axis)])
+        n_bins = int(np.clip(_HISTOGRAM_CELLS // _histogram_cells(means), _FEWEST_BINS, _MOST_BINS)) | 1
+        histograms = [
+            Histograms.for_pilot(pilot[:, part], means.values[part], base, n_bins)
+            for part in range(pilot.shape[1])
+        ]
         present = np.isfinite(line.axis.column.floats())
         shapes = np.nan_to_num(means.values) * present
         shapes = (shapes - shapes.sum(axis=2, keepdims=True) / max(present.sum(), 1)) * present
         height, size = np.ptp(shapes, axis=2), np.abs(np.nan_to_num(means.values)).max(axis=2)
         moving = height > 1e-12 * size
         directions = shapes / np.where(moving, np.vecdot(shapes, shapes), np.inf)[..., None]
-        self.directions = np.add.reduceat(directions, np.unique(line.places, return_index=True)[1], axis=2)
+        directions = np.add.reduceat(directions, np.unique(line.places, return_index=True)[1], axis=2)
         precision = 1e-6 if rounding(engine.model, pilot) > 1e-9 else 1e-13
-        self.flat = np.clip(precision * size / np.where(moving, height, np.inf), _FLAT_SLOPE, 0.5)
+        flat = np.clip(precision * size / np.where(moving, height, np.inf), _FLAT_SLOPE, 0.5)
+        return cls(line, histograms, directions, flat)
 
-    def read(self, counts: _Counts, sizes: np.ndarray, bounds: Bounds) -> list[RowPercentiles]:
-        """For all rows, then for each group."""
-        histograms, against = counts
-        shares = per_weight(np.concatenate([against[0].sum(axis=0, keepdims=True), against[1]]), sizes)
-        found = []
-        for part, counted in enumerate(histograms if self.n_groups == 1 else with_total(histograms)):
-            below = counted.cumsum(axis=-1)  # (outputs, points, 2, bins)
-            places = np.array(
-                [(below >= below[..., -1:] * (p / 100 - 1e-12)).argmax(axis=-1) for p in LEVELS]
-            )
-            squashed = ((2 * places + 1) / self.n_bins - 1).swapaxes(2, 3)
-            values = (self.centres + self.scales * squashed / (1 - np.abs(squashed)))[..., self.line.places]
-            if not sizes[0, part]:  # a sample may lack a group
-                values[:] = np.nan
-            plain, centred = np.clip(values[:, :, 0], *bounds), values[:, :, 1].copy()
-            found.append(RowPercentiles(LEVELS, plain, centred, shares[part], int(sizes[1, part])))
-        return found * 2 if self.n_groups == 1 else found
+
+# Weights: each part's histograms, and that of the rows (2, groups, outputs) that move against the mean of all
+# rows, and against their own group's.
+_Counts = tuple[list[np.ndarray], np.ndarray]
+
+
+def _percentiles(
+    plans: Sequence[_Plan],
+    count: Callable[[Sequence[_Plan]], tuple[list[_Counts], np.ndarray]],
+    bounds: Bounds,
+) -> list[list[RowPercentiles]]:
+    """For each plan, those of all rows and of each group. Where a pilot misled, rows are counted again."""
+    waiting, found = dict(enumerate(plans)), {}
+    for _ in range(_MOST_PASSES):
+        all_counts, sizes = count(list(waiting.values()))
+        for (number, plan), (counts, against) in zip(list(waiting.items()), all_counts, strict=True):
+            values, better = zip(*map(Histograms.read, plan.histograms, counts), strict=True)
+            if any(better):
+                histograms = [new or old for new, old in zip(better, plan.histograms, strict=True)]
+                waiting[number] = replace(plan, histograms=histograms)
+            else:
+                found[number] = _of_parts(
+                    [part[..., plan.line.places] for part in values], against, sizes, bounds
+                )
+                del waiting[number]
+        if not waiting:
+            return [found[number] for number in range(len(plans))]
+    raise ValueError(
+        "The curves' percentiles do not settle: the model must give the same predictions each time."
+    )
+
+
+def _of_parts(
+    values: list[np.ndarray], against: np.ndarray, sizes: np.ndarray, bounds: Bounds
+) -> list[RowPercentiles]:
+    shares = per_weight(np.concatenate([against[0].sum(axis=0, keepdims=True), against[1]]), sizes)
+    found = [
+        RowPercentiles(
+            LEVELS, np.clip(own[:, :, 0], *bounds), own[:, :, 1].copy(), shares[k], int(sizes[1, k])
+        )
+        for k, own in enumerate(values)
+    ]
+    return found * 2 if len(found) == 1 else found
+
+
+def _count(plans: Sequence[_Plan], engine: Engine, block: Block) -> tuple[list[_Counts], np.ndarray]:
+    counters = [_Counter(plan, block) for plan in plans]
+    row_curves.summarise_curves(
+        engine,
+        block,
+        [plan.line.setting for plan in plans],
+        lambda number, rows, curves: counters[number].add(rows, curves),
+        n_outputs=plans[0].flat.shape[1],
+    )
+    return [counter.counts() for counter in counters], group_sizes(block)
 
 
 class _Counter:
-    """Fills one feature's histograms from the pieces of a block."""
+    """Counts one feature's curves, from the pieces of a block."""
 
-    def __init__(self, bins: _Bins, block: Block) -> None:
-        n_outputs, _, n_points = bins.centres.shape
-        self._bins = bins
+    def __init__(self, plan: _Plan, block: Block) -> None:
+        self._plan = plan
         # Weights are counted as whole multiples of a tiny unit. Where most rows fall in one bin, as the
         # changes of an additive feature do, adding floats to it would take twice as long.
-        self._unit = 2.0 ** (np.frexp(block.group_weights().sum())[1] - 62)
-        self._histograms = np.zeros((n_outputs, n_points, 2, bins.n_groups, bins.n_bins), np.int64)
-        self._against = np.zeros((2, bins.n_groups, n_outputs))
+        totals = with_total(block.group_weights())[: len(plan.histograms)]
+        self._units = 2.0 ** (np.frexp(totals)[1] - 62)
+        self._counts = [histograms.zeros() for histograms in plan.histograms]
+        self._against = np.zeros((2, block.n_groups, plan.flat.shape[1]))
 
     def add(self, rows: Block, curves: np.ndarray) -> None:
-        from paribus.methods.dependence.histogram_kernel import add_to_histograms  # loads numba
-
-        bins, weights, groups = self._bins, rows.weights_or_ones(), rows.group_numbers()
-        units, first_bins = (weights / self._unit).astype(np.int64), (groups * bins.n_bins).astype(np.int32)
-        for output, by_row in enumerate(curves):
-            by_point = row_curves.points_first(by_row)
-            add_to_histograms(
-                by_point,
-                bins.base,
-                units,
-                first_bins,
-                bins.n_bins,
-                bins.centres[output],
-                bins.scales[output],
-                self._histograms[output].reshape(len(by_point), 2, -1),
-                np.empty((2, len(rows)), np.uint32),
-            )
-            parts = slice(1 if bins.n_groups == 1 else None)  # a single group's mean is that of all rows
-            directions = bins.directions[parts, output]
+        plan, weights, groups = self._plan, rows.weights_or_ones(), rows.group_numbers()
+        by_point = [row_curves.points_first(by_row) for by_row in curves]
+        for histograms, counts, unit, part in zip(
+            plan.histograms, self._counts, self._units, _parts(rows), strict=True
+        ):
+            own = [np.ascontiguousarray(values[:, part]) for values in by_point]
+            histograms.add(counts, own, (weights[part] / unit).astype(np.int64))
+        base, parts = plan.histograms[0].base, slice(len(plan.histograms))
+        for output, values in enumerate(by_point):
+            directions = plan.directions[parts, output]
             # A direction sums to zero only roughly, which would matter under a large constant.
-            slopes = directions @ by_point - directions.sum(axis=1)[:, None] * by_point[bins.base]
-            falls = slopes < -bins.flat[parts, output, None]
-            in_own_group = falls[0] if bins.n_groups == 1 else falls[groups + 1, np.arange(len(rows))]
+            slopes = directions @ values - directions.sum(axis=1)[:, None] * values[base]
+            falls = slopes < -plan.flat[parts, output, None]
+            in_own_group = falls[0] if rows.n_groups == 1 else falls[groups + 1, np.arange(len(rows))]
             for against, falling in zip(self._against, (falls[0], in_own_group), strict=True):
-                against[:, output] += np.bincount(groups[falling], weights[falling], bins.n_groups)
+                against[:, output] += np.bincount(groups[falling], weights[falling], rows.n_groups)
 
     def counts(self) -> _Counts:
-        return np.moveaxis(self._histograms * self._unit, 3, 0), self._against
+        return [counts * unit for counts, unit in zip(self._counts, self._units, strict=True)], self._against
