@@ -335,3 +335,16 @@ def test_an_isotonic_curve_is_numpys_interpolation(knots):
     near = [knots, np.nextafter(knots, -np.inf), np.nextafter(knots, np.inf), knots + 5e-10]
     scores = np.concatenate([*near, [-np.inf, np.inf]])[None]
     oracle.assert_close(IsotonicCurve(knots, heights)(scores), np.interp(scores, knots, heights), 1e-12)
+
+
+@pytest.mark.parametrize("factor", [1e-25, 1e25])
+def test_the_size_of_the_weights_does_not_matter_beside_an_intercept(factor):
+    model = ensemble.StackingRegressor(named(light(), Ridge()), Ridge(), cv=2).fit(X, Y + 100)
+    weights, group = np.linspace(1, 2, len(X)), np.arange(len(X)) % 2
+    plain, scaled = (
+        pb.partial_dependence(model, X, 0, grid=[-1.0, 1.0], sample_weight=own, by=group)[0]
+        for own in (weights, weights * np.where(group, factor, 1))
+    )
+    assert scaled.fallback is None
+    for key in (0, 1):
+        oracle.assert_close(scaled.groups[key].values, plain.groups[key].values)

@@ -235,21 +235,25 @@ class CombinedEngine(Additive):
             for sums in add_all(list(self._sums(chunk, batch)) for chunk in chunks)
         ]
 
-    def _linear_part(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
-        """The affine function without its constant, along the axis of outputs."""
+    def _along(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
+        """The function of arrays that have the members' outputs along this axis."""
         moved = [np.moveaxis(member, axis, 0) for member in values]
         found = self._margins([member.reshape(len(member), -1) for member in moved])
-        found = found - self._constant([len(member) for member in moved])[:, None]
         return np.moveaxis(found.reshape(-1, *moved[0].shape[1:]), 0, axis)
 
-    def _constant(self, widths: Sequence[int]) -> np.ndarray:
-        return self._margins([np.zeros((width, 1)) for width in widths])[:, 0]
+    def _linear_part(self, values: Sequence[np.ndarray], axis: int) -> np.ndarray:
+        """The affine function without its constant."""
+        zeros = [np.zeros([n if k == axis else 1 for k, n in enumerate(member.shape)]) for member in values]
+        return self._along(values, axis) - self._along(zeros, axis)
 
     def _affine_sums(self, block: Block, sums: Sequence[np.ndarray]) -> np.ndarray:
-        start = block.group_weights()[:, None] * self._constant([member.shape[1] for member in sums])
+        """By way of means, since the function's constant would swallow the sums of tiny weights."""
+        weights = block.group_weights().reshape(-1, *[1] * (sums[0].ndim - 1))
+        means = [member / np.where(weights > 0, weights, 1) for member in sums]
+        totals = weights * self._along(means, 1)
         if block.offset is not None and not self._averages:
-            start = start + block.weigh(block.offset[None])
-        return self._linear_part(sums, 1) + start.reshape(*start.shape, *[1] * (sums[0].ndim - 2))
+            totals += block.weigh(block.offset[None]).reshape(weights.shape)
+        return totals
 
     @property
     def _models(self) -> list[Engine]:
