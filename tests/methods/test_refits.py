@@ -82,25 +82,27 @@ def test_ale_and_h_are_repeated_on_each_half():
 
 
 @pytest.mark.parametrize("container", [pd.DataFrame, pl.from_pandas, lambda frame: dd.from_pandas(frame, 3)])
-def test_the_refitted_rows_are_known_by_their_values_and_not_by_their_number(container):
+def test_the_refitted_rows_are_known_when_rounded_and_not_when_reordered(container):
     refitted = pb.refits(LINE, X, Y, pairs=2)
 
     def replicates(model, table):
         return pb.partial_dependence(model, table, "a", grid=[0.0])["a"].replicates
 
-    oracle.assert_close(replicates(refitted, container(X)), replicates(refitted, X))
+    for same in (X, X.astype("float32"), X.round(7)):
+        oracle.assert_close(replicates(refitted, container(same)), replicates(refitted, X), 1e-5)
     fits = iter(refitted.fits)
     fewer = pb.refits(LINE, X[1:], Y[1:], fit=lambda *_: next(fits), pairs=2)
-    for other in (X + 1, X[::-1].reset_index(drop=True)):
-        oracle.assert_close(replicates(refitted, container(other)), replicates(fewer, other))
+    other = X[::-1].reset_index(drop=True)
+    oracle.assert_close(replicates(refitted, container(other)), replicates(fewer, other))
 
 
 @pytest.mark.parametrize("order", [np.arange(600)[::-1], [0, 2, 1, *range(3, 600)]])
-def test_importance_refuses_the_refitted_rows_in_another_order(order):
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+def test_importance_refuses_the_refitted_rows_in_another_order(order, dtype):
     rows = np.random.default_rng(0).normal(size=(600, 2))
     refitted = pb.refits(Ridge().fit(rows, rows[:, 0]), rows, rows[:, 0], pairs=1)
     with pytest.raises(ValueError, match="in the order that refits got"):
-        pb.permutation_importance(refitted, rows[order], rows[order, 0])
+        pb.permutation_importance(refitted, rows[order].astype(dtype), rows[order, 0])
 
 
 def test_halves_are_complementary_and_stratified():

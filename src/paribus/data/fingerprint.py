@@ -41,10 +41,10 @@ def _pieces(table: Table) -> Iterator[tuple[int, int, np.ndarray]]:
     else:
         for position in range(len(table.names)):
             if (column := table.try_read(position)) is not None:
-                yield 0, position, _as_floats(column).view(np.uint64)[:, None]
+                yield 0, position, canonical_floats(column).view(np.uint64)[:, None]
 
 
-def _as_floats(column: Column) -> np.ndarray:
+def canonical_floats(column: Column) -> np.ndarray:
     """The same for equal values, whichever dtype a container or a partition holds them in."""
     if column.levels is not None:
         hashes = [zlib.crc32(str(level).encode(errors="replace")) for level in column.levels]

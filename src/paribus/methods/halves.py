@@ -7,7 +7,7 @@ from typing import Literal
 
 import numpy as np
 
-from paribus.data.fingerprint import checksums
+from paribus.data.fingerprint import canonical_floats
 from paribus.data.rows import Block, Dataset, LocalDataset, Shared, Summary
 from paribus.data.tables.base import scramble
 from paribus.methods.study import Study
@@ -34,26 +34,28 @@ class Halves:
         return hash(self.first.shape)
 
     def rows_of(self, data: Dataset) -> Literal["same", "reordered", "other"]:
-        """Whether a table has the rows that were split.
+        """Whether a table may have the rows that were split.
 
-        Columns are compared one by one, since a combination or a preparation around the refits adds or
-        changes some. Other rows that agree in a whole column pass for the same, which does no harm: for them
-        these halves are as random as any.
+        One of the same length passes for the same unless its columns show another order, since they may have
+        been rounded, or changed by a preparation. That does no harm to other rows: for them these halves are
+        as random as any.
         """
         if data.n_rows != self.first.shape[1]:
             return "other"
         ours, theirs = self.column_checksums, data.add_up(_column_checksums, None)
         has_values = np.isin(ours[:, 0], theirs[:, 0])
-        has_order = has_values & np.isin(ours[:, 1], theirs[:, 1])
-        if has_order.any() and np.array_equal(has_order, has_values):
-            return "same"
-        return "reordered" if has_values.all() else "other"
+        is_moved = has_values & ~np.isin(ours[:, 1], theirs[:, 1])
+        return "reordered" if has_values.all() and is_moved.any() else "same"
 
 
 def _column_checksums(_: None, block: Block) -> np.ndarray:
-    positions = range(min(len(block.table.names), _COMPARED_COLUMNS))
-    # The order of a long table is hashed from a few spaced rows, and of one said to be short from all.
-    return np.array([checksums(block.table.select([k]), int(block.index[0]), 1) for k in positions])
+    sums = np.zeros((min(len(block.table.names), _COMPARED_COLUMNS), 2), np.uint64)
+    for position in range(len(sums)):
+        if (column := block.table.as_stored.try_read(position)) is not None:
+            with np.errstate(over="ignore"):
+                values = canonical_floats(column).astype(np.float32)  # as a copy of X may hold them
+            sums[position] = scramble(values, 0).sum(), scramble(values, block.index).sum()
+    return sums
 
 
 def name_of_half(number: int) -> str:
