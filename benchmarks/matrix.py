@@ -29,7 +29,7 @@ from benchmarks.everyday_models import CASES, Data, simulated_target
 from benchmarks.timing import best, describe_machine
 from tests import oracle
 
-SIZES = (200, 20_000, 2_000_000)
+SIZES = (200, 20_000, 1_000_000)
 DEPLOYED_SIZES = (200, 50_000)
 CONTAINERS = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "NumPy": pd.DataFrame.to_numpy}
 MODELS = {
@@ -42,7 +42,8 @@ MODELS = {
 
 def monotonicity(model, X, y):
     several_classes = len(getattr(model, "classes_", ())) > 2
-    return pb.monotonicity(model, X, {0: 1, 1: -1}, output=0 if several_classes else None)
+    # A deep forest has so many steps that a million rows would take minutes.
+    return pb.monotonicity(model, X, {0: 1, 1: -1}, output=0 if several_classes else None, sample=50_000)
 
 
 FUNCTIONS = {
@@ -70,6 +71,8 @@ COMMANDS = {
     "importance": ["--target", "y"],
     "report": ["--target", "y", "-o", "out.html"],
 }
+
+_compiled = set()  # functions and kinds of model that have run once
 
 
 @cache
@@ -125,7 +128,9 @@ def steps_after(result):
 
 def time_functions(functions, place, model, X, y, unit):
     for name, function in functions.items():
-        function(model, X[:200], y[:200])  # compiles and imports
+        if (name, type(model)) not in _compiled:
+            function(model, X[:3_000], y[:3_000])
+            _compiled.add((name, type(model)))
         seconds, result = best(partial(function, model, X, y), 3, 0.5)
         yield f"{name}, {place}", seconds, unit
         if place.startswith("bare LightGBM") and place.endswith(
@@ -137,7 +142,7 @@ def time_functions(functions, place, model, X, y, unit):
 
 def time_bare_models(wanted):
     for rows, model_name, container in product(SIZES, MODELS, CONTAINERS):
-        if container != "pandas" and model_name != "LightGBM":  # a container costs the same for any model
+        if container != "pandas" and model_name != "linear":  # a container costs the same for any model
             continue
         place = f"bare {model_name}, {rows:,} rows, {container}"
         if functions := {name: f for name, f in (FUNCTIONS | DROP_IN).items() if wanted(f"{name}, {place}")}:

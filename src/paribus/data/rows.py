@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, reduce
+from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -107,6 +108,17 @@ def shares_by_group(weights: np.ndarray, groups: np.ndarray | None, n_groups: in
 def even_slices(length: int, most: int) -> list[slice]:
     pieces = max(-(-length // max(most, 1)), 1)
     return [slice(length * piece // pieces, length * (piece + 1) // pieces) for piece in range(pieces)]
+
+
+def slices_by_size(sizes: Sequence[int], most: int) -> list[slice]:
+    """Runs of items whose sizes add up to no more than `most`, or that are single."""
+    starts, total = [], most + 1
+    for number, size in enumerate(sizes):
+        if total + size > most:
+            starts.append(number)
+            total = 0
+        total += size
+    return [slice(start, stop) for start, stop in pairwise([*starts, len(sizes)])]
 
 
 def sample_positions(length: int, count: int, seed: int) -> np.ndarray:

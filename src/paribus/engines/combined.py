@@ -15,7 +15,7 @@ import numpy as np
 
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
-from paribus.data.rows import Block, add_all, even_slices, shares_by_group
+from paribus.data.rows import Block, add_all, even_slices, shares_by_group, slices_by_size
 from paribus.data.tables import Table, as_table
 from paribus.data.tables.base import scramble
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players, Scale
@@ -32,6 +32,7 @@ from paribus.engines.sweeps import (
     swap_chunks,
 )
 from paribus.models.compose import final_table, passthrough_columns
+from paribus.models.forest import starts
 from paribus.models.links import IDENTITY
 from paribus.models.model import Model
 from paribus.models.predictions import finite
@@ -104,16 +105,14 @@ class CombinedEngine(Additive):
         """(cells,): whether it jumps within the members' rounding, by a second difference."""
         # Each output moves by its own multiple of the rounding, or two that tie would still tie.
         multiples = 1 + 6 * (np.arange(sum(map(len, inputs))) * _GOLDEN % 1)
-        by_member = np.split(
-            multiples[:, None], np.cumsum([len(values) for values in inputs[:-1]], dtype=int)
-        )
-        up, down = (
-            self._margins(
-                list(map(_perturbed, self.members, inputs, (sign * own for own in by_member))), like
-            )
-            for sign in (1, -1)
-        )
-        return (np.abs(up + down - 2 * margins) > self.model.precision * np.abs(margins).max()).any(axis=0)
+        by_member = np.split(multiples[:, None], starts([len(values) for values in inputs])[1:])
+
+        def moved(sign: int) -> np.ndarray:
+            members = zip(self.members, inputs, by_member, strict=True)
+            return self._margins([_perturbed(m, values, sign * own) for m, values, own in members], like)
+
+        bend = np.abs(moved(1) + moved(-1) - 2 * margins)
+        return (bend > self.model.precision * np.abs(margins).max()).any(axis=0)
 
     def _tiles(self, block: Block, inputs: Sequence[np.ndarray], edits: _Edits) -> Iterator[_Tile]:
         """From each member's (outputs, points, rows) to ours, in pieces that stay in the cache."""
@@ -134,9 +133,8 @@ class CombinedEngine(Additive):
             )
             if offset is not None:
                 margins = margins + np.tile(offset[rows], shape[0])
-            return finite(self.link(margins), on_link_scale=self.scale == "link").reshape(
-                -1, *shape
-            ), near_jump
+            predictions = finite(self.link(margins), on_link_scale=self.scale == "link")
+            return predictions.reshape(-1, *shape), near_jump
 
         alone = self._serial or self.final is not None  # an engine has threads of its own
         most = WORKING_CELLS // 8 if alone else _CACHED_CELLS
@@ -206,16 +204,12 @@ class CombinedEngine(Additive):
 
     def _batches(
         self, block: Block, sweeps: Sequence[Sweep]
-    ) -> Iterator[tuple[list[Sweep], Iterator[Block]]]:
+    ) -> Iterator[tuple[Sequence[Sweep], Iterator[Block]]]:
         """Some of the sweeps at a time, with blocks of rows for which all members' curves fit in memory."""
         budget = 3 * WORKING_CELLS // self._count_inputs(block)
-        batches: list[list[Sweep]] = [[]]
-        for sweep in sweeps:
-            cells = sum(map(size_of, [*batches[-1], sweep])) * min(len(block), _FEWEST_ROWS)
-            if batches[-1] and cells > budget:
-                batches.append([])
-            batches[-1].append(sweep)
-        for batch in progress(batches):
+        cells = [size_of(sweep) * min(len(block), _FEWEST_ROWS) for sweep in sweeps]
+        for some in progress(slices_by_size(cells, budget)):
+            batch = sweeps[some]
             yield batch, progress(list(block.chunks(max(budget // sum(map(size_of, batch)), 1))))
 
     def curves(self, block: Block, sweeps: Sequence[Sweep]) -> list[np.ndarray]:

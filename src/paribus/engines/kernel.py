@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from paribus.data.rows import Block, add_all, even_slices, shares_by_group
+from paribus.data.rows import Block, add_all, even_slices, shares_by_group, slices_by_size
 from paribus.data.tables import is_sparse
 from paribus.engines.base import WORKING_CELLS, Engine, Scale
 from paribus.engines.compiled import gaussian
@@ -182,16 +182,11 @@ class KernelEngine(Engine):
     def _batches(self, sweeps: Sequence[Sweep]) -> list[list[tuple[int, slice]]]:
         """The sweeps' points, in sets whose kernels fit in memory together."""
         most = max(2 * WORKING_CELLS // self.structure.weights.size, 1)
-        batches: list[list[tuple[int, slice]]] = []
-        free = 0
-        for number, sweep in enumerate(sweeps):
-            for points in even_slices(size_of(sweep), most):
-                if points.stop - points.start > free:
-                    batches.append([])
-                    free = most
-                batches[-1].append((number, points))
-                free -= points.stop - points.start
-        return batches
+        pieces = [
+            (k, points) for k, sweep in enumerate(sweeps) for points in even_slices(size_of(sweep), most)
+        ]
+        sizes = [points.stop - points.start for _, points in pieces]
+        return [pieces[some] for some in slices_by_size(sizes, most)]
 
     def _points(self, number: int, sweep: Sweep, some: slice) -> _Points:
         swap = points_of(sweep)

@@ -270,7 +270,7 @@ class PreparedEngine(Additive):
     ) -> Any:
         inner = self._inner_players(block, players)
         return add_all(
-            (self._additive.reduce_parts(c, inner, subsets, summary, reduce) for c in self._chunks(block)),
+            self._additive.reduce_parts(c, inner, subsets, summary, reduce) for c in self._chunks(block)
         )
 
     def summarise_shap(self, block: Block, players: Players) -> Any:

@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from paribus.data.axes import Setting
-from paribus.data.rows import Block, Summary, add_all, even_slices
+from paribus.data.rows import Block, Summary, add_all, even_slices, slices_by_size
 from paribus.engines.base import WORKING_CELLS, Engine
 from paribus.runtime.progress import progress
 from paribus.runtime.workers import calling_from_threads, run
@@ -32,7 +32,7 @@ def summarise_curves(
     """
     widths = [n_outputs * setting.size for setting in settings]
 
-    def of_piece(numbers: list[int], rows: slice) -> list[Summary]:
+    def of_piece(numbers: range, rows: slice) -> list[Summary]:
         piece = block if rows == slice(0, len(block)) else block.take(rows)
         curves = engine.curves(piece, [(settings[number],) for number in numbers])
         tasks = list(zip(numbers, curves, strict=True))
@@ -58,14 +58,7 @@ def points_first(curves: np.ndarray) -> np.ndarray:
     return turned
 
 
-def batches(sizes: Sequence[int], most: int) -> Iterator[list[int]]:
-    """Runs of numbers whose sizes add up to no more than `most`, or are single."""
-    runs: list[list[int]] = []
-    total = most + 1
-    for number, size in enumerate(sizes):
-        if total + size > most:
-            runs.append([])
-            total = 0
-        runs[-1].append(number)
-        total += size
-    return progress(runs, [sum(sizes[number] for number in numbers) for numbers in runs])
+def batches(sizes: Sequence[int], most: int) -> Iterator[range]:
+    """The numbers of the items in each of the `slices_by_size`, with a progress bar."""
+    runs = slices_by_size(sizes, most)
+    return progress([range(len(sizes))[some] for some in runs], [sum(sizes[some]) for some in runs])

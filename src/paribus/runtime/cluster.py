@@ -5,8 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Sequence
 from contextlib import closing, nullcontext
-from functools import partial
-from functools import reduce as fold
+from functools import partial, reduce
 from typing import Any
 
 import cloudpickle
@@ -141,4 +140,4 @@ def _is_cancelled(work: _Broadcast) -> bool:
 
 
 def _combine(combine: Callable[[Any, Any], Any], *outcomes: Any) -> Any:
-    return fold(combine, outcomes)
+    return reduce(combine, outcomes)

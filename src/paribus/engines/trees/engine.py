@@ -49,6 +49,8 @@ _BITSET_LEAVES = 250_000
 _POINT_MASK_BITS = 128 * WORKING_CELLS  # bitsets sum with a mask of the grid's points for each test
 _WALKED_ROWS = 512
 _PLANNED_PAIRS = 8  # surfaces whose plans are held at once
+_PAIRS_BY_LISTS, _PAIRS_BY_BITSETS = 32, 4_096  # surfaces of margins that are summed in one pass
+_CURVES_AT_ONCE = 1_024
 
 
 class TreeEngine(Additive):
@@ -152,16 +154,15 @@ class TreeEngine(Additive):
         block: Block,
         sweeps: Sequence[Sweep],
         compute: Callable[[list[TreeSweep]], list[np.ndarray]],
-        most: int,
+        most_pairs: int,
     ) -> list[np.ndarray]:
         settings = tuple(setting for sweep in sweeps for setting in sweep)
         points = self._recent_points.get(settings, lambda: self._points(block.table, settings))
         found: dict[int, np.ndarray] = {}
-        batches = [
-            members[some]
-            for members in pack(sweeps)
-            for some in even_slices(len(members), most if any(len(sweeps[m]) > 1 for m in members) else 1_024)
-        ]
+        batches: list[list[int]] = []
+        for members in pack(sweeps):
+            most = most_pairs if any(len(sweeps[member]) > 1 for member in members) else _CURVES_AT_ONCE
+            batches += [members[some] for some in even_slices(len(members), most)]
         for members in progress(batches):
             values = compute([tuple(points[setting] for setting in sweeps[member]) for member in members])
             found.update(zip(members, values, strict=True))
@@ -225,7 +226,8 @@ class TreeEngine(Additive):
 
         if not self.additive:
             return self._in_batches(block, sweeps, add_responses, _PLANNED_PAIRS)
-        return self._in_batches(block, sweeps, add_margins, 32 if self.bitsets is None else 4_096)
+        most_pairs = _PAIRS_BY_LISTS if self.bitsets is None else _PAIRS_BY_BITSETS
+        return self._in_batches(block, sweeps, add_margins, most_pairs)
 
     def _state_sums(self, plan: CurvePlan, rows: EncodedRows) -> np.ndarray:
         """(outputs, states, groups)."""

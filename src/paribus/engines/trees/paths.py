@@ -148,7 +148,7 @@ def expand(counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @dataclass(frozen=True, eq=False)
 class PureTerms:
-    """PureTerms of the pure parts of some subsets of features.
+    """The terms of the pure parts of some subsets of features.
 
     The pure part of a subset S, which is its partial dependence less the pure parts of its own subsets,
     involves only the leaves whose paths test all of S. Each adds, for every U within S,
