@@ -382,6 +382,18 @@ def test_code_that_ignores_labels_gets_many_points_at_once():
         assert len(calls) < 40
 
 
+@pytest.mark.parametrize("step", [ratio, joining, by_label_beyond_the_data])
+def test_many_shuffles_of_few_rows_behind_a_step(step):
+    model, table = pb.declare(Ridge().fit(step(X), Y), prepare=step), X[:30]
+    fast, slow = (
+        pb.permutation_importance(model, table, Y[:30], n_repeats=15, engine=engine)
+        for engine in ("auto", "predict")
+    )
+    assert fast.engine == "linear"
+    for name in table:
+        np.testing.assert_allclose(fast.repeats[name], slow.repeats[name], atol=1e-9)
+
+
 @pytest.mark.parametrize("pair", [("a", "c"), ("c", "a")])
 def test_a_surface_of_a_mixed_feature_and_a_plain_one(pair):
     table = pd.concat([MIXED] * 9, ignore_index=True)  # enough for the step to run at each point

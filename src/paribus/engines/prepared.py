@@ -4,7 +4,7 @@ Where a feature's outputs depend on no other column, its points are transformed 
 sweeps those. For any other feature the step runs at each point, and the outputs that change are observed.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from paribus.data.axes import Setting
 from paribus.data.columns import Column
-from paribus.data.rows import Block, add_all
+from paribus.data.rows import Block, add_all, even_slices
 from paribus.data.tables import Table, as_table
 from paribus.engines.base import WORKING_CELLS, Additive, Engine, Parts, Players
 from paribus.engines.observing import Observer, Reduction, observed_sweep, predict_outcomes
@@ -28,6 +28,7 @@ from paribus.engines.sweeps import (
     point_tables,
     shape_of,
     size_of,
+    stacked_block,
     swap_chunks,
 )
 from paribus.models.compose import ColumnCheck
@@ -36,6 +37,7 @@ from paribus.models.structure import Prepared
 from paribus.runtime.progress import progress
 
 _FEW_ROWS = 2_048  # below which a call of the step costs more than its rows do
+_STACKED_ROWS, _STACKED_SWAPS = 256, 32  # up to which swaps go through the step together
 _FEW_POINTS = 8  # up to which the step runs at each, however few the rows
 _FEW_PASSES = 4  # of the whole step, beyond which running only its branches is quicker
 _KEPT_SETTINGS, _KEPT_POINTS = 2_000, 256  # limits of the cache of transformed grids
@@ -157,6 +159,9 @@ class PreparedEngine(Additive):
                 return predictions
             found |= zip(known, predictions, strict=True)
         others = [k for k in range(len(swaps)) if k not in found]
+        if len(chunk) <= _STACKED_ROWS and len(others) > _FEW_POINTS:
+            found |= _SeveralPointsAtOnce(self).stacked_swaps(chunk, {k: swaps[k] for k in others})
+            others = [k for k in others if k not in found]
         outcomes = ((k, observer.outcome(columns_of(swaps[k]))) for k in progress(others))
         found |= predict_outcomes(self.inner, prepared, outcomes)
         return np.array([found[k] for k in range(len(swaps))])
@@ -297,6 +302,23 @@ class _SeveralPointsAtOnce(PredictEngine):
 
     def call(self, block: Block, rows: np.ndarray, columns: dict[int, Column]) -> np.ndarray:
         return self._engine.predict(edited_block(block, rows, columns))
+
+    def stacked_swaps(self, block: Block, swaps: Mapping[int, Swap]) -> dict[int, np.ndarray]:
+        """The (outputs, rows) of each numbered swap, as far as the rows' labels allow them to be stacked."""
+        found: dict[int, np.ndarray] = {}
+        if self._sees_labels(block) and block.table.has_labels:
+            return found
+        rows = np.arange(len(block))
+        for some in progress(even_slices(len(swaps), _STACKED_SWAPS)):
+            numbers = list(swaps)[some]
+            stack = stacked_block(block, [(rows, swaps[number]) for number in numbers])
+            predictions = (
+                self._under_two_labellings(stack) if self._sees_labels(block) else self._engine.predict(stack)
+            )
+            if predictions is None:
+                break
+            found |= zip(numbers, np.split(predictions, len(numbers), axis=1), strict=True)
+        return found
 
 
 def _with_categories_of(prepared: Block, settings: Iterable[Setting]) -> Block:

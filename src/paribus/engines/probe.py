@@ -6,10 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from paribus.data.columns import Column
 from paribus.data.rows import Block
 from paribus.engines.base import Engine, Operation
-from paribus.engines.sweeps import Swap, Sweep, distinct, edited_block, shape_of, size_of
+from paribus.engines.sweeps import Swap, Sweep, distinct, shape_of, size_of, stacked_block
 
 _FEWEST_CHANGED_ROWS = 40
 _SWEPT_ROWS = 10
@@ -53,18 +52,7 @@ class Probe:
             points, rows = np.divmod(np.arange(size_of(sweep) * len(swept)), len(swept))
             swap = tuple(zip(sweep, np.unravel_index(points, shape_of(sweep)), strict=True))
             pieces.append((swept[rows], swap))
-        rows = np.concatenate([some for some, _ in pieces])
-        # For each changed column: its own values followed by all points, and which of those each row takes.
-        pools: dict[int, tuple[Column, np.ndarray]] = {}
-        first = 0
-        for some, swap in pieces:
-            for setting, chosen in swap:
-                for position, column in zip(setting.positions, setting.points, strict=True):
-                    pool, picks = pools.get(position) or (self.rows.table.column(position), rows.copy())
-                    picks[first : first + len(some)] = len(pool) + chosen
-                    pools[position] = pool.joined(column), picks
-            first += len(some)
-        return edited_block(self.rows, rows, {j: pool.take(picks) for j, (pool, picks) in pools.items()})
+        return stacked_block(self.rows, pieces)
 
     def predict_unstacked(self, engine: Engine) -> np.ndarray:
         """The predictions for `stacked`, from calls in which no row stands twice."""

@@ -53,6 +53,22 @@ def edited_block(block: Block, rows: np.ndarray, columns: dict[int, Column]) -> 
     return Block(table, block.index[rows], offset=None if block.offset is None else block.offset[rows])
 
 
+def stacked_block(block: Block, pieces: Sequence[tuple[np.ndarray, Swap]]) -> Block:
+    """As `edited_block`, for several sets of the rows, each under its own swap, one below the other."""
+    rows = np.concatenate([some for some, _ in pieces])
+    # For each changed column: its own values followed by all points, and which of those each row takes.
+    pools: dict[int, tuple[Column, np.ndarray]] = {}
+    first = 0
+    for some, swap in pieces:
+        for setting, chosen in swap:
+            for position, column in zip(setting.positions, setting.points, strict=True):
+                pool, picks = pools.get(position) or (block.table.column(position), rows.copy())
+                picks[first : first + len(some)] = len(pool) + chosen
+                pools[position] = pool.joined(column), picks
+        first += len(some)
+    return edited_block(block, rows, {j: pool.take(picks) for j, (pool, picks) in pools.items()})
+
+
 def distinct(settings: Iterable[Setting]) -> list[Setting]:
     return list(dict.fromkeys(settings))
 
