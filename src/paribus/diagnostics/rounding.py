@@ -61,7 +61,11 @@ def _candidates(column: Column, low: np.ndarray, high: np.ndarray, factors: Sequ
     shift = np.zeros(len(middle), "m8[D]")
     if column.zone is not None:  # round on the local clock
         shift = np.array([moment.utcoffset() for moment in column.holding(middle).values()], "m8[s]")
-    starts = [(middle + shift).astype(f"M8[{unit}]") + later for unit in "YM" for later in (0, 1)]
+    starts = [
+        (middle + shift).astype(f"M8[{unit}]") + np.array(later, f"m8[{unit}]")
+        for unit in "YM"
+        for later in (0, 1)
+    ]
     local = (np.array([low, high]) + shift).astype(low.dtype)
     multiples = _nearest_multiples(column, local[0], local[1], factors)
     return np.asarray(
