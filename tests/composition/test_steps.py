@@ -382,6 +382,18 @@ def test_code_that_ignores_labels_gets_many_points_at_once():
         assert len(calls) < 40
 
 
+def test_a_step_that_joins_on_the_index_is_never_given_a_tall_stack():
+    lengths = []
+
+    def step(rows):
+        lengths.append(len(rows))
+        return joining(rows)
+
+    model = pb.declare(Ridge().fit(joining(X), Y), prepare=step)
+    pb.permutation_importance(model, X[:200], Y[:200], n_repeats=15)
+    assert max(lengths) <= 2 * 200
+
+
 @pytest.mark.parametrize("step", [ratio, joining, by_label_beyond_the_data])
 def test_many_shuffles_of_few_rows_behind_a_step(step):
     model, table = pb.declare(Ridge().fit(step(X), Y), prepare=step), X[:30]

@@ -306,7 +306,7 @@ class _SeveralPointsAtOnce(PredictEngine):
     def stacked_swaps(self, block: Block, swaps: Mapping[int, Swap]) -> dict[int, np.ndarray]:
         """The (outputs, rows) of each numbered swap, as far as the rows' labels allow them to be stacked."""
         found: dict[int, np.ndarray] = {}
-        if self._sees_labels(block) and block.table.has_labels:
+        if not self.may_repeat_rows(block):
             return found
         rows = np.arange(len(block))
         for some in progress(even_slices(len(swaps), _STACKED_SWAPS)):
